@@ -1,0 +1,88 @@
+package config
+
+import (
+	"time"
+
+	promconfig "github.com/prometheus/common/config"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/forewarm/forewarm/provisioner"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+// Pool is one pool, validated and with its defaults filled in.
+type Pool struct {
+	Name   string
+	Policy scheduler.Policy
+	// Spec leaves Namespace and Cache.IdleImage empty unless the pool sets them: their defaults are the daemon's.
+	// A map or list that the pool does not write is nil, so that a followed workload can supply it.
+	Spec provisioner.Spec
+
+	// Limits caps the placeholders' summed requests.
+	Limits corev1.ResourceList
+
+	Workload *Workload
+	// Percentage is the share of the workload's replicas to keep spare.
+	Percentage float64
+	// PodSelector picks the real pods; nil leaves that to the workload.
+	PodSelector labels.Selector
+	// PodNamespaces is where PodSelector looks; empty is the workload's namespace, or else all.
+	PodNamespaces []string
+
+	Forecast *Forecast
+	Triggers []Trigger
+
+	// CostPerHour is the price of one placeholder; nil is unknown.
+	CostPerHour *float64
+}
+
+// Workload names the Deployment, StatefulSet or ReplicaSet that a pool follows.
+type Workload struct {
+	Kind string
+	// Namespace is empty for the pool's own.
+	Namespace string
+	Name      string
+}
+
+// Endpoint is an HTTP server and the way to reach it.
+type Endpoint struct {
+	URL        string
+	HTTPConfig promconfig.HTTPClientConfig
+}
+
+// Forecast predicts a pool's demand from the history of a PromQL query.
+type Forecast struct {
+	Prometheus Endpoint
+	Query      string
+	// PerNode is the demand that one placeholder's worth serves.
+	PerNode  float64
+	Quantile float64
+	History  time.Duration
+	Step     time.Duration
+	// Holidays names the calendars whose days are unusual.
+	Holidays []string
+
+	ReactionTime   time.Duration
+	ScaleDownDelay time.Duration
+	StaleAfter     time.Duration
+	SubtractPods   bool
+	ObserveOnly    bool
+}
+
+// Trigger is a polled number: an instant query if Query is set, and otherwise a value in a JSON document.
+type Trigger struct {
+	Name string
+	// Endpoint is the Prometheus server, or the document's address.
+	Endpoint Endpoint
+	Query    string
+	// ValueLocation is a GJSON path.
+	ValueLocation string
+
+	PerNode float64
+	// ActivationThreshold is the value at or below which the trigger asks for nothing.
+	ActivationThreshold float64
+	Interval            time.Duration
+	StaleAfter          time.Duration
+	SubtractPods        bool
+}

@@ -1,0 +1,65 @@
+package provisioner
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Backend names the kind of object that holds a pool's capacity.
+type Backend string
+
+// The backends. An empty Backend means BackendDeployment.
+const (
+	BackendDeployment     Backend = "deployment"
+	BackendCapacityBuffer Backend = "capacityBuffer"
+)
+
+// Spec is everything about a pool's objects except the count.
+type Spec struct {
+	Name      string
+	Namespace string
+
+	// Requests is the size of one placeholder.
+	Requests corev1.ResourceList
+
+	NodeSelector map[string]string
+	Tolerations  []corev1.Toleration
+	NodeAffinity *corev1.NodeAffinity
+	Zones        []string
+	OnePerNode   bool
+
+	ImagePullSecrets   []corev1.LocalObjectReference
+	ServiceAccountName string
+	PodLabels          map[string]string
+	PodAnnotations     map[string]string
+	// PriorityClassName replaces the placeholders' built-in class.
+	PriorityClassName string
+	SchedulerName     string
+	// PauseImage defaults to a pinned registry.k8s.io/pause.
+	PauseImage string
+
+	// DisablePlaceholders leaves only the image cache.
+	DisablePlaceholders  bool
+	Backend              Backend
+	ProvisioningStrategy string
+
+	Cache ImageCache
+}
+
+// ImageCache says which images a pool's nodes hold, and how.
+type ImageCache struct {
+	Images []string
+	// IdleImage is an image that holds /forewarm-idle.
+	IdleImage        string
+	OnPlaceholders   bool
+	DisableDaemonSet bool
+	// RefreshInterval is how often moved tags are pulled again; zero is never.
+	RefreshInterval time.Duration
+	// DegradedAfter is how long a cache pod may take; zero is ten minutes.
+	DegradedAfter time.Duration
+	// BreakerOpen marks every cache pod ready, whatever it has pulled.
+	BreakerOpen bool
+	// AutoBreakerPercent is the share of degraded cache pods that opens the breaker; zero is never.
+	AutoBreakerPercent int
+}

@@ -1,0 +1,106 @@
+package scheduler
+
+import (
+	"slices"
+	"sort"
+	"time"
+)
+
+// Recurrence says when a window is open. It is a Weekly, a Once, an OnCalendar, or comes from ParseCron.
+type Recurrence interface {
+	// occurrences returns at least those that overlap span.
+	occurrences(span Interval, zone *time.Location, calendars map[string]Calendar) []Interval
+}
+
+// Weekly opens on some days of every week.
+type Weekly struct {
+	// Days is indexed by time.Weekday, and holds the days on which an occurrence starts.
+	Days [7]bool
+	// Start and End are wall-clock times counted from the start day's midnight: 06:00 of the next day is 30h.
+	Start, End time.Duration
+	// Duration, if set, is elapsed time and replaces End.
+	Duration time.Duration
+}
+
+func (w Weekly) occurrences(span Interval, zone *time.Location, _ map[string]Calendar) []Interval {
+	var found []Interval
+	for midnight := range startDays(span, max(w.End, w.Start+w.Duration)) {
+		switch {
+		case !w.Days[midnight.Weekday()]:
+		case w.Duration > 0:
+			start := instant(midnight.Add(w.Start), zone)
+			found = append(found, Interval{start, start.Add(w.Duration)})
+		default:
+			found = append(found, WallInterval(midnight.Add(w.Start), midnight.Add(w.End), zone))
+		}
+	}
+	return found
+}
+
+// Once opens for a single interval.
+type Once Interval
+
+func (o Once) occurrences(Interval, *time.Location, map[string]Calendar) []Interval {
+	return []Interval{Interval(o)}
+}
+
+// OnCalendar opens for each interval of the named calendar.
+type OnCalendar string
+
+func (c OnCalendar) occurrences(span Interval, zone *time.Location, calendars map[string]Calendar) []Interval {
+	return intervalsOf([]string{string(c)}, span, zone, calendars)
+}
+
+// openings returns when the window is open within span, sorted and merged.
+func (w Window) openings(span Interval, poolZone *time.Location, calendars map[string]Calendar) []Interval {
+	zone := w.Location
+	if zone == nil {
+		zone = poolZone
+	}
+	found := slices.DeleteFunc(w.When.occurrences(span, zone, calendars), func(i Interval) bool {
+		return !i.overlaps(span) || !i.End.After(i.Start)
+	})
+	if len(found) == 0 || len(w.Except)+len(w.During) == 0 {
+		return merged(found)
+	}
+	starts := Interval{slices.MinFunc(found, byStart).Start, span.End}
+	except := merged(intervalsOf(w.Except, starts, zone, calendars))
+	during := merged(intervalsOf(w.During, starts, zone, calendars))
+	return merged(slices.DeleteFunc(found, func(i Interval) bool {
+		return inside(except, i.Start) || len(w.During) > 0 && !inside(during, i.Start)
+	}))
+}
+
+// intervalsOf reads a calendar that has not loaded as empty; Decide makes up for that.
+func intervalsOf(names []string, span Interval, zone *time.Location, calendars map[string]Calendar) []Interval {
+	var all []Interval
+	for _, name := range names {
+		if calendar := calendars[name]; calendar != nil {
+			all = append(all, calendar.Intervals(span, zone)...)
+		}
+	}
+	return all
+}
+
+func byStart(a, b Interval) int { return a.Start.Compare(b.Start) }
+
+// merged sorts intervals and joins those that touch, in place.
+func merged(intervals []Interval) []Interval {
+	slices.SortFunc(intervals, byStart)
+	joined := intervals[:0]
+	for _, next := range intervals {
+		last := len(joined) - 1
+		switch {
+		case last < 0 || next.Start.After(joined[last].End):
+			joined = append(joined, next)
+		case next.End.After(joined[last].End):
+			joined[last].End = next.End
+		}
+	}
+	return joined
+}
+
+func inside(disjoint []Interval, t time.Time) bool {
+	i := sort.Search(len(disjoint), func(i int) bool { return disjoint[i].End.After(t) })
+	return i < len(disjoint) && !disjoint[i].Start.After(t)
+}

@@ -1,0 +1,125 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// defaultStaleAfter is how long calendars and real pods may stay unknown.
+const defaultStaleAfter = 15 * time.Minute
+
+// pass gathers one Decision.
+type pass struct {
+	policy        Policy
+	now           time.Time
+	inputs        Inputs
+	before, after Memory
+	decision      Decision
+}
+
+// Decide returns the pool's count at now, and the Memory for the next call. It changes none of its arguments.
+func Decide(policy Policy, now time.Time, inputs Inputs, memory Memory) (Decision, Memory) {
+	p := pass{policy: policy, now: now.Round(0), inputs: inputs, before: memory}
+	nodeCount, floor, maxNodeCount := policy.timelines(inputs.Calendars)
+
+	spare := p.look(nodeCount)
+	p.propose(Proposal{Source: nodeCount.name, Total: spare.cause.value, Health: HealthOK, Reason: nodeCount.explain(spare)})
+	if floor.base > 0 || floor.hasWindows() {
+		p.proposeFloor(floor)
+	}
+	p.proposeHolds()
+	for _, reading := range inputs.Readings {
+		p.proposeReading(reading)
+	}
+	p.keepWhileCalendarsLoad()
+
+	p.choose(policy.ceiling(p.look(maxNodeCount).cause.value))
+	return p.decision, p.after
+}
+
+func (p *pass) look(t timeline) point {
+	outlook := t.outlookAt(p.now)
+	p.changesAt(outlook.nextChange)
+	p.decision.ValidUntil = earliest(p.decision.ValidUntil, outlook.validUntil)
+	return outlook.point
+}
+
+func (p *pass) changesAt(at time.Time) {
+	p.decision.NextChange = earliest(p.decision.NextChange, at.UTC())
+	p.decision.ValidUntil = earliest(p.decision.ValidUntil, at)
+}
+
+func (p *pass) propose(proposal Proposal) {
+	proposal.Count = max(0, proposal.Total-proposal.InUse)
+	if proposal.InUse > 0 && proposal.Total > 0 {
+		proposal.Reason += fmt.Sprintf(", less %d in use", proposal.InUse)
+	}
+	p.decision.Proposals = append(p.decision.Proposals, proposal)
+}
+
+func (p *pass) proposeFloor(floor timeline) {
+	least := p.look(floor)
+	proposal := Proposal{Source: floor.name, Total: least.cause.value, Health: HealthOK, Reason: floor.explain(least)}
+	inUse, known := p.inputs.RealPods[""]
+	proposal.InUse = inUse
+	if !known {
+		p.withoutRealPods(&proposal, proposal.Total)
+	}
+	p.propose(proposal)
+}
+
+// withoutRealPods cuts a proposal's floors, of which nobody knows how much is in use, to what the
+// cluster already holds. That neither drops capacity nor buys it twice.
+func (p *pass) withoutRealPods(proposal *Proposal, floors int) {
+	certain := proposal.Total - floors
+	memory := SourceMemory{}
+	proposal.Health = p.unknown(proposal.Source, defaultStaleAfter, &memory)
+	p.remember(proposal.Source, memory)
+	if proposal.Health == HealthStale {
+		proposal.Total = certain
+	} else {
+		proposal.Total = max(certain, min(proposal.Total, p.inputs.Current+proposal.InUse))
+	}
+	proposal.Reason += ", but its real pods are not known"
+}
+
+// keepWhileCalendarsLoad stops a restart from closing a window that a slow calendar would keep open.
+func (p *pass) keepWhileCalendarsLoad() {
+	const source = "calendars"
+	missing := slices.DeleteFunc(p.policy.CalendarNames(), func(name string) bool { return p.inputs.Calendars[name] != nil })
+	if len(missing) == 0 {
+		return
+	}
+	memory, seen := p.before.Sources[source]
+	if !seen {
+		memory.Total = p.inputs.Current
+	}
+	proposal := Proposal{Source: source, Health: p.unknown(source, defaultStaleAfter, &memory)}
+	proposal.Reason = fmt.Sprintf("calendar %s has not loaded", strings.Join(missing, ", "))
+	if proposal.Health == HealthUnknown {
+		proposal.Total = memory.Total
+		proposal.Reason += fmt.Sprintf(", so the count stays at %d", memory.Total)
+	}
+	p.remember(source, memory)
+	p.propose(proposal)
+}
+
+// choose takes the largest request, and the first of equals.
+func (p *pass) choose(ceiling Cap) {
+	winner := p.decision.Proposals[0]
+	for _, proposal := range p.decision.Proposals[1:] {
+		explainsZero := winner.Total == 0 && proposal.Total > 0
+		if !proposal.ObserveOnly && (proposal.Count > winner.Count || explainsZero) {
+			winner = proposal
+		}
+	}
+	if winner.Count > 0 {
+		p.decision.Winner = winner.Source
+	}
+	p.decision.Count = min(winner.Count, ceiling.Count)
+	p.decision.MaxCount = ceiling.Count
+	p.decision.Cap = ceiling.cutting(winner.Count)
+	p.decision.Reason = sentence(winner.Reason, p.decision.Cap)
+}

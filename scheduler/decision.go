@@ -1,0 +1,86 @@
+package scheduler
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Decision is a pool's count and the reasons for it.
+type Decision struct {
+	Count     int        `json:"count"`
+	Proposals []Proposal `json:"proposals"`
+	// Winner is the source of the largest request; it is empty when nothing asks for any.
+	Winner string `json:"winner,omitempty"`
+	// MaxCount is the most that any source could be granted now.
+	MaxCount int `json:"maxCount"`
+	// Cap is set when the winner was cut.
+	Cap    *Cap   `json:"cap,omitempty"`
+	Reason string `json:"reason"`
+	// NextChange is when time alone next moves a proposal or the cap; zero is not within a year.
+	NextChange time.Time `json:"nextChange,omitzero"`
+	// ValidUntil is when to decide again. It comes before NextChange if only the wording changes.
+	ValidUntil time.Time `json:"-"`
+}
+
+// Proposal is what one source asks for.
+type Proposal struct {
+	// Source is nodeCount, floor, holds, calendars, or the Source of a Reading.
+	Source string `json:"source"`
+	Total  int    `json:"total"`
+	InUse  int    `json:"inUse"`
+	// Count is Total less InUse, and never below zero.
+	Count  int    `json:"count"`
+	Health Health `json:"health"`
+	// ObserveOnly marks a proposal that is shown but cannot win.
+	ObserveOnly bool   `json:"observeOnly,omitempty"`
+	Reason      string `json:"reason"`
+}
+
+// Health says how far a proposal's figures can be trusted.
+type Health string
+
+// A source is HealthUnknown while it is loading or failing, and keeps its last good figures.
+// After its StaleAfter it is HealthStale, and asks for nothing.
+const (
+	HealthOK      Health = "ok"
+	HealthUnknown Health = "unknown"
+	HealthStale   Health = "stale"
+)
+
+// Cap is an upper bound on the count.
+type Cap struct {
+	// By is maxNodeCount, limits or suspended.
+	By    string `json:"by"`
+	Count int    `json:"count"`
+}
+
+func (p Policy) ceiling(maxNodeCount int) Cap {
+	switch {
+	case p.Suspended:
+		return Cap{By: "suspended"}
+	case p.Limit != nil && *p.Limit < maxNodeCount:
+		return Cap{By: "limits", Count: *p.Limit}
+	default:
+		return Cap{By: "maxNodeCount", Count: maxNodeCount}
+	}
+}
+
+// cutting returns the cap if it cuts the request. A suspension is worth saying even if nothing asks.
+func (c Cap) cutting(request int) *Cap {
+	if request <= c.Count && c.By != "suspended" {
+		return nil
+	}
+	return &c
+}
+
+func sentence(clause string, cut *Cap) string {
+	switch {
+	case cut == nil:
+	case cut.By == "suspended":
+		clause = "the pool is suspended; otherwise " + clause
+	default:
+		clause += fmt.Sprintf(", cut to %d by %s", cut.Count, cut.By)
+	}
+	return strings.ToUpper(clause[:1]) + clause[1:] + "."
+}

@@ -1,0 +1,79 @@
+package scheduler
+
+import "fmt"
+
+// floorGroup is the floors of the holds that share a selector.
+type floorGroup struct {
+	floors int
+	// spendable is the floors that do not refill, and mostPods the most real pods that any of them has seen.
+	spendable, mostPods int
+}
+
+// proposeHolds makes one proposal of all the holds in force.
+func (p *pass) proposeHolds() {
+	holds := p.holdsInForce()
+	if len(holds) == 0 {
+		return
+	}
+	proposal := Proposal{Source: "holds", Health: HealthOK}
+	groups := map[string]floorGroup{}
+	for _, hold := range holds {
+		proposal.Total += hold.NodeCount + hold.Floor
+		if hold.Floor == 0 {
+			continue
+		}
+		group := groups[hold.Selector]
+		group.floors += hold.Floor
+		if hold.NoRefill {
+			group.spendable += hold.Floor
+			group.mostPods = max(group.mostPods, p.mostPods(hold))
+		}
+		groups[hold.Selector] = group
+	}
+
+	uncertain := 0
+	for selector, group := range groups {
+		running, known := p.inputs.RealPods[selector]
+		inUse := min(group.floors, max(running, min(group.spendable, group.mostPods)))
+		proposal.InUse += inUse
+		if !known {
+			uncertain += group.floors - inUse
+		}
+	}
+
+	proposal.Reason = fmt.Sprintf("%d holds ask for %d", len(holds), proposal.Total)
+	if len(holds) == 1 {
+		proposal.Reason = fmt.Sprintf("hold %q asks for %d", holds[0].ID, proposal.Total)
+	}
+	if uncertain > 0 {
+		p.withoutRealPods(&proposal, uncertain)
+	}
+	p.propose(proposal)
+}
+
+func (p *pass) holdsInForce() []Hold {
+	var inForce []Hold
+	for _, hold := range p.inputs.Holds {
+		from := hold.Start.Add(-p.policy.LeadTime)
+		switch {
+		case !hold.End.After(p.now):
+		case from.After(p.now):
+			p.changesAt(from)
+		default:
+			p.changesAt(hold.End)
+			inForce = append(inForce, hold)
+		}
+	}
+	return inForce
+}
+
+func (p *pass) mostPods(hold Hold) int {
+	most := max(p.before.MostPods[hold.ID], p.inputs.RealPods[hold.Selector])
+	if most > 0 {
+		if p.after.MostPods == nil {
+			p.after.MostPods = map[string]int{}
+		}
+		p.after.MostPods[hold.ID] = most
+	}
+	return most
+}

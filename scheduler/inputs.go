@@ -1,0 +1,65 @@
+package scheduler
+
+import "time"
+
+// Inputs is what has been observed outside the policy.
+type Inputs struct {
+	// Calendars lacks those that have not loaded.
+	Calendars map[string]Calendar
+	// RealPods is in placeholders' worth, by Hold.Selector; "" is the pool's own. A missing key is unknown.
+	RealPods map[string]int
+	Readings []Reading
+	Holds    []Hold
+	// Current is the count now in the cluster. It is kept while a calendar or the real pods are unknown.
+	Current int
+}
+
+// Reading is the latest word of a source that is not a timeline: a trigger, a forecast or a percentage.
+type Reading struct {
+	// Source names it in proposals and in Memory.
+	Source string
+	// Known is false while the source is loading or failing; Total and InUse are then ignored.
+	Known bool
+	Total int
+	InUse int
+
+	ScaleDownDelay time.Duration
+	StaleAfter     time.Duration
+	ObserveOnly    bool
+}
+
+// Hold is a request for capacity, which acts from the policy's LeadTime before its Start.
+type Hold struct {
+	ID string
+	// Interval has a zero Start if the hold acts at once.
+	Interval
+	NodeCount int
+	Floor     int
+	// Selector is the key in Inputs.RealPods of the pods that count toward Floor.
+	Selector string
+	// NoRefill subtracts the most real pods seen so far, so that a finished batch is not bought again.
+	NoRefill bool
+}
+
+// Memory is what Decide carries from one call to the next. The zero value is empty. Its JSON form is stable.
+type Memory struct {
+	Sources map[string]SourceMemory `json:"sources,omitempty"`
+	// MostPods is the most real pods seen by each hold that does not refill.
+	MostPods map[string]int `json:"mostPods,omitempty"`
+}
+
+// SourceMemory is one source's last good figures, and the higher totals that a delay still keeps.
+type SourceMemory struct {
+	Total int `json:"total,omitempty"`
+	InUse int `json:"inUse,omitempty"`
+	// UnknownSince is kept rather than the last good instant, so that a steady source changes nothing.
+	UnknownSince time.Time `json:"unknownSince,omitzero"`
+	// Peaks runs from the highest and oldest down.
+	Peaks []Peak `json:"peaks,omitempty"`
+}
+
+// Peak is a total that a source gave until Ended.
+type Peak struct {
+	Total int       `json:"total"`
+	Ended time.Time `json:"ended"`
+}

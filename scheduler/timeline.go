@@ -1,0 +1,221 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// timeline is one of a pool's figures (nodeCount, floor or maxNodeCount) through time.
+type timeline struct {
+	name      string
+	base      int
+	figure    figureOf
+	policy    Policy
+	calendars map[string]Calendar
+}
+
+// segment is a stretch over which the same windows set a timeline, before lead time and delay.
+type segment struct {
+	Interval
+	value int
+	// windows names those that make up the value; base is set when the pool's own figure is part of it.
+	windows []string
+	base    bool
+}
+
+type phase int
+
+const (
+	current phase = iota
+	ahead
+	delayed
+)
+
+// point is a timeline's value from one instant to the next point, lead time and delay included.
+type point struct {
+	at    time.Time
+	cause *segment
+	phase phase
+}
+
+func (p Policy) timelines(calendars map[string]Calendar) (nodeCount, floor, maxNodeCount timeline) {
+	return timeline{"nodeCount", p.NodeCount, nodeCountOf, p, calendars},
+		timeline{"floor", p.Floor, floorOf, p, calendars},
+		timeline{"maxNodeCount", p.baseMaxNodeCount(), maxNodeCountOf, p, calendars}
+}
+
+func (t timeline) hasWindows() bool {
+	return slices.ContainsFunc(t.policy.Windows, func(w Window) bool { return t.figure(w) != nil })
+}
+
+// segments covers span without gaps.
+func (t timeline) segments(span Interval) []segment {
+	type edge struct {
+		at     time.Time
+		window int
+		opens  bool
+	}
+	var edges []edge
+	for i, window := range t.policy.Windows {
+		if t.figure(window) == nil {
+			continue
+		}
+		for _, opening := range window.openings(span, t.policy.zone(), t.calendars) {
+			edges = append(edges, edge{opening.Start, i, true}, edge{opening.End, i, false})
+		}
+	}
+	slices.SortFunc(edges, func(a, b edge) int { return a.at.Compare(b.at) })
+
+	var segments []segment
+	open := make([]bool, len(t.policy.Windows))
+	for at := span.Start; at.Before(span.End); {
+		for ; len(edges) > 0 && !edges[0].at.After(at); edges = edges[1:] {
+			open[edges[0].window] = edges[0].opens
+		}
+		next := t.combine(open)
+		next.Interval = Interval{at, span.End}
+		if len(edges) > 0 && edges[0].at.Before(span.End) {
+			next.End = edges[0].at
+		}
+		segments, at = append(segments, next), next.End
+	}
+	return segments
+}
+
+// combine lets the best open window replace the pool's figure, and puts the added ones on top.
+func (t timeline) combine(open []bool) segment {
+	var best *Window
+	var result segment
+	for i := range t.policy.Windows {
+		window := &t.policy.Windows[i]
+		switch {
+		case !open[i]:
+		case window.Add:
+			result.value += *t.figure(*window)
+			result.windows = append(result.windows, window.Name)
+		case best == nil, window.Priority > best.Priority,
+			window.Priority == best.Priority && *t.figure(*window) > *t.figure(*best):
+			best = window
+		}
+	}
+	if best == nil {
+		result.value += t.base
+		result.base = t.base > 0 || len(result.windows) == 0
+		return result
+	}
+	result.value += *t.figure(*best)
+	result.windows = slices.Insert(result.windows, 0, best.Name)
+	return result
+}
+
+// points gives, for each instant t of span, the highest segment within [t-ScaleDownDelay, t+LeadTime].
+func (t timeline) points(span Interval) []point {
+	lead, delay := t.policy.LeadTime, t.policy.ScaleDownDelay
+	segments := t.segments(Interval{span.Start.Add(-delay), span.End.Add(lead)})
+
+	var points []point
+	var candidates []*segment // within reach, in time order, each lower than the one before
+	entering, present := 0, 0
+	for at := span.Start; at.Before(span.End); {
+		for ; entering < len(segments) && !segments[entering].Start.After(at.Add(lead)); entering++ {
+			for len(candidates) > 0 && candidates[len(candidates)-1].value <= segments[entering].value {
+				candidates = candidates[:len(candidates)-1]
+			}
+			candidates = append(candidates, &segments[entering])
+		}
+		for !candidates[0].End.Add(delay).After(at) {
+			candidates = candidates[1:]
+		}
+		for !segments[present].End.After(at) {
+			present++
+		}
+
+		next := pointAt(at, candidates[0], &segments[present])
+		if last := len(points) - 1; last < 0 || points[last].cause != next.cause || points[last].phase != next.phase {
+			points = append(points, next)
+		}
+		at = earliest(segments[present].End, candidates[0].End.Add(delay))
+		if entering < len(segments) {
+			at = earliest(at, segments[entering].Start.Add(-lead))
+		}
+	}
+	return points
+}
+
+func pointAt(at time.Time, highest, present *segment) point {
+	switch {
+	case present.value == highest.value:
+		return point{at, present, current}
+	case highest.Start.After(at):
+		return point{at, highest, ahead}
+	default:
+		return point{at, highest, delayed}
+	}
+}
+
+// outlook is a timeline as seen from one instant.
+type outlook struct {
+	point
+	// nextChange is when the value next differs, and validUntil when the value or its reason may.
+	nextChange, validUntil time.Time
+}
+
+// outlookAt widens its search in steps, because most schedules change within a day or two.
+func (t timeline) outlookAt(now time.Time) outlook {
+	if !t.hasWindows() {
+		return outlook{point: point{cause: &segment{value: t.base, base: true}}}
+	}
+	var result outlook
+	for _, horizon := range []time.Duration{day, 8 * day, 370 * day} {
+		points := t.points(Interval{now, now.Add(horizon)})
+		result = outlook{point: points[0], validUntil: now.Add(horizon)}
+		if len(points) > 1 {
+			result.validUntil = points[1].at
+		}
+		for _, later := range points[1:] {
+			if later.cause.value != result.cause.value {
+				result.nextChange = later.at
+				return result
+			}
+		}
+	}
+	return result
+}
+
+// explain says, as a clause, where a point's value comes from.
+func (t timeline) explain(p point) string {
+	var parts []string
+	if p.cause.base {
+		parts = append(parts, "the pool")
+	}
+	for _, name := range p.cause.windows {
+		parts = append(parts, fmt.Sprintf("window %q", name))
+	}
+	verb := "asks for"
+	if t.name == "floor" {
+		verb = "sets a floor of"
+	}
+	clause := fmt.Sprintf("%s %s %d", strings.Join(parts, " plus "), verb, p.cause.value)
+	switch p.phase {
+	case ahead:
+		return clause + " from " + t.policy.clock(p.cause.Start)
+	case delayed:
+		return clause + ", kept by scaleDownDelay until " + t.policy.clock(p.cause.End.Add(t.policy.ScaleDownDelay))
+	default:
+		return clause
+	}
+}
+
+func (p Policy) clock(t time.Time) string {
+	return t.In(p.zone()).Format("Mon 15:04 MST")
+}
+
+// earliest treats the zero time as never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+)
+
+const (
+	exitFailure   = 1
+	exitWrongCall = 2
+)
+
+// errWrongCall marks an error that a command finds in its own flags or arguments.
+var errWrongCall = errors.New("wrong call")
+
+// errReported makes a command fail when it has already printed why.
+var errReported = errors.New("already reported")
+
+func wrongCall(err error) error { return fmt.Errorf("%w: %w", errWrongCall, err) }
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "forewarm",
+		Short: "Keep Kubernetes nodes warm ahead of demand",
+		Long: "Forewarm keeps Kubernetes nodes warm ahead of demand.\n\n" +
+			"Every flag can also be set in the environment: --token-file is FOREWARM_TOKEN_FILE.\n" +
+			"The exit status is 0 for success, 1 for failure and 2 for a wrong call.",
+		Version:           releaseName(),
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
+	}
+	root.AddCommand(
+		newVersionCommand(),
+	)
+	return root
+}
+
+// execute runs one command line and returns its exit status.
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRootCommand()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	// Whatever fails before a command starts is a fault of the call.
+	started := false
+	for _, cmd := range root.Commands() {
+		if run := cmd.RunE; run != nil {
+			cmd.RunE = func(cmd *cobra.Command, args []string) error {
+				started = true
+				return run(cmd, args)
+			}
+		}
+	}
+
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errReported):
+		return exitFailure
+	case !started || errors.Is(err, errWrongCall):
+		fmt.Fprintf(stderr, "forewarm: %s\nSee '%s --help'.\n", printableLines(err.Error()), cmd.CommandPath())
+		return exitWrongCall
+	default:
+		fmt.Fprintf(stderr, "forewarm: %s\n", printableLines(err.Error()))
+		return exitFailure
+	}
+}
+
+// addConfigFlag adds --config. The caller marks it as required where it is.
+func addConfigFlag(cmd *cobra.Command) *string {
+	path := cmd.Flags().StringP("config", "c", "", "the configuration `file`")
+	cobra.CheckErr(cmd.MarkFlagFilename("config", "yaml", "yml"))
+	return path
+}
+
+func requireFlags(cmd *cobra.Command, names ...string) {
+	for _, name := range names {
+		cobra.CheckErr(cmd.MarkFlagRequired(name))
+	}
+}

@@ -21,6 +21,8 @@ type Decision struct {
 	NextChange time.Time `json:"nextChange,omitzero"`
 	// ValidUntil is when to decide again. It comes before NextChange if only the wording changes.
 	ValidUntil time.Time `json:"-"`
+	// HoldCounts is what each hold in force asks for, by id. Real pods count toward the earlier of Inputs.Holds first.
+	HoldCounts map[string]int `json:"-"`
 }
 
 // Proposal is what one source asks for.

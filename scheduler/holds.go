@@ -31,15 +31,18 @@ func (p *pass) proposeHolds() {
 		groups[hold.Selector] = group
 	}
 
-	uncertain := 0
+	uncertain, used := 0, map[string]int{}
 	for selector, group := range groups {
 		running, known := p.inputs.RealPods[selector]
 		inUse := min(group.floors, max(running, min(group.spendable, group.mostPods)))
 		proposal.InUse += inUse
+		used[selector] = inUse
 		if !known {
 			uncertain += group.floors - inUse
 		}
 	}
+
+	p.decision.HoldCounts = holdCounts(holds, used)
 
 	proposal.Reason = fmt.Sprintf("%d holds ask for %d", len(holds), proposal.Total)
 	if len(holds) == 1 {
@@ -49,6 +52,17 @@ func (p *pass) proposeHolds() {
 		p.withoutRealPods(&proposal, uncertain)
 	}
 	p.propose(proposal)
+}
+
+// holdCounts spends each selector's real pods on its floors, in order.
+func holdCounts(holds []Hold, used map[string]int) map[string]int {
+	counts := make(map[string]int, len(holds))
+	for _, hold := range holds {
+		met := min(hold.Floor, used[hold.Selector])
+		used[hold.Selector] -= met
+		counts[hold.ID] = hold.NodeCount + hold.Floor - met
+	}
+	return counts
 }
 
 func (p *pass) holdsInForce() []Hold {

@@ -1,0 +1,69 @@
+package store
+
+import (
+	"slices"
+	"time"
+
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+// Origin says where a pool is defined.
+type Origin string
+
+// Only a record of OriginAPI defines a pool. One of OriginFile lies on top of the file's pool.
+const (
+	OriginFile Origin = "file"
+	OriginAPI  Origin = "api"
+)
+
+// Record is what is stored of one pool. The JSON forms of its parts are the stored format: only add to them.
+type Record struct {
+	Origin    Origin
+	Overrides Overrides
+	// Holds is in the order of first acceptance, in which they share a cap.
+	Holds  []Hold
+	Memory scheduler.Memory
+	// ReconcileAt is how a follower passes a request for a pass on to the leader.
+	ReconcileAt time.Time
+}
+
+// Hold is an accepted request for capacity.
+type Hold struct {
+	ID        string `json:"id"`
+	NodeCount int    `json:"nodeCount,omitempty"`
+	Floor     int    `json:"floor,omitempty"`
+	// PodSelector is in kubectl's form. Without one, the pool's real pods count toward Floor.
+	PodSelector string `json:"podSelector,omitempty"`
+	NoRefill    bool   `json:"noRefill,omitempty"`
+
+	// StartAt is zero if the hold acts at once.
+	StartAt   time.Time `json:"startAt,omitzero"`
+	ExpiresAt time.Time `json:"expiresAt"`
+
+	Reason     string    `json:"reason,omitempty"`
+	AcceptedAt time.Time `json:"acceptedAt"`
+	By         string    `json:"by,omitempty"`
+}
+
+// DefinesPool reports whether the record is a pool made through the API. One that has lost its last field,
+// by expiry or by termination, is not: the leader then removes its objects and the record.
+func (r Record) DefinesPool(now time.Time) bool {
+	return r.Origin == OriginAPI && len(r.Overrides.Live(now)) > 0
+}
+
+// LiveHolds returns the holds that have not expired.
+func (r Record) LiveHolds(now time.Time) []Hold {
+	return slices.DeleteFunc(slices.Clone(r.Holds), func(h Hold) bool { return !h.ExpiresAt.After(now) })
+}
+
+// DropExpired forgets what has run out. Only API writes call it, so that a clock which is briefly wrong
+// on an idle pool loses nothing.
+func (r *Record) DropExpired(now time.Time) {
+	r.Holds, r.Overrides = r.LiveHolds(now), r.Overrides.Live(now)
+}
+
+// clone lets a change edit the lists. What their items refer to is never edited in place.
+func (r Record) clone() Record {
+	r.Holds, r.Overrides = slices.Clone(r.Holds), slices.Clone(r.Overrides)
+	return r
+}

@@ -1,0 +1,209 @@
+// Package store keeps each pool's overrides, holds and memory in a ConfigMap.
+package store
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+)
+
+const (
+	instanceLabel = "forewarm.io/instance"
+	poolLabel     = "forewarm.io/pool"
+)
+
+// Options say where the records are.
+type Options struct {
+	// Client is nil when there is no cluster. The store is then empty and read-only.
+	Client    kubernetes.Interface
+	Namespace string
+	Instance  string
+	ReadOnly  bool
+	// Changed is called with the pool whose record has changed. It must not block.
+	Changed func(pool string)
+}
+
+// Store reads from a watch, and sees its own writes at once.
+type Store struct {
+	options Options
+	synced  func() bool
+
+	mu      sync.Mutex
+	pools   map[string]*entry
+	waiting map[string][]*change // has a key while that pool's writer runs
+}
+
+// Stored is a record as read at one moment. Nothing in it may be changed.
+type Stored struct {
+	Record
+	// Exists is false, and the record empty, if nothing is stored.
+	Exists bool
+	// Err wraps ErrUnreadable.
+	Err error
+
+	uid     types.UID
+	version string
+}
+
+type entry struct {
+	watched Stored
+	// ahead is what this process wrote or read, until the watch catches up with it.
+	ahead Stored
+	gone  types.UID
+}
+
+// New returns a store that is empty until Start.
+func New(options Options) *Store {
+	return &Store{
+		options: options, synced: func() bool { return options.Client == nil },
+		pools: map[string]*entry{}, waiting: map[string][]*change{},
+	}
+}
+
+// Start watches the records until ctx ends. Call it before any other method.
+func (s *Store) Start(ctx context.Context) error {
+	if s.options.Client == nil {
+		return nil
+	}
+	informer := coreinformers.NewFilteredConfigMapInformer(s.options.Client, s.options.Namespace, 0, nil,
+		func(options *metav1.ListOptions) {
+			options.LabelSelector = instanceLabel + "=" + s.options.Instance + "," + poolLabel
+		})
+	registration, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(object any) { s.onWatch(object, true) },
+		UpdateFunc: func(_, object any) { s.onWatch(object, true) },
+		DeleteFunc: func(object any) { s.onWatch(object, false) },
+	})
+	if err != nil {
+		return fmt.Errorf("watch the stored records: %w", err)
+	}
+	s.synced = registration.HasSynced
+	go informer.RunWithContext(ctx)
+	return nil
+}
+
+// Synced reports whether every record has been read.
+func (s *Store) Synced() bool { return s.synced() }
+
+// Get returns the latest known record of a pool.
+func (s *Store) Get(pool string) Stored {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.pools[pool].latest()
+}
+
+// Pools names the pools that have a record.
+func (s *Store) Pools() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var names []string
+	for name, entry := range s.pools {
+		if entry.latest().Exists {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Delete removes a pool's record, and fails if it has changed since it was read.
+func (s *Store) Delete(ctx context.Context, pool string, read Stored) error {
+	if !read.Exists {
+		return nil
+	}
+	err := s.options.Client.CoreV1().ConfigMaps(s.options.Namespace).Delete(ctx, s.Name(pool), metav1.DeleteOptions{
+		Preconditions: &metav1.Preconditions{UID: &read.uid, ResourceVersion: &read.version},
+	})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("delete ConfigMap %s: %w", s.Name(pool), err)
+	}
+	s.edit(pool, func(e *entry) { e.forget(read.uid) })
+	return nil
+}
+
+// Name is that of a pool's ConfigMap.
+func (s *Store) Name(pool string) string { return s.options.Instance + "-pool-" + pool }
+
+func (s *Store) onWatch(object any, exists bool) {
+	if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+		object = tombstone.Obj
+	}
+	configMap, ok := object.(*corev1.ConfigMap)
+	if !ok {
+		return
+	}
+	pool, named := strings.CutPrefix(configMap.Name, s.Name(""))
+	if !named || pool != configMap.Labels[poolLabel] {
+		return // a copy that someone keeps
+	}
+	if !exists {
+		s.edit(pool, func(e *entry) { e.forget(configMap.UID) })
+		return
+	}
+	stored := read(configMap)
+	s.edit(pool, func(e *entry) {
+		e.watched = stored
+		if !e.ahead.newerThan(stored) {
+			e.ahead = Stored{}
+		}
+	})
+}
+
+// saw takes in a ConfigMap that came straight from the API server.
+func (s *Store) saw(pool string, configMap *corev1.ConfigMap) {
+	stored := read(configMap)
+	s.edit(pool, func(e *entry) {
+		if stored.uid != e.gone && stored.newerThan(e.latest()) {
+			e.ahead = stored
+		}
+	})
+}
+
+func (s *Store) edit(pool string, edit func(*entry)) {
+	s.mu.Lock()
+	if s.pools[pool] == nil {
+		s.pools[pool] = &entry{}
+	}
+	edit(s.pools[pool])
+	s.mu.Unlock()
+	s.options.Changed(pool)
+}
+
+func read(configMap *corev1.ConfigMap) Stored {
+	record, err := decode(configMap.Data)
+	return Stored{Record: record, Exists: true, Err: err, uid: configMap.UID, version: configMap.ResourceVersion}
+}
+
+func (s Stored) newerThan(other Stored) bool {
+	order, err := resourceversion.CompareResourceVersion(s.version, other.version)
+	return s.Exists && (err != nil || order > 0)
+}
+
+func (e *entry) latest() Stored {
+	switch {
+	case e != nil && e.ahead.Exists:
+		return e.ahead
+	case e != nil && e.watched.Exists:
+		return e.watched
+	default:
+		return Stored{Record: Record{Origin: OriginFile}}
+	}
+}
+
+func (e *entry) forget(uid types.UID) {
+	e.gone = uid
+	for _, stored := range []*Stored{&e.watched, &e.ahead} {
+		if stored.uid == uid {
+			*stored = Stored{}
+		}
+	}
+}

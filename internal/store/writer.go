@@ -1,0 +1,146 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// writeTimeout ends a batch before Alertmanager and most other clients give up.
+const writeTimeout = 8 * time.Second
+
+var (
+	// ErrUnavailable is a change that the cluster did not confirm. It may still have been stored.
+	ErrUnavailable = errors.New("the cluster could not store the change")
+	// ErrReadOnly is any change in a dry run.
+	ErrReadOnly = errors.New("the daemon runs with --dry-run and stores nothing")
+)
+
+type change struct {
+	ctx     context.Context
+	edit    func(*Record) error
+	refusal error
+	done    chan error
+}
+
+// Update applies edit to the pool's current record, and returns nil once the result is stored. An error from edit
+// is returned as it is, and stores nothing. Edit runs again after a conflict, on another goroutine.
+//
+// Changes to one pool are batched, because separate writers of one ConfigMap starve each other.
+func (s *Store) Update(ctx context.Context, pool string, edit func(*Record) error) error {
+	if s.options.ReadOnly || s.options.Client == nil {
+		return ErrReadOnly
+	}
+	next := &change{ctx: ctx, edit: edit, done: make(chan error, 1)}
+	s.mu.Lock()
+	_, running := s.waiting[pool]
+	s.waiting[pool] = append(s.waiting[pool], next)
+	s.mu.Unlock()
+	if !running {
+		go s.drain(pool)
+	}
+	select {
+	case err := <-next.done:
+		return err
+	case <-ctx.Done():
+		return fmt.Errorf("%w: %w", ErrUnavailable, ctx.Err())
+	}
+}
+
+func (s *Store) drain(pool string) {
+	for {
+		s.mu.Lock()
+		batch := s.waiting[pool]
+		if len(batch) == 0 {
+			delete(s.waiting, pool)
+			s.mu.Unlock()
+			return
+		}
+		s.waiting[pool] = nil
+		s.mu.Unlock()
+		s.commit(pool, batch)
+	}
+}
+
+func (s *Store) commit(pool string, batch []*change) {
+	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
+	defer cancel()
+	err := s.swap(ctx, pool, batch)
+	for ctx.Err() == nil && (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)) {
+		// The other replica won. A random pause keeps the two from colliding in step.
+		time.Sleep(rand.N(10 * time.Millisecond))
+		err = s.swap(ctx, pool, batch)
+	}
+	if errors.Is(err, ErrTooLarge) && len(batch) > 1 {
+		for half := range slices.Chunk(batch, (len(batch)+1)/2) {
+			s.commit(pool, half)
+		}
+		return
+	}
+	for _, change := range batch {
+		if err != nil {
+			change.done <- err
+		} else {
+			change.done <- change.refusal
+		}
+	}
+}
+
+// swap is one compare-and-swap. It reads past the watch, so that a refusal never rests on an old record.
+func (s *Store) swap(ctx context.Context, pool string, batch []*change) error {
+	configMap, record, err := s.fetch(ctx, pool)
+	if err != nil {
+		return err
+	}
+	before, _ := encode(record, configMap.Data) // an oversized record differs from whatever fits
+	for _, change := range batch {
+		if change.ctx.Err() != nil {
+			change.refusal = fmt.Errorf("%w: %w", ErrUnavailable, change.ctx.Err())
+			continue
+		}
+		edited := record.clone()
+		if change.refusal = change.edit(&edited); change.refusal == nil {
+			record = edited
+		}
+	}
+	if configMap.Data, err = encode(record, configMap.Data); err != nil || maps.Equal(before, configMap.Data) {
+		return err
+	}
+
+	configMaps := s.options.Client.CoreV1().ConfigMaps(s.options.Namespace)
+	if configMap.ResourceVersion == "" {
+		configMap, err = configMaps.Create(ctx, configMap, metav1.CreateOptions{})
+	} else {
+		configMap, err = configMaps.Update(ctx, configMap, metav1.UpdateOptions{})
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	s.saw(pool, configMap)
+	return nil
+}
+
+// fetch returns the pool's ConfigMap, or a new one that has not been created. It has no owner, so it outlives an uninstall.
+func (s *Store) fetch(ctx context.Context, pool string) (*corev1.ConfigMap, Record, error) {
+	configMap, err := s.options.Client.CoreV1().ConfigMaps(s.options.Namespace).Get(ctx, s.Name(pool), metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		labels := map[string]string{instanceLabel: s.options.Instance, poolLabel: pool}
+		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: s.Name(pool), Labels: labels}}, Record{Origin: OriginFile}, nil
+	case err != nil:
+		return nil, Record{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	case configMap.Labels[instanceLabel] != s.options.Instance || configMap.Labels[poolLabel] != pool:
+		return nil, Record{}, fmt.Errorf("%w: ConfigMap %s is not Forewarm's", ErrUnreadable, configMap.Name)
+	}
+	s.saw(pool, configMap)
+	record, err := decode(configMap.Data)
+	return configMap, record, err
+}

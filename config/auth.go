@@ -24,3 +24,30 @@ type Token struct {
 	// Pools limits the token; empty is all pools.
 	Pools []string
 }
+
+func (a *Auth) read(o *object) {
+	a.AnonymousViewer = o.get("anonymousViewer").flag()
+	names := unique{}
+	for _, item := range o.get("tokens").items() {
+		item.fields(func(o *object) {
+			token := readToken(o)
+			names.claim(token.Name, o.get("name"))
+			a.Tokens = append(a.Tokens, token)
+		})
+	}
+}
+
+func readToken(o *object) Token {
+	pools := o.get("pools")
+	token := Token{
+		Name:      o.get("name").required("add a name for the audit log to show").plainName(),
+		TokenFile: o.reader.beside(o.get("tokenFile").required("add the path of a file that holds the token").text()),
+		Role:      Role(o.get("role").required("add viewer, requester or admin").oneOf(string(RoleViewer), string(RoleRequester), string(RoleAdmin))),
+		Pools:     pools.words(value.poolName),
+	}
+	// An empty list reads as "no pool", and would grant them all.
+	if pools.set() && len(token.Pools) == 0 {
+		pools.problem("names no pool", "name some, or remove it to allow every pool")
+	}
+	return token
+}

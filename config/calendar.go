@@ -1,0 +1,124 @@
+package config
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/forewarm/forewarm/internal/holidays"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+// Calendar is the union of some dates, a country's holidays and the events of an iCalendar document.
+type Calendar struct {
+	// Dates runs from midnight to midnight. These are wall-clock readings carried in UTC, for scheduler.WallInterval.
+	Dates []scheduler.Interval
+	// Country and Region are upper-case ISO 3166 codes.
+	Country, Region string
+
+	// The iCalendar document, if any, is either at Endpoint or in the file at Path.
+	Endpoint Endpoint
+	Path     string
+	// Match is a regular expression that an event's summary must match.
+	Match           string
+	RefreshInterval time.Duration
+}
+
+func readCalendars(v value) map[string]Calendar {
+	calendars := map[string]Calendar{}
+	v.each(func(name string, content value) {
+		if printable(name) != name || name != strings.TrimSpace(name) || name == "" || strings.Contains(name, ",") {
+			content.problem("is not a usable name for a calendar", "write letters, digits and hyphens")
+		}
+		var calendar Calendar
+		content.fields(calendar.read)
+		calendars[name] = calendar
+	})
+	return calendars
+}
+
+func (c *Calendar) read(o *object) {
+	dates, country, ics := o.get("dates"), o.get("country"), o.get("ics")
+	if !dates.set() && !country.set() && !ics.set() {
+		o.problem("holds no days", "add dates, a country or an ics")
+	}
+	dates.words(func(date value) string {
+		if interval, ok := parsed(date, parseDateRange); ok {
+			c.Dates = append(c.Dates, interval)
+		}
+		return ""
+	})
+	c.readCountry(country, o.get("region"))
+
+	match, interval, httpConfig := o.get("match"), o.get("refreshInterval"), o.get("httpConfig")
+	if !ics.set() {
+		for _, v := range []value{match, interval, httpConfig} {
+			v.refused("applies only to an ics", "add the ics, or remove it")
+		}
+		return
+	}
+	if _, ok := parsed(match, parsePattern); ok {
+		c.Match = match.node.text
+	}
+	location := ics.text()
+	if !strings.Contains(location, "://") {
+		httpConfig.refused("applies only to a URL", "remove it")
+		c.Path, c.RefreshInterval = o.reader.beside(location), interval.duration(10*time.Second, time.Second, week)
+		return
+	}
+	if rest, subscribes := strings.CutPrefix(location, "webcal://"); subscribes {
+		ics.node = &node{kind: scalarNode, line: ics.node.line, text: "https://" + rest}
+	}
+	c.Endpoint, c.RefreshInterval = readEndpoint(ics, httpConfig), interval.duration(15*time.Minute, time.Second, week)
+}
+
+func parsePattern(text string) (*regexp.Regexp, error) {
+	pattern, err := regexp.Compile(text)
+	if err != nil {
+		return nil, mistake{quoted(text) + " is not a regular expression", `write RE2 syntax, such as "^Exam" or "(?i)holiday"`}
+	}
+	return pattern, nil
+}
+
+func (c *Calendar) readCountry(country, region value) {
+	code, ok := country.scalar()
+	if !country.set() {
+		region.refused("needs a country", "add one, such as country: DE")
+	}
+	if !ok {
+		return
+	}
+	if c.Country = strings.ToUpper(code); c.Country == "UK" {
+		c.Country = "GB"
+	}
+	regions := holidays.Regions(c.Country)
+	if len(regions) == 0 {
+		country.problem("no holidays are known for "+quoted(code), "use dates, an ics, or one of: "+strings.Join(holidays.Countries(), ", "))
+		return
+	}
+	c.Region = strings.TrimPrefix(strings.ToUpper(region.text()), c.Country+"-")
+	named := strings.TrimPrefix(strings.Join(regions, ", "), ", ")
+	switch {
+	case slices.Contains(regions, c.Region):
+	case named == "":
+		region.problem("no regional holidays are known for "+c.Country, "remove it, and add the region's own days under dates")
+	case c.Region == "":
+		region.problem("the holidays of "+c.Country+" depend on the region", "add one of: "+named)
+	default:
+		region.problem(quoted(c.Region)+" is not a region of "+c.Country, "use one of: "+named)
+	}
+}
+
+func (f *File) calendarName(v value) string {
+	name, ok := v.scalar()
+	if _, known := f.Calendars[name]; ok && !known && !v.reader.full() {
+		fix := "define it under calendars, at the top of the file"
+		if len(f.Calendars) > 0 {
+			fix = choose(name, slices.Sorted(maps.Keys(f.Calendars)))
+		}
+		v.problem(quoted(name)+" is not under calendars", fix)
+	}
+	return name
+}

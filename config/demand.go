@@ -1,0 +1,89 @@
+package config
+
+import (
+	"fmt"
+	"time"
+)
+
+const (
+	defaultStaleAfter = 15 * time.Minute
+	maxHistory        = 28 * day
+	// The default history is as many samples as 28 days of minutes, and the most is 28 days at 15 seconds.
+	defaultSamples = maxHistory / time.Minute
+	maxSamples     = 4 * defaultSamples
+	maxTriggers    = 100
+)
+
+func (p *poolReader) readForecast(o *object) {
+	forecast := &Forecast{
+		Query:      o.get("query").required("add a PromQL query that returns one series").text(),
+		Prometheus: p.file.prometheusFor(o.get("prometheus")),
+		PerNode:    readPerNode(o),
+		Quantile: o.get("quantile").number(0.95, func(n float64) bool { return n >= 0.5 && n < 1 },
+			"write a share from 0.5 up to but not including 1, such as 0.95"),
+		Step:           o.get("step").duration(time.Minute, time.Second, time.Hour),
+		Holidays:       o.get("holidays").words(p.file.calendarName),
+		ReactionTime:   o.get("reactionTime").duration(2*time.Minute, 0, day),
+		ScaleDownDelay: o.get("scaleDownDelay").duration(5*time.Minute, 0, week),
+		StaleAfter:     o.get("staleAfter").duration(defaultStaleAfter, time.Second, week),
+		SubtractPods:   p.subtractsPods(o.get("subtract"), "demand"),
+		ObserveOnly:    o.get("observeOnly").flag(),
+	}
+	if forecast.Step%time.Second != 0 || day%forecast.Step != 0 {
+		o.get("step").problem("does not divide a day into whole seconds", "write a step such as 30s, 1m or 5m")
+	}
+	forecast.History = o.get("history").duration(min(maxHistory, defaultSamples*forecast.Step), forecast.Step, maxHistory)
+	if forecast.History/forecast.Step > maxSamples {
+		o.get("history").problem(fmt.Sprintf("comes to more than %d samples", maxSamples), "shorten it, or lengthen the step")
+	}
+	p.pool.Forecast = forecast
+}
+
+func readPerNode(o *object) float64 {
+	return o.get("perNode").number(1, func(n float64) bool { return n > 0 }, "write the demand that one placeholder's worth serves, above 0")
+}
+
+func (p *poolReader) subtractsPods(v value, otherwise string) bool {
+	if v.oneOf("pods", otherwise) != "pods" {
+		return false
+	}
+	p.needRealPods(v)
+	return true
+}
+
+func (p *poolReader) readTriggers(v value) {
+	names := unique{}
+	for _, item := range v.itemsUpTo(maxTriggers) {
+		item.fields(func(o *object) {
+			trigger := p.trigger(o)
+			names.claim(trigger.Name, o.get("name"))
+			p.pool.Triggers = append(p.pool.Triggers, trigger)
+		})
+	}
+}
+
+func (p *poolReader) trigger(o *object) Trigger {
+	trigger := Trigger{
+		Name:                o.get("name").required("add a name for status and metrics to show").plainName(),
+		PerNode:             readPerNode(o),
+		ActivationThreshold: o.get("activationThreshold").number(0, func(n float64) bool { return n >= 0 }, "write 0 or more"),
+		Interval:            o.get("interval").duration(15*time.Second, 100*time.Millisecond, day),
+		StaleAfter:          o.get("staleAfter").duration(defaultStaleAfter, time.Second, week),
+		SubtractPods:        p.subtractsPods(o.get("subtract"), "none"),
+	}
+	query, prometheus := o.get("query"), o.get("prometheus")
+	address, location, httpConfig := o.get("url"), o.get("valueLocation"), o.get("httpConfig")
+	switch {
+	case query.set():
+		refuseBeside("query", "to ask another Prometheus, write prometheus: {url: ..., httpConfig: ...}", address, httpConfig)
+		refuseBeside("query", "remove it; a query returns one number", location)
+		trigger.Query, trigger.Endpoint = query.text(), p.file.prometheusFor(prometheus)
+	case address.set():
+		refuseBeside("url", "remove it, or replace url with a query", prometheus)
+		trigger.Endpoint = readEndpoint(address, httpConfig)
+		trigger.ValueLocation = location.required("add the path to the number in the JSON answer, such as queue.waiting").text()
+	default:
+		o.problem("has nothing to poll", "add a PromQL query, or a url and a valueLocation")
+	}
+	return trigger
+}

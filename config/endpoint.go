@@ -1,0 +1,135 @@
+package config
+
+import (
+	"maps"
+	"net/url"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	promconfig "github.com/prometheus/common/config"
+	"go.yaml.in/yaml/v3"
+)
+
+const onlyInFile = "define it in the configuration file; an override is stored in the clear"
+
+var (
+	secretParameter = regexp.MustCompile(`(?i)token|secret|passw|credential|api[-_]?key|^sig(nature)?$`)
+	// The library's errors quote the values that they refuse, and those may be secrets.
+	quotedInError = regexp.MustCompile("(?s) ?(`.*`|\".*\")|yaml: unmarshal errors:\\s*|line \\d+: ")
+)
+
+// prometheusFor returns the server that a forecast or trigger names, or else the file's.
+// The file's httpConfig goes only to the file's URL.
+func (f *File) prometheusFor(v value) Endpoint {
+	endpoint, named := f.prometheus, f.namesPrometheus
+	v.fields(func(o *object) {
+		address, httpConfig := o.get("url"), o.get("httpConfig")
+		own := readEndpoint(address, httpConfig)
+		named = named || address.set()
+		switch {
+		case address.set() && (own.URL != endpoint.URL || httpConfig.set()):
+			endpoint = own
+		case httpConfig.set():
+			endpoint.HTTPConfig = own.HTTPConfig
+		}
+	})
+	if !named {
+		v.problem("no Prometheus server is named", "add prometheus: {url: http://prometheus:9090} here, or at the top of the file")
+	}
+	return endpoint
+}
+
+// readEndpoint drops the file's httpConfig when an override changes the URL, so that no credential follows it.
+func readEndpoint(address, httpConfig value) Endpoint {
+	endpoint := Endpoint{URL: address.url(), HTTPConfig: promconfig.DefaultHTTPClientConfig}
+	switch {
+	case httpConfig.set() && httpConfig.holdsOverride():
+		httpConfig.line = 0
+		httpConfig.problem("cannot be set through the API", onlyInFile)
+	case httpConfig.set() && !address.overridden():
+		endpoint.HTTPConfig = httpConfig.httpConfig()
+	}
+	return endpoint
+}
+
+func (v value) holdsOverride() bool {
+	return v.overridden() || slices.ContainsFunc(v.node.entries, func(e entry) bool { return value{node: e.node}.holdsOverride() })
+}
+
+// url never repeats the text in a problem, because it may hold a secret.
+func (v value) url() string {
+	text, ok := v.scalar()
+	if !ok {
+		return ""
+	}
+	address, err := url.Parse(text)
+	switch {
+	case err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "":
+		v.problem("is not an HTTP URL", "write one that starts with http:// or https://, with special characters percent-encoded")
+	case v.overridden() && (address.User != nil || slices.ContainsFunc(slices.Collect(maps.Keys(address.Query())), secretParameter.MatchString)):
+		v.problem("holds a credential, which cannot be set through the API", onlyInFile)
+	}
+	return text
+}
+
+func (v value) httpConfig() promconfig.HTTPClientConfig {
+	before := len(v.reader.problems)
+	if v.checkAgainst(reflect.TypeFor[promconfig.HTTPClientConfig]()); len(v.reader.problems) > before || !v.is(mapNode) {
+		return promconfig.DefaultHTTPClientConfig
+	}
+	text, err := yaml.Marshal(v.node.yaml())
+	var loaded *promconfig.HTTPClientConfig
+	if err == nil {
+		loaded, err = promconfig.LoadHTTPConfig(string(text))
+	}
+	if err != nil {
+		v.problem(printable(quotedInError.ReplaceAllString(err.Error(), "")), "write it as Prometheus's own http_config")
+		return promconfig.DefaultHTTPClientConfig
+	}
+	loaded.SetDirectory(filepath.Dir(v.reader.path))
+	return *loaded
+}
+
+// checkAgainst finds unknown keys before the library does, which knows neither their line nor the nearest known one.
+func (v value) checkAgainst(t reflect.Type) {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	switch {
+	case t == reflect.TypeFor[promconfig.Headers]():
+		v.each(func(_ string, header value) { header.checkAgainst(reflect.TypeFor[promconfig.Header]()) })
+	case t.Kind() == reflect.Struct && t != reflect.TypeFor[promconfig.URL]():
+		v.fields(func(o *object) {
+			for _, field := range reflect.VisibleFields(t) {
+				// A _ref names an entry in a secret manager, and there is none.
+				if key, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); key != "" && !strings.HasSuffix(key, "_ref") {
+					o.get(key).checkAgainst(field.Type)
+				}
+			}
+		})
+	}
+}
+
+func (n *node) yaml() *yaml.Node {
+	out := &yaml.Node{Kind: yaml.ScalarNode, Value: n.text}
+	switch n.kind {
+	case scalarNode:
+		if out.ShortTag() == "!!null" {
+			out.Style = yaml.DoubleQuotedStyle
+		}
+	case listNode:
+		out.Kind = yaml.SequenceNode
+		for _, item := range n.items {
+			out.Content = append(out.Content, item.yaml())
+		}
+	case mapNode:
+		out.Kind = yaml.MappingNode
+		for _, e := range n.entries {
+			out.Content = append(out.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: e.key}, e.node.yaml())
+		}
+	}
+	return out
+}

@@ -1,0 +1,170 @@
+// Package config turns Forewarm's YAML file, and the overrides laid on it, into validated values.
+//
+// Every mistake is reported at once, each with its line, its field and the fix.
+// Parsing reads no other file and uses no network.
+package config
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+const maxPools = 5000
+
+// File is a configuration file that has no problems. Its methods are safe for concurrent use.
+type File struct {
+	// Namespace is empty unless the file sets it.
+	Namespace string
+	// PruneAfter is how long a pool must be absent before its objects are removed.
+	PruneAfter time.Duration
+	MaxHoldTTL time.Duration
+	Calendars  map[string]Calendar
+	Auth       Auth
+
+	path            string
+	timezone        *time.Location
+	prometheus      Endpoint
+	namesPrometheus bool
+	computeKinds    map[string]computeKind
+	// Pools stay as written until they are resolved, which keeps unset apart from zero under an override.
+	pools     map[string]*node
+	poolNames []string
+}
+
+// Load reads and parses a file. The error is a Problems.
+func Load(path string) (*File, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+// readFile stops just past the size limit, which is enough for Parse to refuse the content.
+func readFile(path string) ([]byte, error) {
+	var data []byte
+	file, err := os.Open(path)
+	if err == nil {
+		defer file.Close()
+		data, err = io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	}
+	if err == nil {
+		return data, nil
+	}
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathError.Err
+	}
+	return nil, Problems{{File: path, Message: "cannot read the file: " + err.Error(), Fix: "check the path and its permissions"}}
+}
+
+// Parse validates a file's content. The path names it in problems, and relative paths in it start from
+// that directory. The error is a Problems.
+func Parse(path string, data []byte) (*File, error) {
+	r := &reader{path: path}
+	f := &File{path: path, pools: map[string]*node{}}
+	if root := r.parseYAML(data); root != nil {
+		f.readRoot(value{reader: r, node: root, line: root.line})
+	}
+	if len(r.problems) > 0 {
+		return nil, r.sorted()
+	}
+	return f, nil
+}
+
+func (f *File) readRoot(root value) {
+	switch {
+	case !root.is(mapNode):
+		root.problem("the file is not a mapping of settings", `start it with "pools:", and list the pools beneath`)
+	case root.node.index("apiVersion") >= 0 && root.node.index("kind") >= 0:
+		root.problem("the file is a Kubernetes manifest", `give the configuration itself, which has "pools:" at its top level`)
+	default:
+		// As in Compose files, an x- key is a place to keep anchors.
+		root.node.entries = slices.DeleteFunc(root.node.entries, func(e entry) bool { return strings.HasPrefix(e.key, "x-") })
+		root.fields(f.read)
+	}
+}
+
+func (f *File) read(o *object) {
+	if version, ok := o.get("version").scalar(); ok && !slices.Contains([]string{"1", "1.0", "v1"}, version) {
+		o.get("version").problem(quoted(version)+" is not a version that this Forewarm reads", "write version: 1, or upgrade Forewarm")
+	}
+	f.Namespace = o.get("namespace").namespace()
+	f.PruneAfter = o.get("pruneAfter").duration(5*time.Minute, 0, year)
+	f.MaxHoldTTL = o.get("maxHoldTTL").duration(week, time.Second, year)
+	f.timezone = o.get("timezone").timezone(time.UTC)
+	f.namesPrometheus = o.get("prometheus").set()
+	o.get("prometheus").fields(func(o *object) {
+		f.prometheus = readEndpoint(o.get("url").required("add the server's address, such as http://prometheus:9090"), o.get("httpConfig"))
+	})
+	f.Calendars = readCalendars(o.get("calendars"))
+	f.computeKinds = readComputeKinds(o.get("computeKinds"))
+	o.get("auth").fields(f.Auth.read)
+
+	names := unique{}
+	for _, item := range o.get("pools").itemsUpTo(maxPools) {
+		item.fields(func(o *object) {
+			name := o.get("name").required("add a name of lower-case letters and digits").poolName()
+			names.claim(name, o.get("name"))
+			f.readPool(o, name)
+			f.pools[name], f.poolNames = o.node, append(f.poolNames, name)
+		})
+	}
+}
+
+// PoolNames lists the file's pools in the order written.
+func (f *File) PoolNames() []string { return slices.Clone(f.poolNames) }
+
+// Has says whether the file defines the pool.
+func (f *File) Has(name string) bool { return f.pools[name] != nil }
+
+// Resolve returns a pool with its defaults filled in, or its problems.
+//
+// The override is a JSON merge patch on the file's pool, or the whole pool if the file lacks it; nil is none.
+// It passes the same checks as the file. It cannot hold an httpConfig or a credential, and no httpConfig
+// of the file applies to a URL that it sets.
+func (f *File) Resolve(name string, override json.RawMessage) (Pool, Problems) {
+	r := &reader{path: f.path}
+	written := f.pools[name]
+	if len(bytes.TrimSpace(override)) > 0 {
+		patch, err := parseOverride(override)
+		if err != nil {
+			return Pool{}, Problems{{Message: err.Error(), Fix: `send the fields to change, such as {"nodeCount": 5}`}}
+		}
+		if written == nil {
+			written = &node{kind: mapNode}
+		}
+		written = patched(written, patch)
+	}
+	if written == nil {
+		return Pool{}, Problems{{File: f.path, Message: "there is no pool " + quoted(name), Fix: f.fixUnknownPool(name)}}
+	}
+
+	var pool Pool
+	value{reader: r, node: written, line: written.line}.fields(func(o *object) {
+		named := o.get("name")
+		if text, ok := named.scalar(); ok && text != name {
+			named.problem("a pool cannot be renamed", "remove it, or write "+quoted(name))
+		}
+		named.failed(checkPoolName(name))
+		pool = f.readPool(o, name)
+	})
+	if len(r.problems) > 0 {
+		return Pool{}, r.sorted()
+	}
+	return pool, nil
+}
+
+func (f *File) fixUnknownPool(name string) string {
+	const mostListed = 20
+	if len(f.poolNames) == 0 || len(f.poolNames) > mostListed && nearest(name, f.poolNames) == "" {
+		return "add it under pools"
+	}
+	return choose(name, f.poolNames)
+}

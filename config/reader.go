@@ -1,0 +1,225 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// maxProblems keeps the report on a hopeless file, and the time to make it, within bounds.
+const maxProblems = 1000
+
+// reader collects the problems of one file or one pool.
+type reader struct {
+	path     string
+	problems Problems
+}
+
+func (r *reader) full() bool { return len(r.problems) >= maxProblems }
+
+func (r *reader) add(line int, field, message, fix string) {
+	if r.full() {
+		return
+	}
+	problem := Problem{Line: line, Field: field, Message: message, Fix: fix}
+	if line > 0 {
+		problem.File = r.path
+	}
+	r.problems = append(r.problems, problem)
+}
+
+func (r *reader) sorted() Problems {
+	slices.SortStableFunc(r.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+	if r.full() {
+		return append(r.problems, Problem{Message: "there may be more problems", Fix: fmt.Sprintf("fix these %d first", maxProblems)})
+	}
+	return r.problems
+}
+
+// beside reads a relative path from the configuration file's directory.
+func (r *reader) beside(path string) string {
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(r.path), path)
+}
+
+// value is a place in the configuration, which may be empty. Its methods report what is wrong with it
+// and then return a harmless result, so that one pass finds every problem.
+type value struct {
+	reader *reader
+	node   *node
+	field  string
+	line   int
+}
+
+func (v value) set() bool { return v.node != nil && v.node.kind != nullNode }
+
+func (v value) is(kind nodeKind) bool { return v.node != nil && v.node.kind == kind }
+
+func (v value) overridden() bool { return v.node != nil && v.node.line == 0 }
+
+func (v value) problem(message, fix string) { v.reader.add(v.line, v.field, message, fix) }
+
+// failed reports err, if there is one.
+func (v value) failed(err error) bool {
+	var known mistake
+	if errors.As(err, &known) {
+		v.problem(known.message, known.fix)
+	} else if err != nil {
+		v.problem(printable(err.Error()), "correct the value")
+	}
+	return err != nil
+}
+
+// required reports an unset value.
+func (v value) required(fix string) value {
+	if !v.set() {
+		v.problem("is missing", fix)
+	}
+	return v
+}
+
+// refused reports a value that is set.
+func (v value) refused(message, fix string) {
+	if v.set() {
+		v.problem(message, fix)
+	}
+}
+
+func (v value) child(key string, line int, content *node) value {
+	field := printable(key)
+	if v.field != "" {
+		field = v.field + "." + field
+	}
+	return value{v.reader, content, field, line}
+}
+
+// items reads a list, or a single value as a list of one.
+func (v value) items() []value {
+	if !v.set() || v.is(blankNode) {
+		return nil
+	}
+	if !v.is(listNode) {
+		return []value{v}
+	}
+	items := make([]value, len(v.node.items))
+	for i, item := range v.node.items {
+		items[i] = value{v.reader, item, fmt.Sprintf("%s[%d]", v.field, i), item.line}
+		if !items[i].set() {
+			items[i].node = &node{kind: blankNode, line: item.line}
+		}
+	}
+	return items
+}
+
+// itemsUpTo refuses a longer list without reading it.
+func (v value) itemsUpTo(most int) []value {
+	if v.is(listNode) && len(v.node.items) > most {
+		v.problem(fmt.Sprintf("has %d items", len(v.node.items)), fmt.Sprintf("keep at most %d", most))
+		return nil
+	}
+	return v.items()
+}
+
+// listOf reads each item. The result is nil if the list is unset, and empty if it is written as [].
+func listOf[T any](v value, read func(value) T) []T {
+	var list []T
+	if v.is(listNode) {
+		list = []T{}
+	}
+	for _, item := range v.items() {
+		list = append(list, read(item))
+	}
+	return list
+}
+
+func (v value) entries() []entry {
+	switch {
+	case v.is(mapNode):
+		return v.node.entries
+	case v.is(listNode):
+		v.problem("is a list, not a mapping", `write "key: value" pairs, with no "-" before them`)
+	case v.is(scalarNode):
+		v.problem("is a single value, not a mapping", `write "key: value" pairs, with a space after each colon`)
+	}
+	return nil
+}
+
+// each visits a mapping whose keys the user chooses.
+func (v value) each(visit func(key string, content value)) {
+	for _, e := range v.entries() {
+		if content := v.child(e.key, e.line, e.node); content.set() {
+			visit(e.key, content)
+		}
+	}
+}
+
+// object is a mapping with fixed keys. It learns them from the calls to get.
+type object struct {
+	value
+	known []string
+}
+
+// fields calls read if the value is a mapping, and then reports each key that read did not ask for.
+func (v value) fields(read func(*object)) {
+	entries := v.entries()
+	if !v.is(mapNode) && !v.is(blankNode) {
+		return
+	}
+	o := object{value: v}
+	read(&o)
+	for _, e := range entries {
+		if !v.reader.full() && !slices.Contains(o.known, e.key) {
+			v.child(e.key, e.line, e.node).problem("unknown field", fixUnknownField(e.key, o.known))
+		}
+	}
+}
+
+func (o *object) get(key string) value {
+	if !slices.Contains(o.known, key) {
+		o.known = append(o.known, key)
+	}
+	if i := o.node.index(key); i >= 0 {
+		return o.child(key, o.node.entries[i].line, o.node.entries[i].node)
+	}
+	return o.child(key, o.line, nil)
+}
+
+// foreignNames are what other scalers call a field.
+var foreignNames = map[string]string{
+	"replicas": "nodeCount", "desiredReplicas": "nodeCount", "minReplicas": "nodeCount", "nodes": "nodeCount",
+	"maxReplicas": "maxNodeCount", "maxReplicaCount": "maxNodeCount", "cooldownPeriod": "scaleDownDelay",
+	"pollingInterval": "interval", "targetValue": "perNode", "threshold": "perNode", "serverAddress": "prometheus",
+	"url": "prometheus", "schedule": "cron", "schedules": "windows", "tz": "timezone", "to": "until",
+	"affinity": "nodeAffinity", "resources": "hardwareProfile", "requests": "hardwareProfile",
+}
+
+func fixUnknownField(key string, known []string) string {
+	if ours := foreignNames[key]; slices.Contains(known, ours) {
+		return "did you mean " + ours + "?"
+	}
+	if name, _, joined := strings.Cut(key, ":"); joined && slices.Contains(known, name) {
+		return "put a space after the colon"
+	}
+	return choose(key, known)
+}
+
+// unique reports a name that an earlier item has.
+type unique map[string]value
+
+func (u unique) claim(name string, v value) {
+	first, taken := u[name]
+	switch {
+	case name == "":
+	case taken && first.line > 0:
+		v.problem(fmt.Sprintf("%s is also the name on line %d", quoted(name), first.line), "rename or remove one of them")
+	case taken:
+		v.problem(fmt.Sprintf("%s is also the name at %s", quoted(name), first.field), "rename or remove one of them")
+	default:
+		u[name] = v
+	}
+}

@@ -1,0 +1,209 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+const (
+	mebibyte                        = 1 << 20
+	gpuResource corev1.ResourceName = "nvidia.com/gpu"
+)
+
+// quantityPattern keeps out the huge exponents on which resource.ParseQuantity takes minutes.
+var quantityPattern = regexp.MustCompile(`^(\d{1,18}(\.\d{0,9})?|\.\d{1,9})([mkMGTP]|[KMGTP]i|[eE]\+?\d{1,2})?$`)
+
+// computeKind is a named set of placement rules and resources.
+type computeKind struct {
+	nodeSelector map[string]string
+	tolerations  []corev1.Toleration
+	resources    corev1.ResourceList
+}
+
+func readComputeKinds(v value) map[string]computeKind {
+	kinds := map[string]computeKind{
+		"cpu": {},
+		"gpu": {
+			resources:   corev1.ResourceList{gpuResource: resource.MustParse("1")},
+			tolerations: []corev1.Toleration{{Key: string(gpuResource), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}},
+		},
+	}
+	v.each(func(name string, content value) {
+		var kind computeKind
+		content.fields(func(o *object) {
+			kind = computeKind{o.get("nodeSelector").labels(), listOf(o.get("tolerations"), readToleration), o.get("resources").resources()}
+		})
+		kinds[name] = kind
+	})
+	return kinds
+}
+
+// readProfile sets the requests, and returns the compute kind for the pool's placement to build on.
+func (p *poolReader) readProfile(profile value) (kind computeKind) {
+	before := len(profile.reader.problems)
+	requests := corev1.ResourceList{}
+	profile.fields(func(o *object) {
+		if name := o.get("computeKind"); name.set() {
+			kind = p.file.computeKind(name)
+		}
+		written := o.get("resources").resources()
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+			if amount := o.get(string(name)); amount.set() {
+				requests[name] = amount.quantity(name)
+			}
+		}
+		if mebibytes := o.get("memoryMb").integer(0, math.MaxInt32); mebibytes != nil {
+			refuseBeside("memoryMb", "keep one of the two", o.get("memory"))
+			requests[corev1.ResourceMemory] = *resource.NewQuantity(int64(*mebibytes)*mebibyte, resource.BinarySI)
+		}
+		for name := range requests {
+			if _, twice := written[name]; twice {
+				o.get("resources").problem("gives "+string(name)+" a second time", "keep one of the two")
+			}
+		}
+		requests = overlaid(kind.resources, overlaid(written, requests))
+	})
+	maps.DeleteFunc(requests, func(_ corev1.ResourceName, amount resource.Quantity) bool { return amount.IsZero() })
+	if len(requests) > 0 {
+		p.pool.Spec.Requests = requests
+	}
+	p.profileFailed = len(profile.reader.problems) > before
+	return kind
+}
+
+func (f *File) computeKind(v value) computeKind {
+	name, ok := v.scalar()
+	kind, known := f.computeKinds[name]
+	if !known {
+		kind, known = f.computeKinds[strings.ToLower(name)]
+	}
+	if ok && !known {
+		v.problem(quoted(name)+" is not under computeKinds", choose(name, slices.Sorted(maps.Keys(f.computeKinds))))
+	}
+	return kind
+}
+
+// overlaid returns a new map in which top wins. It is nil if base is empty and top is nil.
+func overlaid[M ~map[K]V, K comparable, V any](base, top M) M {
+	if len(base) == 0 {
+		return top
+	}
+	result := maps.Clone(base)
+	maps.Copy(result, top)
+	return result
+}
+
+func (v value) resources() corev1.ResourceList {
+	var list corev1.ResourceList
+	if v.is(mapNode) {
+		list = corev1.ResourceList{}
+	}
+	v.each(func(name string, amount value) {
+		standard := []string{"cpu", "memory", "ephemeral-storage"}
+		extended := strings.Contains(name, "/") || strings.HasPrefix(name, corev1.ResourceHugePagesPrefix)
+		if !slices.Contains(standard, name) && (!extended || len(validation.IsQualifiedName(name)) > 0) {
+			amount.problem("is not a resource name", "write cpu, memory, ephemeral-storage, or a full name such as nvidia.com/gpu")
+			return
+		}
+		list[corev1.ResourceName(name)] = amount.quantity(corev1.ResourceName(name))
+	})
+	return list
+}
+
+func (v value) quantity(name corev1.ResourceName) resource.Quantity {
+	amount, _ := parsed(v, func(text string) (resource.Quantity, error) { return parseQuantity(name, text) })
+	return amount
+}
+
+func parseQuantity(name corev1.ResourceName, text string) (amount resource.Quantity, err error) {
+	isExtended := strings.Contains(string(name), "/")
+	isBytes := name != corev1.ResourceCPU && !isExtended
+	fix := "write a number of cores, such as 4, 0.5 or 500m"
+	if isBytes {
+		fix = "write a size such as 512Mi or 8Gi"
+	} else if isExtended {
+		fix = "write a whole number"
+	}
+	compact := strings.ReplaceAll(text, " ", "")
+	if !quantityPattern.MatchString(compact) {
+		return amount, mistake{quoted(text) + " is not a quantity", fix}
+	}
+	amount, err = resource.ParseQuantity(compact)
+	switch size := amount.AsApproximateFloat64(); {
+	case err != nil:
+		return amount, mistake{quoted(text) + " is not a quantity", fix}
+	case size > math.MaxInt64/1000 || name == corev1.ResourceCPU && size > 10*maxCount:
+		return amount, mistake{quoted(text) + " is too large", fix}
+	case isBytes && size > 0 && size < mebibyte:
+		return amount, mistake{fmt.Sprintf("%s is only %g bytes", quoted(text), size), fix}
+	case isExtended && amount.MilliValue()%1000 != 0:
+		return amount, mistake{quoted(text) + " is not a whole number", "Kubernetes cannot share out this resource; " + fix}
+	}
+	return amount, nil
+}
+
+// placeholdersFor is the fewest placeholders that hold all of the resources.
+func (p *poolReader) placeholdersFor(v value) *int {
+	wanted, requests := v.resources(), p.pool.Spec.Requests
+	if p.profileFailed {
+		return nil
+	}
+	if len(requests) == 0 {
+		v.problem("needs a hardwareProfile to divide by", "add one to the pool, or give a number of placeholders instead")
+		return nil
+	}
+	count := 0
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		each, requested := requests[name]
+		if !requested {
+			v.problem("names "+string(name)+", which the hardwareProfile does not request", "add it to the profile, or remove it here")
+			continue
+		}
+		whole, exact := divide(wanted[name], each)
+		if !exact {
+			whole++
+		}
+		count = max(count, whole)
+	}
+	if count > maxCount {
+		v.problem(fmt.Sprintf("comes to more than %d placeholders", maxCount), "check the units, or enlarge the hardwareProfile")
+	}
+	return &count
+}
+
+func (p *poolReader) readLimits(v value) {
+	before := len(v.reader.problems)
+	p.pool.Limits = v.resources()
+	p.pool.Policy.Limit = p.pool.Limit()
+	sound := len(v.reader.problems) == before && !p.profileFailed
+	if sound && len(p.pool.Limits) > 0 && p.pool.Policy.Limit == nil && p.pool.Workload == nil {
+		v.problem("names nothing that the hardwareProfile requests, so it would cap nothing", "name a requested resource, or use maxNodeCount")
+	}
+}
+
+// Limit is the most placeholders of Spec.Requests that fit within Limits. It is nil if Limits names no requested resource.
+func (p Pool) Limit() *int {
+	var most *int
+	for name, limit := range p.Limits {
+		if each := p.Spec.Requests[name]; each.Sign() > 0 {
+			if fit, _ := divide(limit, each); most == nil || fit < *most {
+				most = &fit
+			}
+		}
+	}
+	return most
+}
+
+// divide rounds down, and stops at the largest replica count.
+func divide(total, each resource.Quantity) (whole int, exact bool) {
+	dividend, divisor := total.MilliValue(), max(1, each.MilliValue())
+	return int(min(dividend/divisor, math.MaxInt32-1)), dividend%divisor == 0
+}

@@ -1,0 +1,47 @@
+package config
+
+import (
+	_ "embed"
+	"strings"
+	"sync"
+	"time"
+)
+
+// timezoneNames lists the IANA zones in Go's lib/time/zoneinfo.zip. It serves only to correct a spelling.
+//
+//go:embed timezones.txt
+var timezoneNames string
+
+// timezones spares each pool a read of the zone's file.
+var timezones sync.Map
+
+func (v value) timezone(fallback *time.Location) *time.Location {
+	if zone, ok := parsed(v, parseTimezone); ok {
+		return zone
+	}
+	return fallback
+}
+
+func parseTimezone(name string) (*time.Location, error) {
+	if zone, cached := timezones.Load(name); cached {
+		return zone.(*time.Location), nil
+	}
+	names := strings.Fields(timezoneNames)
+	for _, known := range names {
+		if strings.EqualFold(known, name) {
+			name = known
+		}
+	}
+	zone, err := time.LoadLocation(name)
+	// Local and localtime would make the schedule depend on the host.
+	if err == nil && !strings.Contains(strings.ToLower(name), "local") && !strings.Contains(name, ".") {
+		cached, _ := timezones.LoadOrStore(name, zone)
+		return cached.(*time.Location), nil
+	}
+	fix := "write an IANA name such as Europe/Berlin or America/New_York, or UTC"
+	// The nearest name to an abbreviation or an offset would be another zone altogether.
+	if match := nearest(name, names); match != "" && len(name) > 4 && !strings.ContainsAny(name, "+0123456789") {
+		fix = "did you mean " + match + "?"
+	}
+	return nil, mistake{quoted(name) + " is not a time zone", fix}
+}

@@ -1,0 +1,207 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	maxFileBytes = 10 << 20
+	// maxValues bounds the work that a file can cause once its aliases are expanded.
+	maxValues = 2_000_000
+	// bytesPerValue makes a long text weigh as much as many values.
+	bytesPerValue = 32
+)
+
+var (
+	yamlErrorPattern = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
+	unknownAnchor    = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+	unquotedSymbol   = regexp.MustCompile(`(\w+):\s+[*@%]`)
+)
+
+// parseYAML returns the file's one document, or nil after reporting why there is none.
+func (r *reader) parseYAML(data []byte) *node {
+	if len(data) > maxFileBytes {
+		r.add(1, "", "the file is larger than 10 MB", "share repeated settings with YAML anchors, or split the pools between instances")
+		return nil
+	}
+	var root *yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		switch {
+		case errors.Is(err, io.EOF) && root == nil:
+			r.add(1, "", "the file is empty", `list the pools under "pools:", or write "pools: []" for none`)
+			return nil
+		case errors.Is(err, io.EOF):
+			return r.expand(root)
+		case err != nil:
+			r.syntaxProblem(err, data)
+			return nil
+		case len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null":
+		case root != nil:
+			r.add(document.Line, "", "a second YAML document starts here", `remove the "---" and keep every pool in one list`)
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+func (r *reader) syntaxProblem(err error, data []byte) {
+	lines := strings.Split(string(data), "\n")
+	line, message := 1, err.Error()
+	if match := yamlErrorPattern.FindStringSubmatch(message); match != nil {
+		line, _ = strconv.Atoi(match[1]) // the parser leaves out line 1
+		line, message = min(max(line, 1), len(lines)), match[2]
+	}
+	firstLine := func(matches func(string) bool) int {
+		for i, text := range lines {
+			if matches(text) {
+				return i + 1
+			}
+		}
+		return line
+	}
+	field, fix := "", "check the indentation, quotes and brackets from this line on"
+	anchor, symbol := unknownAnchor.FindStringSubmatch(message), unquotedSymbol.FindStringSubmatch(lines[line-1])
+	switch {
+	case strings.Contains(message, "UTF-8") || strings.Contains(message, "control characters"):
+		line, fix = firstLine(notPlainText), "save the file as plain UTF-8 text"
+	case anchor != nil:
+		line = firstLine(func(text string) bool { return strings.Contains(text, "*"+anchor[1]) })
+		message, fix = "an alias names no anchor", "define the anchor with & above this line, or quote a value that starts with *"
+	case symbol != nil:
+		field, fix = symbol[1], "put quotes around a value that starts with *, @ or %"
+	case strings.Contains(message, "tab") || strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t"):
+		line = firstLine(func(text string) bool { return strings.HasPrefix(strings.TrimLeft(text, " "), "\t") })
+		fix = "indent with spaces, not tabs"
+	}
+	r.add(line, field, "not valid YAML: "+printable(message), fix)
+}
+
+func notPlainText(line string) bool {
+	return !utf8.ValidString(line) || strings.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) })
+}
+
+// expansion builds each anchored value once, and counts how large the file would be if written out.
+type expansion struct {
+	*reader
+	anchors map[*yaml.Node]anchored
+	values  int
+	stopped bool
+}
+
+type anchored struct {
+	node   *node
+	values int
+}
+
+func (r *reader) expand(root *yaml.Node) *node {
+	e := expansion{reader: r, anchors: map[*yaml.Node]anchored{}}
+	if expanded := e.build(root); !e.stopped {
+		return expanded
+	}
+	return nil
+}
+
+func (e *expansion) stop(line int, message, fix string) {
+	if !e.stopped {
+		e.add(line, "", message, fix)
+	}
+	e.stopped = true
+}
+
+func (e *expansion) count(line, values int) {
+	if e.values += values; e.values > maxValues {
+		e.stop(line, fmt.Sprintf("with its aliases expanded, the file holds more than %d values", maxValues), "remove aliases that nest other aliases")
+	}
+}
+
+func (e *expansion) build(source *yaml.Node) *node {
+	if e.stopped {
+		return &node{}
+	}
+	if source.Kind == yaml.AliasNode {
+		return e.follow(source)
+	}
+	before := e.values
+	e.count(source.Line, 1+len(source.Value)/bytesPerValue)
+	built := &node{line: source.Line}
+	if source.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(source.Tag, "!!") {
+		e.add(source.Line, "", "the YAML tag "+quoted(source.Tag)+" means nothing here", "put quotes around a value that starts with !")
+	}
+	switch {
+	case source.Kind == yaml.SequenceNode:
+		built.kind = listNode
+		for _, item := range source.Content {
+			built.items = append(built.items, e.build(item))
+		}
+	case source.Kind == yaml.MappingNode:
+		built.kind, built.entries = mapNode, e.entries(source)
+	case source.ShortTag() != "!!null":
+		built.kind, built.text = scalarNode, source.Value
+	case source.Value == "":
+		built.kind = blankNode
+	}
+	if source.Anchor != "" {
+		e.anchors[source] = anchored{built, e.values - before}
+	}
+	return built
+}
+
+func (e *expansion) follow(alias *yaml.Node) *node {
+	target, built := e.anchors[alias.Alias]
+	if !built {
+		e.stop(alias.Line, "an alias is inside its own anchor", "move the alias out of the value that it names")
+		return &node{}
+	}
+	e.count(alias.Line, target.values)
+	return target.node
+}
+
+// entries lets a key that is written out win over one merged in with <<, and an earlier merge over a later.
+func (e *expansion) entries(mapping *yaml.Node) []entry {
+	var entries []entry
+	var merges []*node
+	lines := map[string]int{}
+	for i := 0; i+1 < len(mapping.Content); i += 2 {
+		line := mapping.Content[i].Line
+		key, content := e.build(mapping.Content[i]), e.build(mapping.Content[i+1])
+		switch first, repeated := lines[key.text]; {
+		case e.stopped:
+			return nil
+		case mapping.Content[i].ShortTag() == "!!merge" && content.kind == listNode:
+			merges = append(merges, content.items...)
+		case mapping.Content[i].ShortTag() == "!!merge":
+			merges = append(merges, content)
+		case key.kind != scalarNode:
+			e.add(line, "", "a key is not plain text", "write key: value, and fill in any {{ template }} first")
+		case repeated:
+			e.add(line, printable(key.text), fmt.Sprintf("the key is also on line %d", first), `keep one of the two, or start a new list item with "- "`)
+		default:
+			lines[key.text] = line
+			entries = append(entries, entry{key.text, line, content})
+		}
+	}
+	for _, merge := range merges {
+		if merge.kind != mapNode {
+			e.add(mapping.Line, "<<", "only a mapping can be merged", "point the alias at an anchor on a mapping")
+		}
+		for _, merged := range merge.entries {
+			if _, written := lines[merged.key]; !written {
+				lines[merged.key] = merged.line
+				entries = append(entries, merged)
+			}
+		}
+	}
+	return entries
+}

@@ -38,6 +38,7 @@ func decode(data map[string]string) (Record, error) {
 		decodeKey(data, "overrides", &record.Overrides),
 		decodeKey(data, "holds", &record.Holds),
 		decodeKey(data, "memory", &record.Memory),
+		decodeKey(data, "shape", &record.Shape),
 		decodeKey(data, "reconcileAt", &record.ReconcileAt),
 		record.checkParts(),
 	); err != nil {
@@ -81,6 +82,7 @@ func encode(record Record, over map[string]string) (map[string]string, error) {
 		encodeKey(data, "overrides", record.Overrides, len(record.Overrides) > 0),
 		encodeKey(data, "holds", record.Holds, len(record.Holds) > 0),
 		encodeKey(data, "memory", record.Memory, len(record.Memory.Sources)+len(record.Memory.MostPods) > 0),
+		encodeKey(data, "shape", record.Shape, record.Shape != nil),
 		encodeKey(data, "reconcileAt", record.ReconcileAt.In(time.UTC), !record.ReconcileAt.IsZero()),
 	)
 	size := 0

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/forewarm/forewarm/internal/workload"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -23,6 +24,8 @@ type Record struct {
 	// Holds is in the order of first acceptance, in which they share a cap.
 	Holds  []Hold
 	Memory scheduler.Memory
+	// Shape is the followed workload's last, which a restart needs if the workload is gone.
+	Shape *workload.Shape
 	// ReconcileAt is how a follower passes a request for a pass on to the leader.
 	ReconcileAt time.Time
 }

@@ -6,15 +6,16 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
-	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/cache"
+
+	"github.com/forewarm/forewarm/internal/watch"
 )
 
 const (
@@ -31,12 +32,14 @@ type Options struct {
 	ReadOnly  bool
 	// Changed is called with the pool whose record has changed. It must not block.
 	Changed func(pool string)
+	// StateChanged, if set, is called when the answer of Problem changes.
+	StateChanged func()
 }
 
 // Store reads from a watch, and sees its own writes at once.
 type Store struct {
 	options Options
-	synced  func() bool
+	watch   atomic.Pointer[watch.Watch]
 
 	mu      sync.Mutex
 	pools   map[string]*entry
@@ -64,36 +67,46 @@ type entry struct {
 
 // New returns a store that is empty until Start.
 func New(options Options) *Store {
-	return &Store{
-		options: options, synced: func() bool { return options.Client == nil },
-		pools: map[string]*entry{}, waiting: map[string][]*change{},
-	}
+	return &Store{options: options, pools: map[string]*entry{}, waiting: map[string][]*change{}}
 }
 
-// Start watches the records until ctx ends. Call it before any other method.
+// Start watches the records until ctx ends.
 func (s *Store) Start(ctx context.Context) error {
 	if s.options.Client == nil {
 		return nil
 	}
-	informer := coreinformers.NewFilteredConfigMapInformer(s.options.Client, s.options.Namespace, 0, nil,
-		func(options *metav1.ListOptions) {
-			options.LabelSelector = instanceLabel + "=" + s.options.Instance + "," + poolLabel
-		})
-	registration, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(object any) { s.onWatch(object, true) },
-		UpdateFunc: func(_, object any) { s.onWatch(object, true) },
-		DeleteFunc: func(object any) { s.onWatch(object, false) },
-	})
-	if err != nil {
-		return fmt.Errorf("watch the stored records: %w", err)
-	}
-	s.synced = registration.HasSynced
-	go informer.RunWithContext(ctx)
+	s.watch.Store(watch.Start(ctx, watch.Options[*corev1.ConfigMap, *corev1.ConfigMap]{
+		Client: s.options.Client.CoreV1().RESTClient(), Resource: "configmaps", Namespace: s.options.Namespace,
+		Labels:  instanceLabel + "=" + s.options.Instance + "," + poolLabel,
+		Example: &corev1.ConfigMap{},
+		Trim: func(configMap *corev1.ConfigMap) *corev1.ConfigMap {
+			configMap.ManagedFields = nil
+			return configMap
+		},
+		Put:    func(configMap *corev1.ConfigMap) { s.onWatch(configMap, true) },
+		Remove: func(configMap *corev1.ConfigMap) { s.onWatch(configMap, false) },
+		StateChanged: func() {
+			if s.options.StateChanged != nil {
+				s.options.StateChanged()
+			}
+		},
+	}))
 	return nil
 }
 
+// Problem says why records may be missing or out of date, and is nil if none can be.
+func (s *Store) Problem() error {
+	if s.options.Client == nil {
+		return nil
+	}
+	if running := s.watch.Load(); running != nil {
+		return running.Problem()
+	}
+	return watch.ErrLoading
+}
+
 // Synced reports whether every record has been read.
-func (s *Store) Synced() bool { return s.synced() }
+func (s *Store) Synced() bool { return s.Problem() == nil }
 
 // Get returns the latest known record of a pool.
 func (s *Store) Get(pool string) Stored {
@@ -133,14 +146,7 @@ func (s *Store) Delete(ctx context.Context, pool string, read Stored) error {
 // Name is that of a pool's ConfigMap.
 func (s *Store) Name(pool string) string { return s.options.Instance + "-pool-" + pool }
 
-func (s *Store) onWatch(object any, exists bool) {
-	if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
-		object = tombstone.Obj
-	}
-	configMap, ok := object.(*corev1.ConfigMap)
-	if !ok {
-		return
-	}
+func (s *Store) onWatch(configMap *corev1.ConfigMap, exists bool) {
 	pool, named := strings.CutPrefix(configMap.Name, s.Name(""))
 	if !named || pool != configMap.Labels[poolLabel] {
 		return // a copy that someone keeps

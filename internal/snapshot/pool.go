@@ -1,0 +1,90 @@
+package snapshot
+
+import (
+	"time"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/store"
+	"github.com/forewarm/forewarm/provisioner"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+// The conditions that the daemon adds to the provisioner's. Like those, each is listed only while it is True.
+const (
+	ConditionOverridden       = "Overridden"
+	ConditionOverrideIgnored  = "OverrideIgnored"
+	ConditionInvalid          = "Invalid"
+	ConditionRecordUnreadable = "RecordUnreadable"
+	ConditionRemoved          = "Removed"
+	ConditionSourceFailing    = "SourceFailing"
+	ConditionSourceStale      = "SourceStale"
+	ConditionWorkloadMissing  = "WorkloadMissing"
+	ConditionLeadTimeTooShort = "LeadTimeTooShort"
+	ConditionApplyFailing     = "ApplyFailing"
+)
+
+// Pool is what one pass knew of a pool. Nothing in it changes once it is published.
+type Pool struct {
+	Name string
+	At   time.Time
+	// Origin is where the pool is defined now. The file wins if the record defines it too.
+	Origin store.Origin
+	// Config has the override, the followed workload's shape and the daemon's defaults in it.
+	// A frozen pool has the last one known, which may hold no more than its name.
+	Config config.Pool
+	Record store.Record
+	// Frozen is set while the count is left as it is. Decision then has only that count and the reason.
+	Frozen bool
+
+	Inputs   scheduler.Inputs
+	Memory   scheduler.Memory
+	Decision scheduler.Decision
+	// Status has the daemon's conditions as well as the provisioner's.
+	Status provisioner.Status
+
+	Triggers []Trigger
+}
+
+// Trigger is a trigger's last good value, which is nil if it has had none.
+type Trigger struct {
+	Name  string
+	Value *float64
+	At    time.Time
+	// Problem is why the latest poll failed.
+	Problem error
+}
+
+// DecideAt looks ahead, supposing that every source keeps its present answer.
+func (p *Pool) DecideAt(at time.Time) scheduler.Decision {
+	if p.Frozen {
+		return p.Decision
+	}
+	decision, _ := scheduler.Decide(p.Config.Policy, at, p.Inputs, p.Memory)
+	return decision
+}
+
+// Change is a count from one instant on.
+type Change struct {
+	At     time.Time
+	Count  int
+	Reason string
+}
+
+// Changes lists up to most changes of the count before until, as DecideAt foresees them.
+func (p *Pool) Changes(until time.Time, most int) []Change {
+	// Bounds the work when a busy source keeps losing to a steady one.
+	const lookups = 100
+	var changes []Change
+	decision, count := p.Decision, p.Decision.Count
+	for unchanged := 0; unchanged < lookups && len(changes) < most; unchanged++ {
+		at := decision.NextChange
+		if at.IsZero() || !at.Before(until) {
+			break
+		}
+		if decision = p.DecideAt(at); decision.Count != count {
+			changes = append(changes, Change{at, decision.Count, decision.Reason})
+			count, unchanged = decision.Count, 0
+		}
+	}
+	return changes
+}

@@ -1,0 +1,87 @@
+package workload
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
+
+	"github.com/forewarm/forewarm/config"
+)
+
+// Workload is a Deployment, StatefulSet or ReplicaSet, reduced to what pools use.
+type Workload struct {
+	metav1.ObjectMeta
+	Replicas int
+	Shape    Shape
+	// HardAffinity is set if its pods wait for a node that holds an image cache.
+	HardAffinity bool
+	// PriorityClassName is that of its pods.
+	PriorityClassName string
+}
+
+// Ref is the workload that a pool follows, with its namespace filled in.
+func Ref(pool config.Pool) config.Workload {
+	ref := *pool.Workload
+	ref.Namespace = cmp.Or(ref.Namespace, pool.Spec.Namespace)
+	return ref
+}
+
+// Name is kind/namespace/name.
+func Name(ref config.Workload) string { return ref.Kind + "/" + ref.Namespace + "/" + ref.Name }
+
+// Resource is the kind's name in API paths and RBAC rules.
+func Resource(kind string) string { return strings.ToLower(kind) + "s" }
+
+// Empty returns a new object of a kind.
+func Empty(kind string) runtime.Object {
+	switch kind {
+	case "StatefulSet":
+		return &appsv1.StatefulSet{}
+	case "ReplicaSet":
+		return &appsv1.ReplicaSet{}
+	default:
+		return &appsv1.Deployment{}
+	}
+}
+
+// Get reads a workload from the API server.
+func Get(ctx context.Context, client kubernetes.Interface, ref config.Workload) (*Workload, error) {
+	object := Empty(ref.Kind)
+	request := client.AppsV1().RESTClient().Get().Namespace(ref.Namespace).Resource(Resource(ref.Kind)).Name(ref.Name)
+	if err := request.Do(ctx).Into(object); err != nil {
+		return nil, fmt.Errorf("read %s: %w", Name(ref), err)
+	}
+	return From(object), nil
+}
+
+// From reduces an object of one of the three kinds, and returns nil for any other.
+func From(object runtime.Object) *Workload {
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		return reduce("Deployment", o.ObjectMeta, o.Spec.Replicas, o.Spec.Selector, o.Spec.Template.Spec)
+	case *appsv1.StatefulSet:
+		return reduce("StatefulSet", o.ObjectMeta, o.Spec.Replicas, o.Spec.Selector, o.Spec.Template.Spec)
+	case *appsv1.ReplicaSet:
+		return reduce("ReplicaSet", o.ObjectMeta, o.Spec.Replicas, o.Spec.Selector, o.Spec.Template.Spec)
+	default:
+		return nil
+	}
+}
+
+func reduce(kind string, meta metav1.ObjectMeta, replicas *int32, selector *metav1.LabelSelector, pod corev1.PodSpec) *Workload {
+	return &Workload{
+		ObjectMeta:        metav1.ObjectMeta{Namespace: meta.Namespace, Name: meta.Name, ResourceVersion: meta.ResourceVersion},
+		Replicas:          int(ptr.Deref(replicas, 1)),
+		Shape:             shapeOf(config.Workload{Kind: kind, Namespace: meta.Namespace, Name: meta.Name}, selector, pod),
+		HardAffinity:      HasHardAffinity(pod),
+		PriorityClassName: pod.PriorityClassName,
+	}
+}

@@ -11,6 +11,7 @@ const (
 	// The default history is as many samples as 28 days of minutes, and the most is 28 days at 15 seconds.
 	defaultSamples = maxHistory / time.Minute
 	maxSamples     = 4 * defaultSamples
+	minSamples     = 10
 	maxTriggers    = 100
 )
 
@@ -19,8 +20,8 @@ func (p *poolReader) readForecast(o *object) {
 		Query:      o.get("query").required("add a PromQL query that returns one series").text(),
 		Prometheus: p.file.prometheusFor(o.get("prometheus")),
 		PerNode:    readPerNode(o),
-		Quantile: o.get("quantile").number(0.95, func(n float64) bool { return n >= 0.5 && n < 1 },
-			"write a share from 0.5 up to but not including 1, such as 0.95"),
+		Quantile: o.get("quantile").number(0.95, func(n float64) bool { return n >= 0.5 && n <= 0.999 },
+			"write a share from 0.5 to 0.999, such as 0.95"),
 		Step:           o.get("step").duration(time.Minute, time.Second, time.Hour),
 		Holidays:       o.get("holidays").words(p.file.calendarName),
 		ReactionTime:   o.get("reactionTime").duration(2*time.Minute, 0, day),
@@ -32,7 +33,7 @@ func (p *poolReader) readForecast(o *object) {
 	if forecast.Step%time.Second != 0 || day%forecast.Step != 0 {
 		o.get("step").problem("does not divide a day into whole seconds", "write a step such as 30s, 1m or 5m")
 	}
-	forecast.History = o.get("history").duration(min(maxHistory, defaultSamples*forecast.Step), forecast.Step, maxHistory)
+	forecast.History = o.get("history").duration(min(maxHistory, defaultSamples*forecast.Step), minSamples*forecast.Step, maxHistory)
 	if forecast.History/forecast.Step > maxSamples {
 		o.get("history").problem(fmt.Sprintf("comes to more than %d samples", maxSamples), "shorten it, or lengthen the step")
 	}

@@ -1,0 +1,196 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+// calendarFirstRetry doubles after each failure, up to the calendar's refresh interval.
+const calendarFirstRetry = 2 * time.Second
+
+// Calendars keeps the configured calendars loaded. It is safe for concurrent use.
+type Calendars struct {
+	changed func()
+	log     *slog.Logger
+	running sync.WaitGroup
+
+	mu       sync.Mutex
+	entries  map[string]*calendarEntry
+	snapshot map[string]scheduler.Calendar
+	closed   bool
+}
+
+// calendarEntry is one definition of a calendar. A changed definition gets a new entry.
+type calendarEntry struct {
+	name       string
+	definition config.Calendar
+	stop       context.CancelFunc
+	// tried is closed after the first attempt to load.
+	tried chan struct{}
+
+	// These are guarded by Calendars.mu.
+	events  *icsEvents
+	problem error
+}
+
+// NewCalendars calls changed, from its own goroutines, whenever a refresh alters what Get or Problem returns.
+// It may be nil.
+func NewCalendars(changed func(), log *slog.Logger) *Calendars {
+	if changed == nil {
+		changed = func() {}
+	}
+	return &Calendars{changed: changed, log: log}
+}
+
+// Set replaces the definitions, and keeps what has not changed. Files and URLs load in the background.
+func (c *Calendars) Set(definitions map[string]config.Calendar) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return
+	}
+	entries := make(map[string]*calendarEntry, len(definitions))
+	for name, definition := range definitions {
+		entries[name] = c.entries[name]
+		if old := c.entries[name]; old == nil || !reflect.DeepEqual(old.definition, definition) {
+			entries[name] = c.start(name, definition, old)
+		}
+	}
+	for name, old := range c.entries {
+		if entries[name] != old {
+			old.stop()
+		}
+	}
+	c.entries = entries
+	c.publish()
+}
+
+func (c *Calendars) start(name string, definition config.Calendar, old *calendarEntry) *calendarEntry {
+	ctx, stop := context.WithCancel(context.Background())
+	entry := &calendarEntry{name: name, definition: definition, stop: stop, tried: make(chan struct{})}
+	if definition.Endpoint.URL == "" && definition.Path == "" {
+		entry.events = &icsEvents{}
+		close(entry.tried)
+		return entry
+	}
+	// Adding a date or changing a password must not cost the last good copy.
+	if old != nil && old.definition.Endpoint.URL == definition.Endpoint.URL &&
+		old.definition.Path == definition.Path && old.definition.Match == definition.Match {
+		entry.events = old.events
+	}
+	c.running.Go(func() { c.refresh(ctx, entry) })
+	return entry
+}
+
+func (c *Calendars) refresh(ctx context.Context, entry *calendarEntry) {
+	markTried := sync.OnceFunc(func() { close(entry.tried) })
+	defer markTried()
+	feed := icsFeed{definition: entry.definition}
+	defer feed.close()
+
+	interval := max(entry.definition.RefreshInterval, 10*time.Millisecond)
+	for retry := calendarFirstRetry; ; {
+		events, err := feed.load(ctx, time.Now())
+		if ctx.Err() != nil {
+			return
+		}
+		altered := c.record(entry, events, err)
+		markTried()
+		if altered {
+			c.changed()
+		}
+		wait := interval
+		if err != nil {
+			wait, retry = min(retry, interval), min(2*retry, interval)
+		} else {
+			retry = calendarFirstRetry
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+	}
+}
+
+// record keeps the last good events through a failure, and says whether anything is new.
+func (c *Calendars) record(entry *calendarEntry, events *icsEvents, problem error) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if problem == nil {
+		problem = events.skipped
+	} else {
+		events = entry.events
+	}
+	newEvents, newProblem := events != entry.events, fmt.Sprint(problem) != fmt.Sprint(entry.problem)
+	entry.events, entry.problem = events, problem
+	switch {
+	case newProblem && problem != nil:
+		c.log.Warn("calendar has a problem", "calendar", entry.name, "error", problem, "usable", events != nil)
+	case newProblem || newEvents:
+		c.log.Info("calendar loaded", "calendar", entry.name, "events", len(events.events))
+	}
+	if newEvents {
+		c.publish()
+	}
+	return newEvents || newProblem
+}
+
+func (c *Calendars) publish() {
+	c.snapshot = make(map[string]scheduler.Calendar, len(c.entries))
+	for name, entry := range c.entries {
+		if entry.events != nil {
+			c.snapshot[name] = &calendarUnion{&entry.definition, entry.events}
+		}
+	}
+}
+
+// Get returns the calendars that have loaded at least once. The caller must not change the map.
+func (c *Calendars) Get() map[string]scheduler.Calendar {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.snapshot
+}
+
+// Problem says why the last load of a calendar failed, or which events it left out. Get may still hold the calendar.
+func (c *Calendars) Problem(name string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if entry := c.entries[name]; entry != nil {
+		return entry.problem
+	}
+	return nil
+}
+
+// Wait returns once each calendar has been tried, whether or not it loaded.
+func (c *Calendars) Wait(ctx context.Context) error {
+	c.mu.Lock()
+	entries := c.entries
+	c.mu.Unlock()
+	for name, entry := range entries {
+		select {
+		case <-entry.tried:
+		case <-ctx.Done():
+			return fmt.Errorf("wait for calendar %s: %w", name, ctx.Err())
+		}
+	}
+	return nil
+}
+
+// Close stops the refreshes and waits for them to end.
+func (c *Calendars) Close() {
+	c.mu.Lock()
+	c.closed = true
+	for _, entry := range c.entries {
+		entry.stop()
+	}
+	c.mu.Unlock()
+	c.running.Wait()
+}

@@ -54,6 +54,11 @@ type PoolSummary struct {
 	// WarmIsEstimate is set for a CapacityBuffer.
 	WarmIsEstimate bool               `json:"warmIsEstimate,omitempty"`
 	Pending        int                `json:"pending,omitempty"`
+	Running        int                `json:"running,omitempty"`
+	Preemptions    int                `json:"preemptions,omitempty"`
+	CostPerHour    *float64           `json:"costPerHour,omitempty" doc:"Of one placeholder."`
+	Usage          Usage              `json:"usage"`
+	Winner         string             `json:"winner,omitempty"`
 	Reason         string             `json:"reason"`
 	Next           *Change            `json:"next,omitempty" doc:"The next change of the count, if every source keeps its answer."`
 	Holds          int                `json:"holds,omitempty"`
@@ -121,7 +126,7 @@ type Status struct {
 // Override is a field that was set through the API.
 type Override struct {
 	Field     string          `json:"field"`
-	Value     json.RawMessage `json:"value" doc:"With credentials hidden."`
+	Value     json.RawMessage `json:"value" doc:"Without the query of any URL."`
 	SetAt     time.Time       `json:"setAt"`
 	By        string          `json:"by,omitempty"`
 	ExpiresAt time.Time       `json:"expiresAt,omitzero"`

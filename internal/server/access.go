@@ -1,0 +1,135 @@
+package server
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/api"
+)
+
+// right is what a request needs: a role of a token in auth.tokens, or a verb on pools of a Kubernetes one.
+type right struct {
+	role              config.Role
+	verb, subresource string
+}
+
+var (
+	listPools  = right{config.RoleViewer, "list", ""}
+	getPool    = right{config.RoleViewer, "get", ""}
+	createHold = right{config.RoleRequester, "create", "holds"}
+	updateHold = right{config.RoleRequester, "update", "holds"}
+	deleteHold = right{config.RoleRequester, "delete", "holds"}
+	patchPool  = right{config.RoleAdmin, "patch", ""}
+	deletePool = right{config.RoleAdmin, "delete", ""}
+)
+
+// ladder has the right that marks each role, lowest first.
+var ladder = []right{getPool, createHold, patchPool}
+
+func rank(role config.Role) int {
+	return slices.IndexFunc(ladder, func(r right) bool { return r.role == role })
+}
+
+// caller has entries of auth.tokens, or a Kubernetes user, or neither.
+type caller struct {
+	name    string
+	entries []config.Token
+	user    *kubernetesUser
+	// mayViewAll is set where reads need no token.
+	mayViewAll bool
+}
+
+func (s *server) authenticate(request *http.Request, file *config.File, need right) (caller, error) {
+	who := caller{mayViewAll: file.Auth.AnonymousViewer || s.onLoopback && namesLoopback(request.Host)}
+	header := request.Header.Get("Authorization")
+	if header == "" && who.mayViewAll && need.role == config.RoleViewer {
+		return who, nil
+	}
+	scheme, token, _ := strings.Cut(header, " ")
+	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
+		return who, problem(http.StatusUnauthorized, "this needs the %s role: send a token as Authorization: Bearer", need.role)
+	}
+	if who.entries = s.tokens.matching(file, token); len(who.entries) > 0 {
+		who.name = who.entries[0].Name
+		return who, nil
+	}
+	var err error
+	if who.user, err = s.reviews.user(token); err != nil {
+		return who, err
+	}
+	if who.user == nil {
+		return who, problem(http.StatusUnauthorized, "the token is not known, or has expired")
+	}
+	who.name = who.user.Username
+	return who, nil
+}
+
+// namesLoopback is false for a web page whose own name has been pointed at this machine.
+func namesLoopback(host string) bool {
+	name := strings.ToLower((&url.URL{Host: host}).Hostname())
+	return name == "localhost" || net.ParseIP(name).IsLoopback()
+}
+
+// may takes "" for a request that names no pool. A token that is limited to pools passes that; RBAC's resourceNames do not.
+func (s *server) may(c *call, need right, pool string) (bool, error) {
+	if c.mayViewAll && need.role == config.RoleViewer {
+		return true, nil
+	}
+	if c.user == nil {
+		return c.entriesAllow(need, pool), nil
+	}
+	for _, enough := range append([]right{need}, ladder[rank(need.role)+1:]...) {
+		if allowed, err := s.reviews.allowed(c.user, enough, c.daemon.Namespace, pool); allowed || err != nil {
+			return allowed, err
+		}
+	}
+	return false, nil
+}
+
+func (c caller) entriesAllow(need right, pool string) bool {
+	return slices.ContainsFunc(c.entries, func(entry config.Token) bool {
+		return rank(entry.Role) >= rank(need.role) && (pool == "" || len(entry.Pools) == 0 || slices.Contains(entry.Pools, pool))
+	})
+}
+
+func (s *server) authorize(c *call, need right, pool string) error {
+	if allowed, err := s.may(c, need, pool); allowed || err != nil {
+		return err
+	}
+	detail := fmt.Sprintf("%s lacks the %s role", c.name, need.role)
+	if pool != "" {
+		detail += " on pool " + pool
+	}
+	if c.user != nil {
+		resource := strings.TrimSuffix("pools/"+need.subresource, "/")
+		detail += fmt.Sprintf(": bind %s on %s of group %s in namespace %s", need.verb, resource, apiGroup, c.daemon.Namespace)
+	}
+	return problem(http.StatusForbidden, "%s", detail)
+}
+
+// describeCaller gives the caller's highest role on a pool, or on pools at large.
+func (s *server) describeCaller(c *call, pool string) (api.Caller, error) {
+	described := api.Caller{Name: c.name, Role: string(config.RoleViewer)}
+	for _, mark := range ladder[1:] {
+		allowed, err := s.may(c, mark, pool)
+		if err != nil {
+			return described, err
+		}
+		if allowed {
+			described.Role = string(mark.role)
+		}
+	}
+	for _, entry := range c.entries {
+		if len(entry.Pools) == 0 {
+			described.Pools = nil
+			break
+		}
+		described.Pools = append(described.Pools, entry.Pools...)
+	}
+	return described, nil
+}

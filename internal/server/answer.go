@@ -1,0 +1,108 @@
+package server
+
+import (
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/store"
+)
+
+// compressFrom is about where an answer stops fitting in one packet.
+const compressFrom = 1400
+
+func problem(status int, format string, args ...any) *api.Problem {
+	return &api.Problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: fmt.Sprintf(format, args...)}
+}
+
+// invalid refuses a request that is well formed.
+func invalid(format string, args ...any) *api.Problem {
+	return problem(http.StatusUnprocessableEntity, format, args...)
+}
+
+func noSuchPool(name string) error { return problem(http.StatusNotFound, "there is no pool %s", name) }
+
+func asProblem(err error) *api.Problem {
+	if refusal, ok := errors.AsType[*api.Problem](err); ok {
+		return refusal
+	}
+	switch {
+	case errors.Is(err, store.ErrTooLarge):
+		return problem(http.StatusRequestEntityTooLarge, "%v", err)
+	case errors.Is(err, store.ErrUnreadable):
+		return problem(http.StatusConflict, "%v; it is left as it is", err)
+	case errors.Is(err, store.ErrUnavailable), errors.Is(err, store.ErrReadOnly):
+		return problem(http.StatusServiceUnavailable, "%v", err)
+	default:
+		return problem(http.StatusInternalServerError, "%v", err)
+	}
+}
+
+// quote repeats a caller's text without letting it fill an answer or a log.
+func quote(text string) string { return strconv.Quote(shorten(text, 80)) }
+
+func shorten(text string, bytes int) string {
+	if len(text) <= bytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:bytes-len("...")], "") + "..."
+}
+
+var compressors = sync.Pool{New: func() any {
+	compressor, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // the level is valid
+	return compressor
+}}
+
+// write sends JSON. A write that fails means that the client has gone.
+func write(w http.ResponseWriter, request *http.Request, status int, answer any) {
+	body, err := json.Marshal(answer)
+	if err != nil {
+		write(w, request, http.StatusInternalServerError, problem(http.StatusInternalServerError, "encode the answer: %v", err))
+		return
+	}
+	body = append(body, '\n')
+	header := w.Header()
+	header.Set("Content-Type", "application/json")
+	header.Set("Cache-Control", "no-store")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Vary", "Accept-Encoding")
+	if status >= http.StatusBadRequest {
+		header.Set("Content-Type", api.ProblemContentType)
+		if request.ContentLength != 0 && request.ProtoMajor == 1 {
+			header.Set("Connection", "close") // or the answer would wait for the rest of a slow body
+		}
+	}
+	switch status {
+	case http.StatusUnauthorized:
+		header.Set("WWW-Authenticate", `Bearer realm="forewarm"`)
+	case http.StatusServiceUnavailable:
+		header.Set("Retry-After", "1")
+	}
+	if len(body) < compressFrom || !acceptsGzip(request) {
+		w.WriteHeader(status)
+		_, _ = w.Write(body)
+		return
+	}
+	header.Set("Content-Encoding", "gzip")
+	w.WriteHeader(status)
+	compressor := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(compressor)
+	compressor.Reset(w)
+	_, _ = compressor.Write(body)
+	compressor.Close()
+}
+
+func acceptsGzip(request *http.Request) bool {
+	for coding := range strings.SplitSeq(request.Header.Get("Accept-Encoding"), ",") {
+		if name, weight, weighted := strings.Cut(strings.ReplaceAll(coding, " ", ""), ";q="); name == "gzip" {
+			return !weighted || strings.Trim(weight, "0.") != ""
+		}
+	}
+	return false
+}

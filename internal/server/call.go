@@ -1,0 +1,134 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/forewarm/forewarm/internal/snapshot"
+)
+
+const maxBodyBytes = 1 << 20
+
+var poolName = regexp.MustCompile(`^[a-z0-9]{1,40}$`)
+
+// call is one request to the API.
+type call struct {
+	caller
+	ctx     context.Context
+	request *http.Request
+	query   url.Values
+	body    []byte
+	// pool is a valid name, or empty if the request names none.
+	pool   string
+	now    time.Time
+	daemon snapshot.Daemon
+
+	// status is that of a success. A handler may change it, and add to the audit line.
+	status  int
+	audited []slog.Attr
+}
+
+func (c *call) audit(attrs ...slog.Attr) { c.audited = append(c.audited, attrs...) }
+
+func (s *server) serve(w http.ResponseWriter, request *http.Request, route route) {
+	ctx, cancel := context.WithTimeout(request.Context(), workTimeout)
+	defer cancel()
+	c := &call{ctx: ctx, request: request, now: time.Now().UTC(), daemon: s.Board.Daemon(), status: route.statuses()[0]}
+	var answer any
+	err := s.admit(w, c, route)
+	if err == nil {
+		answer, err = route.answer.handle(s, c)
+	}
+	if err != nil {
+		refusal := asProblem(err)
+		c.status, answer = refusal.Status, refusal
+		c.audit(slog.String("error", refusal.Detail))
+	}
+	if route.method != http.MethodGet {
+		s.Log.LogAttrs(ctx, slog.LevelInfo, "audit", append([]slog.Attr{
+			slog.String("caller", c.name), slog.String("action", route.name), slog.String("pool", c.pool),
+			slog.Int("status", c.status), slog.String("from", request.RemoteAddr),
+		}, c.audited...)...)
+	}
+	write(w, request, c.status, answer)
+}
+
+// admit checks all that does not depend on the route's own work, and reads the body only of a caller who may send one.
+func (s *server) admit(w http.ResponseWriter, c *call, route route) (err error) {
+	if c.daemon.NotReady != "" {
+		return problem(http.StatusServiceUnavailable, "the daemon is starting: %s", c.daemon.NotReady)
+	}
+	query, queryErr := url.ParseQuery(c.request.URL.RawQuery)
+	c.query = query
+	named := c.request.PathValue("pool")
+	if route.takes("pool") {
+		named = query.Get("pool")
+	}
+	if poolName.MatchString(named) {
+		c.pool = named
+	}
+	if c.caller, err = s.authenticate(c.request, c.daemon.Config, route.need); err != nil {
+		return err
+	}
+	// Kubernetes can answer only once the pool is known.
+	if !route.poolsInBody || c.user == nil {
+		if err := s.authorize(c, route.need, c.pool); err != nil {
+			return err
+		}
+	}
+	switch {
+	case named != c.pool:
+		return badPoolName(named)
+	case queryErr != nil:
+		return problem(http.StatusBadRequest, "the query cannot be read: %v", queryErr)
+	case route.method == http.MethodGet:
+		return nil
+	}
+	// A misspelt ttl or field would make a change last for ever, or reset everything.
+	for name := range query {
+		if !route.takes(name) {
+			return problem(http.StatusBadRequest, "unknown query parameter %s", quote(name))
+		}
+	}
+	if c.body, err = readBody(w, c.request); err == nil && route.request == nil && !isBlank(c.body) {
+		return problem(http.StatusBadRequest, "this route takes no body")
+	}
+	return err
+}
+
+func badPoolName(name string) error {
+	return problem(http.StatusNotFound, "%s is not a pool's name: it takes up to 40 lower-case letters and digits", quote(name))
+}
+
+func isBlank(body []byte) bool {
+	return slices.Contains([]string{"", "{}", "{}\n", "\n"}, string(body))
+}
+
+func readBody(w http.ResponseWriter, request *http.Request) ([]byte, error) {
+	tooLarge := problem(http.StatusRequestEntityTooLarge, "the body is over 1 MB")
+	if request.ContentLength > maxBodyBytes {
+		return nil, tooLarge
+	}
+	if request.ContentLength == 0 {
+		return nil, nil
+	}
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(readTimeout)) // if not, the server's longer one holds
+	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxBodyBytes))
+	switch _, overLimit := errors.AsType[*http.MaxBytesError](err); {
+	case overLimit:
+		return nil, tooLarge
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, problem(http.StatusRequestTimeout, "the body did not arrive within %s", readTimeout)
+	case err != nil:
+		return nil, problem(http.StatusBadRequest, "read the body: %v", err)
+	}
+	return body, nil
+}

@@ -1,0 +1,104 @@
+package server
+
+import (
+	"sync"
+	"time"
+
+	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/snapshot"
+)
+
+// summaries keeps each snapshot's summary, because finding the next change takes several decisions.
+type summaries struct {
+	mu   sync.Mutex
+	made map[*snapshot.Pool]api.PoolSummary
+}
+
+func (s *summaries) of(pools []*snapshot.Pool) []api.PoolSummary {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	list, made := make([]api.PoolSummary, len(pools)), make(map[*snapshot.Pool]api.PoolSummary, len(pools))
+	for i, pool := range pools {
+		summary, found := s.made[pool]
+		if !found {
+			summary = summarize(pool)
+		}
+		list[i], made[pool] = summary, summary
+	}
+	s.made = made
+	return list
+}
+
+func summarize(pool *snapshot.Pool) api.PoolSummary {
+	summary := api.PoolSummary{
+		Name: pool.Name, Origin: string(pool.Origin), Wanted: pool.Status.DesiredPods,
+		WarmIsEstimate: pool.Status.WarmIsEstimate, Pending: pool.Status.PodStates.Pending,
+		Running: pool.Status.PodStates.Running, Preemptions: pool.Status.Preemptions, CostPerHour: pool.Config.CostPerHour,
+		Winner: pool.Decision.Winner, Reason: pool.Decision.Reason, Next: nextChange(pool), Holds: len(pool.Record.LiveHolds(pool.At)),
+		Suspended: pool.Config.Policy.Suspended, Frozen: pool.Frozen, Conditions: orEmpty(pool.Status.Conditions),
+	}
+	if pool.Status.Known {
+		summary.Warm = new(pool.Status.Warm)
+	}
+	return summary
+}
+
+func nextChange(pool *snapshot.Pool) *api.Change {
+	if changes := changesOf(pool, pool.At.AddDate(1, 0, 0), 1); len(changes) > 0 {
+		return &changes[0]
+	}
+	return nil
+}
+
+func changesOf(pool *snapshot.Pool, until time.Time, most int) []api.Change {
+	if pool.Config.Spec.DisablePlaceholders {
+		return nil
+	}
+	var changes []api.Change
+	for _, change := range pool.Changes(until, most) {
+		changes = append(changes, api.Change{At: change.At.UTC(), Wanted: change.Count, Reason: change.Reason})
+	}
+	return changes
+}
+
+func (s *server) listPools(c *call) (api.PoolList, error) {
+	daemon, err := s.getDaemon(c)
+	if err != nil {
+		return api.PoolList{}, err
+	}
+	list := api.PoolList{Pools: []api.PoolSummary{}, Daemon: daemon}
+	for _, summary := range s.summaries.of(s.Board.Pools()) {
+		// Kubernetes has allowed the list as a whole.
+		if c.user != nil || c.entriesAllow(getPool, summary.Name) || c.mayViewAll {
+			summary.Usage = s.usageOf(summary.Name, summary.CostPerHour, c.now)
+			list.Pools = append(list.Pools, summary)
+		}
+	}
+	return list, nil
+}
+
+func (s *server) getDaemon(c *call) (api.Daemon, error) {
+	caller, err := s.describeCaller(c, c.pool)
+	d := c.daemon
+	return api.Daemon{
+		Version: d.Version, Instance: d.Owner.Instance, Namespace: d.Namespace, DryRun: d.DryRun, Time: c.now, StartedAt: d.StartedAt.UTC(),
+		Replica: d.Identity, Leader: d.Leader, Leading: d.Leading,
+		ConfigLoadedAt: d.ConfigLoadedAt.UTC(), ConfigError: textOf(d.ConfigError), ClusterError: textOf(d.ClusterError),
+		MaxHoldTTLSeconds: d.Config.MaxHoldTTL.Seconds(), Caller: caller,
+	}, err
+}
+
+func textOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+// orEmpty keeps a list from being written as null.
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}

@@ -1,0 +1,114 @@
+package server
+
+import (
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+const (
+	day = 24 * time.Hour
+
+	longestPlan  = 35 * day
+	mostSteps    = 2000
+	mostChanges  = 500
+	farthestPlan = 5 // years
+)
+
+func (s *server) getPlan(c *call) (api.Plan, error) {
+	span, err := planSpan(c)
+	if err != nil {
+		return api.Plan{}, err
+	}
+	pool, err := s.snapshotOf(c)
+	if err != nil {
+		return api.Plan{}, err
+	}
+	if pool.Frozen {
+		return api.Plan{}, problem(http.StatusConflict, "pool %s is frozen, and follows no schedule: %s", pool.Name, pool.Decision.Reason)
+	}
+	policy, calendars := pool.Config.Policy, pool.Inputs.Calendars
+	plan := api.Plan{
+		Pool: pool.Name, Timezone: zoneOf(pool.Config).String(), From: span.Start, Until: span.End,
+		Steps:            scheduler.Plan(policy, span, calendars),
+		MissingCalendars: slices.DeleteFunc(policy.CalendarNames(), func(name string) bool { return calendars[name] != nil }),
+	}
+	if len(plan.Steps) > mostSteps {
+		plan.Steps, plan.Until = plan.Steps[:mostSteps], plan.Steps[mostSteps].At
+	}
+	return plan, nil
+}
+
+func planSpan(c *call) (span scheduler.Interval, err error) {
+	from, length := c.now.Truncate(time.Second), 7*day
+	if text := c.query.Get("from"); text != "" {
+		// An offset's plus that was not escaped arrives as a space.
+		if from, err = parseInstant("from", strings.ReplaceAll(text, " ", "+")); err != nil {
+			return span, err
+		}
+		if from.Before(c.now.AddDate(-farthestPlan, 0, 0)) || from.After(c.now.AddDate(farthestPlan, 0, 0)) {
+			return span, invalid("from is more than %d years away", farthestPlan)
+		}
+	}
+	if text := c.query.Get("for"); text != "" {
+		if length, err = parseLength("for", text); err != nil {
+			return span, err
+		}
+		if length > longestPlan {
+			return span, invalid("for is at most 35d")
+		}
+	}
+	return scheduler.Interval{Start: from, End: from.Add(length)}, nil
+}
+
+func parseInstant(field, text string) (time.Time, error) {
+	instant, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return time.Time{}, invalid("%s is %s: write a date and time with its offset, such as 2027-03-01T09:00:00Z", field, quote(text))
+	}
+	return instant.UTC(), nil
+}
+
+func parseLength(field, text string) (time.Duration, error) {
+	length, err := config.ParseDuration(text)
+	if err != nil || length <= 0 {
+		return 0, invalid("%s is %s: write a duration above zero with its unit, such as 90m, 1h or 2d", field, quote(text))
+	}
+	return length, nil
+}
+
+func (s *server) getHistory(c *call) (api.History, error) {
+	pool, err := s.snapshotOf(c)
+	if err != nil {
+		return api.History{}, err
+	}
+	present := api.Change{At: pool.At.UTC(), Wanted: pool.Status.DesiredPods, Reason: pool.Decision.Reason}
+	history := api.History{
+		Pool: pool.Name, Timezone: zoneOf(pool.Config).String(), Time: c.now, Past: []api.Sample{},
+		Ahead: append([]api.Change{present}, changesOf(pool, c.now.Add(day), mostChanges)...), Outlook: []api.ForecastPoint{},
+	}
+	for _, sample := range s.Board.History(pool.Name) {
+		history.Past = append(history.Past, api.Sample{
+			At:     time.Unix(sample.Unix, 0).UTC(),
+			Wanted: finite(sample.Wanted), Warm: finite(sample.Warm), Demand: finite(sample.Demand), Bound: finite(sample.Bound),
+		})
+	}
+	if forecast := pool.Config.Forecast; forecast != nil {
+		history.PerNode = &forecast.PerNode
+	}
+	return history, nil
+}
+
+// finite is nil for a figure that is not known.
+func finite[T float32 | float64](figure T) *T {
+	if math.IsNaN(float64(figure)) || math.IsInf(float64(figure), 0) {
+		return nil
+	}
+	return &figure
+}

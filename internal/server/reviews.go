@@ -1,0 +1,126 @@
+package server
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/kubernetes"
+)
+
+const (
+	apiGroup = "forewarm.io"
+	// ownAudience lets a caller send a token that is worth nothing to the API server itself.
+	ownAudience = "forewarm"
+
+	reviewsKept   = 4096
+	reviewKeptFor = 10 * time.Second
+	reviewTimeout = 5 * time.Second
+)
+
+// reviews asks Kubernetes whose a token is and what they may do.
+type reviews struct {
+	client    kubernetes.Interface
+	users     *recent[*kubernetesUser]
+	decisions *recent[bool]
+	// newTokens bounds what callers who have proved nothing can ask of the API server.
+	newTokens *rate.Limiter
+}
+
+type kubernetesUser struct {
+	authenticationv1.UserInfo
+	tokenDigest string
+}
+
+func newReviews(client kubernetes.Interface) *reviews {
+	return &reviews{client: client, users: newRecent[*kubernetesUser](), decisions: newRecent[bool](), newTokens: rate.NewLimiter(20, 200)}
+}
+
+// user returns nil if Kubernetes does not know the token.
+func (r *reviews) user(token string) (*kubernetesUser, error) {
+	if r.client == nil {
+		return nil, nil
+	}
+	digest := fmt.Sprintf("%x", sha256.Sum256([]byte(token)))
+	user, err := r.users.get(digest, func(ctx context.Context) (*kubernetesUser, error) {
+		if err := r.newTokens.Wait(ctx); err != nil {
+			return nil, fmt.Errorf("too many new tokens: %w", err)
+		}
+		for _, audiences := range [][]string{nil, {ownAudience}} {
+			review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: audiences}}
+			review, err := r.client.AuthenticationV1().TokenReviews().Create(ctx, review, metav1.CreateOptions{})
+			if err != nil {
+				return nil, err
+			}
+			if review.Status.Authenticated {
+				return &kubernetesUser{review.Status.User, digest}, nil
+			}
+		}
+		return nil, nil
+	})
+	switch {
+	case apierrors.IsForbidden(err):
+		return nil, problem(http.StatusUnauthorized, "the token is not one of auth.tokens, and the daemon lacks the right to create TokenReviews")
+	case err != nil:
+		// The caller is a stranger, and the error names the API server.
+		return nil, problem(http.StatusServiceUnavailable, "the token is not one of auth.tokens, and Kubernetes could not be asked about it")
+	}
+	return user, nil
+}
+
+func (r *reviews) allowed(user *kubernetesUser, need right, namespace, pool string) (bool, error) {
+	key := strings.Join([]string{user.tokenDigest, need.verb, need.subresource, pool}, " ")
+	allowed, err := r.decisions.get(key, func(ctx context.Context) (bool, error) {
+		spec := authorizationv1.SubjectAccessReviewSpec{
+			User: user.Username, UID: user.UID, Groups: user.Groups, Extra: map[string]authorizationv1.ExtraValue{},
+			ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Group: apiGroup, Resource: "pools", Subresource: need.subresource, Verb: need.verb, Namespace: namespace, Name: pool,
+			},
+		}
+		for name, values := range user.Extra {
+			spec.Extra[name] = authorizationv1.ExtraValue(values)
+		}
+		review, err := r.client.AuthorizationV1().SubjectAccessReviews().
+			Create(ctx, &authorizationv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
+		return err == nil && review.Status.Allowed, err
+	})
+	if err != nil {
+		return false, problem(http.StatusServiceUnavailable, "ask Kubernetes what %s may do: %v", user.Username, err)
+	}
+	return allowed, nil
+}
+
+// recent keeps answers briefly, and asks once for callers who come together. It keeps no errors.
+type recent[T any] struct {
+	answers *cache.LRUExpireCache
+	asking  singleflight.Group
+}
+
+func newRecent[T any]() *recent[T] { return &recent[T]{answers: cache.NewLRUExpireCache(reviewsKept)} }
+
+func (r *recent[T]) get(key string, ask func(context.Context) (T, error)) (T, error) {
+	if answer, found := r.answers.Get(key); found {
+		return answer.(T), nil
+	}
+	answer, err, _ := r.asking.Do(key, func() (any, error) {
+		// Not the request's context: others may be waiting for this answer.
+		ctx, cancel := context.WithTimeout(context.Background(), reviewTimeout)
+		defer cancel()
+		answer, err := ask(ctx)
+		if err == nil {
+			r.answers.Add(key, answer, reviewKeptFor)
+		}
+		return answer, err
+	})
+	return answer.(T), err
+}

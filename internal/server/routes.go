@@ -1,0 +1,129 @@
+package server
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// route is both what is served and what the OpenAPI document says of it.
+type route struct {
+	name, method, path, summary string
+	need                        right
+	// poolsInBody leaves it to the handler to check each pool.
+	poolsInBody bool
+	query       []parameter
+	request     reflect.Type
+	answer      handler
+	// success is 200 if it is empty. The first is the usual one.
+	success []int
+}
+
+type parameter struct{ name, doc string }
+
+type handler struct {
+	returns reflect.Type
+	handle  func(*server, *call) (any, error)
+}
+
+func by[T any](handle func(*server, *call) (T, error)) handler {
+	return handler{reflect.TypeFor[T](), func(s *server, c *call) (any, error) { return handle(s, c) }}
+}
+
+func (r route) statuses() []int {
+	if len(r.success) == 0 {
+		return []int{http.StatusOK}
+	}
+	return r.success
+}
+
+func (r route) takes(name string) bool {
+	return slices.ContainsFunc(r.query, func(p parameter) bool { return p.name == name })
+}
+
+const (
+	poolPath    = "/api/v1/pools/{pool}"
+	openAPIPath = "/api/v1/openapi.json"
+)
+
+func routes() []route { return readRoutes() }
+
+func readRoutes() []route {
+	get := func(name, path, summary string, answer handler, query ...parameter) route {
+		return route{name: name, method: http.MethodGet, path: path, summary: summary, need: getPool, answer: answer, query: query}
+	}
+	return []route{
+		{name: "listPools", method: http.MethodGet, path: "/api/v1/pools", summary: "List the pools", need: listPools, answer: by((*server).listPools)},
+		get("getDaemon", "/api/v1/daemon", "Describe the replica and the caller", by((*server).getDaemon),
+			parameter{"pool", "Give the caller's role on this pool."}),
+		get("getPool", poolPath, "Get a pool's settings and status", by((*server).getPool)),
+		get("getStatus", poolPath+"/status", "Get a pool's status", by((*server).getStatus),
+			parameter{"fresh", "With true, include every change that any replica has acknowledged."}),
+		get("getPlan", poolPath+"/plan", "Get a pool's schedule", by((*server).getPlan),
+			parameter{"from", "The start, in RFC 3339. The default is now."},
+			parameter{"for", "The length: 7d by default, and at most 35d."}),
+		get("getHistory", poolPath+"/history", "Get a pool's last day and its next", by((*server).getHistory)),
+		get("listHolds", poolPath+"/holds", "List a pool's holds", by((*server).listHolds)),
+		get("getHold", poolPath+"/holds/{id}", "Get a hold and how much of it is warm", by((*server).getHold)),
+	}
+}
+
+// methods answers a wrong method with a problem document, which ServeMux does not.
+type methods map[string]http.HandlerFunc
+
+func (m methods) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	method := request.Method
+	if method == http.MethodHead {
+		method = http.MethodGet
+	}
+	if serve := m[method]; serve != nil {
+		serve(w, request)
+		return
+	}
+	allowed := strings.Join(slices.Sorted(maps.Keys(m)), ", ")
+	w.Header().Set("Allow", allowed)
+	write(w, request, http.StatusMethodNotAllowed, problem(http.StatusMethodNotAllowed, "this route takes %s", allowed))
+}
+
+func (s *server) handler() http.Handler {
+	paths := map[string]methods{}
+	add := func(method, path string, serve http.HandlerFunc) {
+		if paths[path] == nil {
+			paths[path] = methods{}
+		}
+		paths[path][method] = serve
+	}
+	for _, route := range routes() {
+		add(route.method, route.path, func(w http.ResponseWriter, request *http.Request) { s.serve(w, request, route) })
+	}
+	add(http.MethodGet, "/healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	add(http.MethodGet, "/readyz", s.serveReadiness)
+	add(http.MethodGet, openAPIPath, func(w http.ResponseWriter, request *http.Request) {
+		write(w, request, http.StatusOK, openAPI())
+	})
+	for path, open := range map[string]http.Handler{"/metrics": s.Metrics, "/{$}": s.Dashboard, "/assets/": s.Dashboard} {
+		if open != nil {
+			add(http.MethodGet, path, open.ServeHTTP)
+		}
+	}
+
+	mux := http.NewServeMux()
+	for path, methods := range paths {
+		mux.Handle(path, methods)
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, request *http.Request) {
+		write(w, request, http.StatusNotFound, problem(http.StatusNotFound, "there is no route %s; %s lists them", quote(request.URL.Path), openAPIPath))
+	})
+	return mux
+}
+
+func (s *server) serveReadiness(w http.ResponseWriter, request *http.Request) {
+	if waiting := s.Board.Daemon().NotReady; waiting != "" {
+		write(w, request, http.StatusServiceUnavailable, problem(http.StatusServiceUnavailable, "%s", waiting))
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}

@@ -1,0 +1,132 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/store"
+	"github.com/forewarm/forewarm/provisioner"
+)
+
+func (s *server) snapshotOf(c *call) (*snapshot.Pool, error) {
+	if pool := s.Board.Pool(c.pool); pool != nil {
+		return pool, nil
+	}
+	return nil, noSuchPool(c.pool)
+}
+
+// catchUp brings this replica's snapshot up to whatever any replica has acknowledged, which its watch may not have seen.
+func (s *server) catchUp(c *call) error {
+	err := s.freshReads.Wait(c.ctx)
+	if err == nil {
+		err = s.Store.Update(c.ctx, c.pool, func(*store.Record) error { return nil })
+	}
+	if err == nil || errors.Is(err, store.ErrUnreadable) || errors.Is(err, store.ErrReadOnly) {
+		err = s.Refresh(c.ctx, c.pool)
+	}
+	if err != nil {
+		return problem(http.StatusServiceUnavailable, "bring pool %s up to date: %v", c.pool, err)
+	}
+	return nil
+}
+
+func (s *server) getPool(c *call) (api.Pool, error) {
+	pool, err := s.snapshotOf(c)
+	if err != nil {
+		return api.Pool{}, err
+	}
+	return api.Pool{Name: pool.Name, Settings: settingsOf(pool.Config), Status: s.statusOf(c, pool)}, nil
+}
+
+func (s *server) getStatus(c *call) (api.Status, error) {
+	switch fresh := c.query.Get("fresh"); fresh {
+	case "", "false":
+	case "true":
+		if err := s.catchUp(c); err != nil {
+			return api.Status{}, err
+		}
+	default:
+		return api.Status{}, problem(http.StatusBadRequest, "fresh is true or false, not %s", quote(fresh))
+	}
+	pool, err := s.snapshotOf(c)
+	if err != nil {
+		return api.Status{}, err
+	}
+	return s.statusOf(c, pool), nil
+}
+
+func (s *server) statusOf(c *call, pool *snapshot.Pool) api.Status {
+	status := api.Status{
+		Name: pool.Name, Origin: string(pool.Origin), DecidedAt: pool.At.UTC(), Frozen: pool.Frozen,
+		Ready:  blindness(pool, c.daemon) == "" && pool.Status.Warm >= pool.Status.DesiredPods,
+		Status: pool.Status, Decision: pool.Decision, Next: nextChange(pool),
+		Holds: holdsOf(c, pool), Overrides: overridesOf(pool, c.now), Triggers: []api.Trigger{},
+		Usage: s.usageOf(pool.Name, pool.Config.CostPerHour, c.now),
+	}
+	for _, trigger := range pool.Triggers {
+		status.Triggers = append(status.Triggers, api.Trigger{Name: trigger.Name, Value: trigger.Value, At: trigger.At.UTC(), Problem: textOf(trigger.Problem)})
+	}
+	// A frozen pool, or one in a dry run with no cluster, has had no status made.
+	status.Conditions, status.Decision.Proposals = orEmpty(status.Conditions), orEmpty(status.Decision.Proposals)
+	status.DaemonSet.Errors, status.DaemonSet.Failures = orEmpty(status.DaemonSet.Errors), orEmpty(status.DaemonSet.Failures)
+	if status.Zones == nil {
+		status.Zones = map[string]provisioner.ZoneStatus{}
+	}
+	return status
+}
+
+func (s *server) usageOf(pool string, costPerHour *float64, now time.Time) api.Usage {
+	usage := s.Board.Usage(pool, now)
+	shown := api.Usage{PlaceholderSeconds: math.Round(usage.PlaceholderSeconds)}
+	if costPerHour != nil {
+		shown.Cost = new(math.Round(usage.Cost*1e4) / 1e4)
+	}
+	return shown
+}
+
+// blindness says why nobody should rely on a pool's warm count, or is empty.
+func blindness(pool *snapshot.Pool, daemon snapshot.Daemon) string {
+	switch {
+	case pool.Frozen:
+		return "the pool is frozen"
+	case !pool.Status.Known:
+		return "the pool's pods cannot be seen"
+	case daemon.ClusterError != nil:
+		return "the cluster cannot be reached"
+	default:
+		return ""
+	}
+}
+
+func settingsOf(pool config.Pool) api.Settings {
+	policy, spec := pool.Policy, pool.Spec
+	settings := api.Settings{
+		Namespace: spec.Namespace, Timezone: zoneOf(pool).String(), Backend: string(cmp.Or(spec.Backend, provisioner.BackendDeployment)),
+		Requests: map[string]string{}, NodeCount: policy.NodeCount, Floor: policy.Floor, MaxNodeCount: policy.MaxNodeCount,
+		LeadTimeSeconds: policy.LeadTime.Seconds(), ScaleDownDelaySeconds: policy.ScaleDownDelay.Seconds(),
+		Suspended: policy.Suspended, CircuitBreakerEnabled: spec.Cache.BreakerOpen,
+		Windows: []string{}, Zones: orEmpty(spec.Zones), Images: orEmpty(spec.Cache.Images), CostPerHour: pool.CostPerHour,
+	}
+	for name, quantity := range spec.Requests {
+		settings.Requests[string(name)] = quantity.String()
+	}
+	for _, window := range policy.Windows {
+		settings.Windows = append(settings.Windows, window.Name)
+	}
+	if pool.PodSelector != nil {
+		settings.PodSelector = pool.PodSelector.String()
+	}
+	if w := pool.Workload; w != nil {
+		settings.Workload = strings.Join([]string{w.Kind, cmp.Or(w.Namespace, spec.Namespace), w.Name}, "/")
+	}
+	return settings
+}
+
+func zoneOf(pool config.Pool) *time.Location { return cmp.Or(pool.Policy.Location, time.UTC) }

@@ -1,6 +1,9 @@
 package provisioner
 
-import "cmp"
+import (
+	"cmp"
+	"strings"
+)
 
 // The labels on a pool's objects and pods.
 const (
@@ -27,10 +30,37 @@ const (
 const (
 	namePrefix  = "c3pp-"
 	cacheSuffix = "-images"
+
+	annotationPrefix = "forewarm.io/"
+	// annotationSpecHash, on a cache pod, identifies the template that it came from, the ready label aside.
+	annotationSpecHash = annotationPrefix + "spec-hash"
+	// annotationTrippedAt, on a DaemonSet, is there while the automatic breaker is open.
+	annotationTrippedAt = annotationPrefix + "breaker-tripped-at"
 )
 
 func (s Spec) placeholderName() string { return namePrefix + s.Name }
 
 func (s Spec) cacheName() string { return namePrefix + s.Name + cacheSuffix }
 
+// poolNamed gives the pool that an object of this name would belong to, or "".
+func poolNamed(name, suffix string) string {
+	pool, prefixed := strings.CutPrefix(name, namePrefix)
+	pool, suffixed := strings.CutSuffix(pool, suffix)
+	if !prefixed || !suffixed {
+		return ""
+	}
+	return pool
+}
+
 func (o Owner) instance() string { return cmp.Or(o.Instance, "forewarm") }
+
+func (o Owner) podLabels(pool, role string) map[string]string {
+	return map[string]string{LabelInstance: o.instance(), LabelPool: pool, LabelRole: role}
+}
+
+func readyLabel(ready bool) string {
+	if ready {
+		return ImagesReady
+	}
+	return ImagesNotReady
+}

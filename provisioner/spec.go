@@ -1,6 +1,7 @@
 package provisioner
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -63,3 +64,22 @@ type ImageCache struct {
 	// AutoBreakerPercent is the share of degraded cache pods that opens the breaker; zero is never.
 	AutoBreakerPercent int
 }
+
+func (s Spec) usesDeployment() bool {
+	return !s.DisablePlaceholders && s.Backend != BackendCapacityBuffer
+}
+
+func (s Spec) usesBuffer() bool {
+	return !s.DisablePlaceholders && s.Backend == BackendCapacityBuffer
+}
+
+func (s Spec) usesDaemonSet() bool {
+	return len(s.Cache.Images) > 0 && !s.Cache.DisableDaemonSet
+}
+
+// cachesOnPlaceholders is false for a buffer, whose pods exist only in the autoscaler's mind.
+func (s Spec) cachesOnPlaceholders() bool {
+	return len(s.Cache.Images) > 0 && s.Cache.OnPlaceholders && s.usesDeployment()
+}
+
+func (c ImageCache) degradedAfter() time.Duration { return cmp.Or(c.DegradedAfter, 10*time.Minute) }

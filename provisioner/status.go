@@ -106,7 +106,7 @@ const (
 	ConditionNameConflict = "NameConflict"
 	// ConditionNamespaceNotWatched means that the pool's namespace is outside Options.Namespaces, or cannot be read.
 	ConditionNamespaceNotWatched = "NamespaceNotWatched"
-	// ConditionShort means that placeholders are missing. Its reason is Unschedulable, Quota, Admission or NotStarting.
+	// ConditionShort means that placeholders are missing. Its reason is Unschedulable, Quota, Admission, NotStarting or NodeUnavailable.
 	ConditionShort = "Short"
 	// ConditionImageCacheDegraded means that nodes still lack images after ImageCache.DegradedAfter, or that cache pods are refused.
 	ConditionImageCacheDegraded = "ImageCacheDegraded"

@@ -1,0 +1,143 @@
+package provisioner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Apply brings a pool's objects to the target, and writes nothing if they are there. Calls for one pool must not overlap.
+//
+// An error means: try again, with back-off. What no retry can cure is a condition in Status instead: a name conflict,
+// a namespace that is not watched, a missing CRD. A write that loses a race is no error either, since Changed follows it.
+func (r *Reconciler) Apply(ctx context.Context, target Target, now time.Time) error {
+	spec := target.Spec
+	if err := target.validate(); err != nil {
+		return fmt.Errorf("apply pool %q: %w", spec.Name, err)
+	}
+	r.note(spec)
+	s := r.scopeOf(spec.Namespace)
+	if s == nil {
+		return r.retireLeftovers(ctx, target)
+	}
+	if !s.hasLoaded() || !r.nodes.hasLoaded() || !r.classes.hasLoaded() {
+		return fmt.Errorf("apply pool %s: %w", spec.Name, cmp.Or(firstFailure(s.health(), r.nodes.health(), r.classes.health()), errLoading))
+	}
+
+	v := r.view(s, spec, now)
+	want := Render(r.options.Owner, spec, target.Count)
+
+	// A failure of one part does not keep the others from being written.
+	var errs []error
+	for _, class := range want.PriorityClasses {
+		errs = append(errs, r.ensureClass(ctx, class))
+	}
+	if want.Deployment != nil {
+		errs = append(errs, r.applyDeployment(ctx, v, want.Deployment, target))
+	}
+	return errors.Join(append(errs, r.retireLeftovers(ctx, target))...)
+}
+
+func (t Target) validate() error {
+	switch spec := t.Spec; {
+	case spec.Name == "" || spec.Namespace == "":
+		return errors.New("it needs a name and a namespace")
+	case t.Count < 0 || t.Count > math.MaxInt32:
+		return fmt.Errorf("the count %d is out of range", t.Count)
+	case spec.Backend != "" && spec.Backend != BackendDeployment && spec.Backend != BackendCapacityBuffer:
+		return fmt.Errorf("the backend %q is neither %s nor %s", spec.Backend, BackendDeployment, BackendCapacityBuffer)
+	case spec.Cache.IdleImage == "" && (spec.usesDaemonSet() || spec.cachesOnPlaceholders()):
+		return errors.New("caching images needs an image that holds /forewarm-idle")
+	}
+	return nil
+}
+
+// converge makes at most one write, and returns what that stored, or nil.
+func (c *collection) converge(ctx context.Context, live *object, want manifest) (*object, error) {
+	if live == nil {
+		return c.add(ctx, want)
+	}
+	if !live.writable() {
+		return nil, nil
+	}
+	state := c.owner.stateOf(want)
+	switch shape, count := c.differences(live, state); {
+	case shape:
+		stored, err := c.replace(ctx, live, want)
+		if err == nil || !count {
+			return stored, err
+		}
+		// A refused shape must not freeze the count.
+		stored, scaleErr := c.scale(ctx, live, live.state.withReplicas(state.replicas))
+		return stored, errors.Join(err, scaleErr)
+	case count:
+		return c.scale(ctx, live, state)
+	}
+	return nil, nil
+}
+
+func (r *Reconciler) applyDeployment(ctx context.Context, v *view, want manifest, target Target) error {
+	stored, err := v.scope.deployments.converge(ctx, v.deployment, want)
+	r.recordCount(v.scope.deployments, v.deployment, stored, target.Reason)
+	return err
+}
+
+// retireLeftovers deletes the pool's objects of other kinds and namespaces. One whose successor cannot be made stays,
+// and follows the count: a mistyped namespace then neither loses the capacity nor holds it for ever.
+func (r *Reconciler) retireLeftovers(ctx context.Context, target Target) error {
+	spec := target.Spec
+	wanted := map[string]bool{
+		kindDeployment: spec.usesDeployment(), kindDaemonSet: spec.usesDaemonSet(), kindBuffer: spec.usesBuffer(), kindPodTemplate: spec.usesBuffer(),
+	}
+	var leftovers []located
+	placeholdersMissing, cacheMissing := !spec.DisablePlaceholders, spec.usesDaemonSet()
+	for _, o := range r.owned(spec.Name) {
+		switch {
+		case o.Namespace != spec.Namespace || !wanted[o.in.Kind]:
+			leftovers = append(leftovers, o)
+		case o.in.Kind == kindDaemonSet:
+			cacheMissing = false
+		case o.in.Kind != kindPodTemplate:
+			placeholdersMissing = false
+		}
+	}
+	var errs []error
+	for _, o := range leftovers {
+		isCache := o.in.Kind == kindDaemonSet
+		switch {
+		case isCache && !cacheMissing || !isCache && !placeholdersMissing:
+			errs = append(errs, o.in.remove(ctx, o.object))
+		case o.state.replicas != noReplicas && o.state.replicas != target.Count:
+			stored, err := o.in.scale(ctx, o.object, o.state.withReplicas(target.Count))
+			r.recordCount(o.in, o.object, stored, target.Reason)
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (r *Reconciler) recordCount(c *collection, before, after *object, reason string) {
+	var from int
+	if before != nil {
+		from = max(before.state.replicas, 0)
+	}
+	if after == nil || after.state.replicas == from {
+		return
+	}
+	message := fmt.Sprintf("Scaled from %d to %d", from, after.state.replicas)
+	if reason != "" {
+		message += ": " + reason
+	}
+	r.record(c.reference(after), corev1.EventTypeNormal, "Scaled", message)
+}
+
+func (r *Reconciler) record(about *corev1.ObjectReference, eventType, reason, message string) {
+	if r.options.Recorder != nil {
+		r.options.Recorder.Event(about, eventType, reason, message)
+	}
+}

@@ -1,0 +1,56 @@
+package provisioner
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// removalTaints mark a node that Cluster Autoscaler or Karpenter is about to remove.
+var removalTaints = []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"}
+
+// A node keeps only its labels, taints and allocatable resources.
+type node struct {
+	corev1.Node
+	// usable means Ready, not cordoned and not being removed.
+	usable bool
+}
+
+func (n *node) group() string { return n.Name }
+
+func trimNode(object runtime.Object) *node {
+	live := object.(*corev1.Node)
+	n := &node{Node: corev1.Node{ObjectMeta: identity(live)}}
+	n.Labels, n.Spec.Taints, n.Status.Allocatable = live.Labels, live.Spec.Taints, live.Status.Allocatable
+	ready := slices.ContainsFunc(live.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+	leaving := slices.ContainsFunc(live.Spec.Taints, func(t corev1.Taint) bool { return slices.Contains(removalTaints, t.Key) })
+	n.usable = ready && !leaving && !live.Spec.Unschedulable && live.DeletionTimestamp == nil
+	return n
+}
+
+// sameAs is true across a heartbeat. Either node may be nil.
+func (n *node) sameAs(other *node) bool {
+	return n != nil && other != nil && n.usable == other.usable && maps.Equal(n.Labels, other.Labels) &&
+		equality.Semantic.DeepEqual(n.Spec.Taints, other.Spec.Taints) && equality.Semantic.DeepEqual(n.Status.Allocatable, other.Status.Allocatable)
+}
+
+func (n *node) isUsable() bool { return n != nil && n.usable }
+
+func (n *node) zone() string {
+	if n == nil {
+		return ""
+	}
+	return n.Labels[corev1.LabelTopologyZone]
+}
+
+// node returns nil for a node that is not in the cluster.
+func (r *Reconciler) node(name string) *node {
+	found, _, _ := r.nodes.informer.GetStore().GetByKey(name)
+	n, _ := found.(*node)
+	return n
+}

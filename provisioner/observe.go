@@ -1,0 +1,128 @@
+package provisioner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Status reports on a pool that should have count placeholders. It reads only caches, and does not depend on Apply having run.
+func (r *Reconciler) Status(spec Spec, count int, now time.Time) Status {
+	h := r.note(spec)
+	status := r.observe(spec, count, now, h)
+	h.date(status.Conditions, now)
+	return status
+}
+
+func (r *Reconciler) observe(spec Spec, count int, now time.Time, h *history) Status {
+	status := Status{
+		DaemonSet: CacheStatus{Errors: []string{}, Failures: []CacheFailure{}},
+		Zones:     map[string]ZoneStatus{}, Conditions: []metav1.Condition{},
+		Breaker:        Breaker{Open: spec.Cache.BreakerOpen},
+		WarmIsEstimate: spec.usesBuffer(),
+	}
+	if !spec.DisablePlaceholders {
+		status.DesiredPods = count
+	}
+	s := r.scopeOf(spec.Namespace)
+	if !r.checkSight(&status, s, spec) {
+		return status
+	}
+	status.Known = true
+
+	v := r.view(s, spec, now)
+	v.reportConflicts(&status)
+	status.Zones = shareOut(status.DesiredPods, spec.Zones, v.countPlaceholders(&status))
+	v.explainShortage(&status)
+	status.RecheckAt = v.recheckAt
+	return status
+}
+
+// checkSight reports whether the caches can be believed, and adds a condition if something other than time is needed.
+func (r *Reconciler) checkSight(status *Status, s *scope, spec Spec) bool {
+	if s == nil {
+		status.raise(ConditionNamespaceNotWatched, "NotListed", fmt.Sprintf(
+			"namespace %s is not among those watched (%s)", spec.Namespace, strings.Join(slices.Sorted(maps.Keys(r.scopes)), ", ")))
+		return false
+	}
+	err := firstFailure(s.health(), r.nodes.health(), r.classes.health())
+	switch {
+	case apierrors.IsForbidden(err):
+		status.raise(ConditionNamespaceNotWatched, "Forbidden", err.Error())
+	case err != nil && !errors.Is(err, errLoading):
+		status.raise(ConditionNamespaceNotWatched, "Unreachable", err.Error())
+	}
+	return err == nil
+}
+
+func (s *Status) raise(conditionType, reason, message string) {
+	s.Conditions = append(s.Conditions, metav1.Condition{
+		Type: conditionType, Status: metav1.ConditionTrue, Reason: reason, Message: message,
+	})
+}
+
+func (v *view) reportConflicts(status *Status) {
+	var strangers []string
+	for kind, o := range map[string]*object{kindDeployment: v.deployment, kindDaemonSet: v.daemonSet, kindPodTemplate: v.template, kindBuffer: v.buffer} {
+		if o != nil && !o.owned {
+			strangers = append(strangers, fmt.Sprintf("%s %s/%s", kind, o.Namespace, o.Name))
+		}
+	}
+	if len(strangers) > 0 {
+		slices.Sort(strangers)
+		status.raise(ConditionNameConflict, "NotOwned", fmt.Sprintf(
+			"%s: not labelled %s=%s, so left alone; delete that, or rename the pool",
+			strings.Join(strangers, " and "), LabelInstance, v.scope.deployments.owner.instance()))
+	}
+}
+
+// countPlaceholders returns the warm ones in each zone that has any placeholder.
+func (v *view) countPlaceholders(status *Status) map[string]int {
+	warmByZone := map[string]int{}
+	for _, p := range v.placeholders {
+		switch {
+		case p.finished():
+			status.PodStates.Failed++
+			continue
+		case p.phase == corev1.PodRunning:
+			status.PodStates.Running++
+		default:
+			status.PodStates.Pending++
+		}
+		var warm int
+		if v.warm(p) {
+			warm = 1
+		}
+		status.Warm += warm
+		warmByZone[v.node(p.node).zone()] += warm
+	}
+	return warmByZone
+}
+
+// shareOut divides the count evenly. The remainder goes to the warmest zones, so that it makes up no shortfall.
+func shareOut(count int, pinned []string, warmByZone map[string]int) map[string]ZoneStatus {
+	zones := slices.Clone(pinned)
+	if len(zones) == 0 {
+		zones = slices.DeleteFunc(slices.Collect(maps.Keys(warmByZone)), func(zone string) bool { return zone == "" })
+		count = max(count-warmByZone[""], 0)
+	}
+	slices.SortFunc(zones, func(a, b string) int { return cmp.Or(cmp.Compare(warmByZone[b], warmByZone[a]), cmp.Compare(a, b)) })
+	zones = slices.Compact(zones)
+	shares := make(map[string]ZoneStatus, len(zones))
+	for i, zone := range zones {
+		desired := count / len(zones)
+		if i < count%len(zones) {
+			desired++
+		}
+		shares[zone] = ZoneStatus{Desired: desired, Warm: warmByZone[zone], Shortfall: max(desired-warmByZone[zone], 0)}
+	}
+	return shares
+}

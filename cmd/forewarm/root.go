@@ -35,6 +35,8 @@ func newRootCommand() *cobra.Command {
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
 	}
 	root.AddCommand(
+		newValidateCommand(),
+		newPlanCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/forewarm/forewarm/config"
+)
+
+// verdict is what validate prints as JSON or YAML.
+type verdict struct {
+	Valid    bool            `json:"valid"`
+	Pools    []string        `json:"pools"`
+	Problems config.Problems `json:"problems"`
+}
+
+func newValidateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "validate --config FILE",
+		Short: "Check a configuration file",
+		Long: "Report every problem in a configuration file, each with its line, its field and the fix.\n" +
+			"It needs no cluster, reads no other file and fetches nothing.",
+		Example: "  forewarm validate --config examples/weekdays.yaml",
+		Args:    cobra.NoArgs,
+	}
+	path, output := addConfigFlag(cmd), addOutputFlag(cmd)
+	requireFlags(cmd, "config")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		result := verdict{Pools: []string{}, Problems: config.Problems{}}
+		file, err := config.Load(*path)
+		if err == nil {
+			result.Valid, result.Pools = true, append(result.Pools, file.PoolNames()...)
+		} else if !errors.As(err, &result.Problems) {
+			return err
+		}
+		err = printData(cmd.OutOrStdout(), output, result, func(w io.Writer) {
+			if result.Valid {
+				fmt.Fprintf(w, "%s is valid: %s.\n", printable(*path), counted(len(result.Pools), "pool"))
+			} else {
+				printProblems(cmd.ErrOrStderr(), result.Problems)
+			}
+		})
+		if err == nil && !result.Valid {
+			return errReported
+		}
+		return err
+	}
+	return cmd
+}
+
+func printProblems(w io.Writer, problems config.Problems) {
+	for _, problem := range problems {
+		fix := problem.Fix
+		problem.Fix = ""
+		fmt.Fprintf(w, "%s\n    fix: %s\n", printable(problem.String()), printable(fix))
+	}
+	fmt.Fprintf(w, "Found %s.\n", counted(len(problems), "problem"))
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// loadPools returns a file and its pools, or only the named one. It prints the file's problems as validate does.
+func loadPools(cmd *cobra.Command, path, only string) (*config.File, []config.Pool, error) {
+	file, err := config.Load(path)
+	if problems, ok := errors.AsType[config.Problems](err); ok {
+		printProblems(cmd.ErrOrStderr(), problems)
+		return nil, nil, errReported
+	} else if err != nil {
+		return nil, nil, err
+	}
+	names := file.PoolNames()
+	if only != "" {
+		names = []string{only}
+	}
+	pools := make([]config.Pool, len(names))
+	for i, name := range names {
+		var problems config.Problems
+		if pools[i], problems = file.Resolve(name, nil); len(problems) > 0 {
+			return nil, nil, problems
+		}
+	}
+	return file, pools, nil
+}

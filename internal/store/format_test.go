@@ -1,0 +1,60 @@
+package store
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+func clock(hour, minute int) time.Time { return time.Date(2027, 1, 4, hour, minute, 0, 0, time.UTC) }
+
+func TestFormatOneOpensWhole(t *testing.T) {
+	text, err := os.ReadFile("testdata/format-1.yaml")
+	require.NoError(t, err)
+	var sample corev1.ConfigMap
+	require.NoError(t, yaml.UnmarshalStrict(text, &sample))
+	assert.Equal(t, sample.Name, New(Options{Instance: sample.Labels[instanceLabel]}).Name(sample.Labels[poolLabel]))
+
+	record, err := decode(sample.Data)
+	require.NoError(t, err)
+	assert.True(t, record.DefinesPool(clock(10, 0)))
+	assert.JSONEq(t, `{"hardwareProfile":{"cpu":2},"nodeCount":9}`, string(record.Overrides.Document(clock(10, 0))))
+	assert.JSONEq(t, `{"hardwareProfile":{"cpu":2},"nodeCount":3}`, string(record.Overrides.Document(clock(11, 0))))
+	assert.Equal(t, []Hold{
+		{ID: "scheduled__2027-01-04T00:00:00+00:00", NodeCount: 20, ExpiresAt: clock(12, 0), Reason: "nightly build", AcceptedAt: clock(8, 30), By: "ci"},
+		{ID: "batch", Floor: 10, PodSelector: "job=etl", NoRefill: true, StartAt: clock(10, 0), ExpiresAt: clock(13, 0), AcceptedAt: clock(8, 45), By: "airflow"},
+	}, record.Holds)
+	assert.Equal(t, scheduler.Memory{
+		Sources: map[string]scheduler.SourceMemory{
+			"forecast": {Total: 7, InUse: 2, UnknownSince: clock(9, 58), Peaks: []scheduler.Peak{{Total: 12, Ended: clock(9, 57)}}},
+		},
+		MostPods: map[string]int{"batch": 4},
+	}, record.Memory)
+	assert.Equal(t, "1500m", record.Shape.Requests.Cpu().String())
+
+	written, err := encode(record, nil)
+	require.NoError(t, err)
+	assert.Equal(t, sample.Data, written, "whatever was read is written back")
+}
+
+func TestARecordThatCannotBeTrustedIsUnreadable(t *testing.T) {
+	for want, data := range map[string]map[string]string{
+		"from a newer Forewarm":    {"format": "2", "origin": "file"},
+		`its format is ""`:         {"origin": "file"},
+		`its origin is "git"`:      {"format": "1", "origin": "git"},
+		"holds: unexpected end":    {"format": "1", "origin": "file", "holds": `[{"id":`},
+		`"a" needs an id`:          {"format": "1", "origin": "file", "holds": `[{"id":"a","nodeCount":3}]`},
+		"needs a path and a value": {"format": "1", "origin": "file", "overrides": `[{"value":3}]`},
+	} {
+		_, err := decode(data)
+		assert.ErrorIs(t, err, ErrUnreadable)
+		assert.ErrorContains(t, err, want)
+	}
+}

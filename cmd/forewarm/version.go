@@ -5,6 +5,7 @@ import (
 	"io"
 	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -21,6 +22,9 @@ func releaseName() string {
 	}
 	return "dev"
 }
+
+// ownImage is the name that `make image` gives. A tag cannot hold the + of a build from a changed checkout.
+func ownImage() string { return "forewarm:" + strings.ReplaceAll(releaseName(), "+", "-") }
 
 func newVersionCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs}

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+var errNoCluster = errors.New("no cluster was found: pass --kubeconfig, or set KUBECONFIG")
+
+// cluster has nil clients in a dry run that found none.
+type cluster struct {
+	client    kubernetes.Interface
+	dynamic   dynamic.Interface
+	namespace string
+}
+
+// connect makes clients, and sends nothing. An empty namespace is the pod's own, or else the kubeconfig's.
+func connect(kubeconfig, namespace string) (cluster, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = kubeconfig, nil
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+	settings, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return cluster{}, errNoCluster
+	}
+	if err == nil && namespace == "" {
+		namespace, _, err = loader.Namespace()
+	}
+	if err != nil {
+		return cluster{}, fmt.Errorf("read the kubeconfig: %w", err)
+	}
+
+	// The number of workers bounds the load, and the API server's own fairness does the rest.
+	settings.QPS, settings.UserAgent = -1, "forewarm/"+releaseName()
+	found := cluster{namespace: namespace}
+	if found.dynamic, err = dynamic.NewForConfig(settings); err != nil {
+		return cluster{}, fmt.Errorf("use the kubeconfig: %w", err)
+	}
+	settings.ContentType = runtime.ContentTypeProtobuf
+	if found.client, err = kubernetes.NewForConfig(settings); err != nil {
+		return cluster{}, fmt.Errorf("use the kubeconfig: %w", err)
+	}
+	return found, nil
+}
+
+// connectForRun lets a dry run go on without a cluster, unless one was asked for by name.
+func connectForRun(ctx context.Context, settings runSettings, log *slog.Logger) (cluster, error) {
+	found, err := connect(settings.Kubeconfig, settings.Namespace)
+	if !settings.DryRun || settings.Kubeconfig != "" {
+		if errors.Is(err, errNoCluster) && !settings.DryRun {
+			err = fmt.Errorf("%w; --dry-run needs none", err)
+		}
+		return found, err
+	}
+	if err == nil {
+		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+		defer cancel()
+		err = found.client.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Error()
+	}
+	if err != nil {
+		log.Warn("running with no cluster", "because", err)
+		return cluster{namespace: cmp.Or(settings.Namespace, found.namespace, "default")}, nil
+	}
+	return found, nil
+}

@@ -1,0 +1,118 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/watch"
+	"github.com/forewarm/forewarm/provisioner"
+)
+
+// connect returns once the records and the pools' objects have been read, or ctx has ended.
+// No pass runs before that, so nothing is lowered or pruned on a partial view.
+func (d *Daemon) connect(ctx context.Context) error {
+	if d.options.Client == nil {
+		return nil
+	}
+	if err := d.Store.Start(ctx); err != nil {
+		return err
+	}
+	d.waitFor(ctx, "the stored records", 20*time.Millisecond, d.Store.Problem)
+
+	owner, err := d.findOwner(ctx)
+	if err != nil {
+		return err
+	}
+	d.Board.UpdateDaemon(func(state *snapshot.Daemon) { state.Owner = owner })
+	d.reconciler = provisioner.NewReconciler(provisioner.Options{
+		Client: d.options.Client, Dynamic: d.options.Dynamic, Owner: owner,
+		Namespaces: d.watchedNamespaces(), Changed: d.queue.Add, Recorder: d.writer.events,
+	})
+	d.reconciler.Start(ctx)
+	d.waitFor(ctx, "the pools' objects and the nodes", 20*time.Millisecond, func() error {
+		if !d.reconciler.Synced() {
+			return watch.ErrLoading
+		}
+		return nil
+	})
+	return nil
+}
+
+func (d *Daemon) watchedNamespaces() []string {
+	if len(d.options.PoolNamespaces) == 0 {
+		return nil
+	}
+	return slices.Compact(slices.Sorted(slices.Values(append([]string{d.options.Namespace}, d.options.PoolNamespaces...))))
+}
+
+func (d *Daemon) findOwner(ctx context.Context) (provisioner.Owner, error) {
+	owner, name := provisioner.Owner{Instance: d.options.Instance}, d.options.OwnerClusterRole
+	if name == "" {
+		return owner, nil
+	}
+	var missing error
+	d.waitFor(ctx, "ClusterRole "+name, time.Second, func() error {
+		role, err := d.options.Client.RbacV1().ClusterRoles().Get(ctx, name, metav1.GetOptions{})
+		switch {
+		case apierrors.IsNotFound(err):
+			missing = fmt.Errorf("find the --owner: %w", err)
+		case err != nil:
+			return err
+		default:
+			owner.Reference = &metav1.OwnerReference{
+				APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRole", Name: name, UID: role.UID,
+			}
+		}
+		return nil
+	})
+	return owner, missing
+}
+
+// waitFor polls until check passes, and meanwhile says why the daemon is not ready.
+func (d *Daemon) waitFor(ctx context.Context, what string, every time.Duration, check func() error) {
+	said := ""
+	for err := check(); err != nil && ctx.Err() == nil; err = check() {
+		if reason := fmt.Sprintf("waiting for %s: %v", what, err); reason != said {
+			said = reason
+			d.Board.UpdateDaemon(func(state *snapshot.Daemon) { state.NotReady = reason })
+			if !errors.Is(err, watch.ErrLoading) {
+				d.log.Warn("waiting for "+what, "error", err)
+			}
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(every):
+		}
+	}
+}
+
+func (d *Daemon) storeStateChanged() {
+	d.publishClusterError()
+	d.queueAll()
+}
+
+// publishClusterError judges the connection by the Lease and the records, which every replica always needs.
+func (d *Daemon) publishClusterError() {
+	d.Board.UpdateDaemon(func(state *snapshot.Daemon) {
+		err := d.lease.problem()
+		if problem := d.Store.Problem(); err == nil && !errors.Is(problem, watch.ErrLoading) {
+			err = problem
+		}
+		switch {
+		case state.NotReady != "":
+		case err != nil && state.ClusterError == nil:
+			d.log.Error("lost touch with the cluster", "error", err)
+		case err == nil && state.ClusterError != nil:
+			d.log.Info("in touch with the cluster again")
+		}
+		state.ClusterError = err
+	})
+}

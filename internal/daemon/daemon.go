@@ -1,0 +1,158 @@
+// Package daemon runs the loop: observe, decide, publish a snapshot and, on the leader, apply it.
+package daemon
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/source"
+	"github.com/forewarm/forewarm/internal/store"
+	"github.com/forewarm/forewarm/provisioner"
+)
+
+// Options are the daemon's settings, which last until a restart.
+type Options struct {
+	// Config is what ConfigPath held at the start. A signal on Reload reads it again at once.
+	Config     *config.File
+	ConfigPath string
+	Reload     <-chan os.Signal
+
+	// Client and Dynamic are nil in a dry run with no cluster.
+	Client  kubernetes.Interface
+	Dynamic dynamic.Interface
+	DryRun  bool
+
+	Instance  string
+	Namespace string
+	// PoolNamespaces, if set, are the only others that pools may live in.
+	PoolNamespaces []string
+	// OwnerClusterRole, if set, owns the workloads.
+	OwnerClusterRole string
+	// Image holds /forewarm-idle.
+	Image string
+
+	// Identity tells this replica from the others.
+	Identity string
+	Version  string
+	Log      *slog.Logger
+	// Now is the wall clock; nil is the system's.
+	Now func() time.Time
+}
+
+// Daemon is one replica.
+type Daemon struct {
+	Board *snapshot.Board
+	Store *store.Store
+	// ObservePass, if set before Run, is told of each attempt to bring a pool's objects into line.
+	ObservePass func(took time.Duration, err error)
+
+	options    Options
+	log        *slog.Logger
+	queue      workqueue.TypedDelayingInterface[string]
+	lease      *lease
+	writer     *writer
+	reconciler *provisioner.Reconciler // nil with no cluster
+	watching   bool                    // the file's watch has made its first report
+
+	calendars *source.Calendars
+	pods      *source.Pods
+	workloads *source.Workloads
+
+	mu      sync.Mutex
+	states  map[string]*poolState
+	waiters map[string][]chan struct{}
+}
+
+// A pass does no I/O, so a few workers are enough.
+const passWorkers = 2
+
+// New returns a daemon that does nothing until Run.
+func New(options Options) *Daemon {
+	if options.Now == nil {
+		options.Now = time.Now
+	}
+	d := &Daemon{
+		options: options, log: options.Log, queue: workqueue.NewTypedDelayingQueue[string](),
+		states: map[string]*poolState{}, waiters: map[string][]chan struct{}{},
+	}
+	d.Board = snapshot.NewBoard(snapshot.Daemon{
+		Version: options.Version, Owner: provisioner.Owner{Instance: options.Instance}, Namespace: options.Namespace,
+		DryRun: options.DryRun, Identity: options.Identity, StartedAt: options.Now(), NotReady: "starting",
+		Config: options.Config, ConfigLoadedAt: options.Now(),
+	})
+	d.Store = store.New(store.Options{
+		Client: options.Client, Namespace: options.Namespace, Instance: options.Instance, ReadOnly: options.DryRun,
+		Changed: d.queue.Add, StateChanged: d.storeStateChanged,
+	})
+	d.writer = newWriter(d)
+	d.lease = newLease(d)
+	return d
+}
+
+// Run works until ctx ends, and then leaves the cluster as it is. It fails if the Lease is lost.
+func (d *Daemon) Run(ctx context.Context) error {
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer d.writer.queue.ShutDown()
+	defer d.queue.ShutDown()
+
+	d.startSources(ctx)
+	background.Go(func() {
+		config.Watch(ctx, d.options.ConfigPath, d.options.Reload, d.reload)
+		d.calendars.Close()
+	})
+	if err := d.connect(ctx); err != nil || ctx.Err() != nil {
+		return err
+	}
+
+	for range passWorkers {
+		background.Go(d.work)
+	}
+	background.Go(func() { d.watchClock(ctx) })
+	d.passAll(ctx)
+	d.Board.UpdateDaemon(func(state *snapshot.Daemon) { state.NotReady = "" })
+	d.log.Info("ready", "pools", len(d.Board.Pools()), "namespace", d.options.Namespace, "dryRun", d.options.DryRun)
+
+	// The one gate of a dry run: only the Lease's holder starts the writer.
+	if d.options.DryRun {
+		<-ctx.Done()
+		return nil
+	}
+	return d.lease.whileLeading(ctx, d.writer.run)
+}
+
+func (d *Daemon) startSources(ctx context.Context) {
+	d.calendars = source.NewCalendars(d.queueAll, d.log)
+	d.pods = source.NewPods(ctx, d.options.Client, d.queue.Add)
+	d.workloads = source.NewWorkloads(ctx, d.options.Client, d.queue.Add)
+	d.calendars.Set(d.options.Config.Calendars)
+}
+
+// queueAll queues every pool that the file, the store or a pass knows of. The reconciler announces its own.
+func (d *Daemon) queueAll() {
+	for _, name := range d.knownPools() {
+		d.queue.Add(name)
+	}
+}
+
+func (d *Daemon) knownPools() []string {
+	names := slices.Concat(d.Board.Daemon().Config.PoolNames(), d.Store.Pools())
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for name := range d.states {
+		names = append(names, name)
+	}
+	return names
+}

@@ -1,0 +1,90 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/reference"
+)
+
+const (
+	// Room for two changes of each of the most pools that a file may have.
+	eventBacklog = 10_000
+	// An Event gives way to workloads for this long at most.
+	eventPatience = 30 * time.Second
+)
+
+// events is a record.EventRecorder that writes once the workloads have been. client-go's own competes with
+// them, drops what passes 1,000 at once, and silences an object after 25.
+type events struct {
+	daemon  *Daemon
+	busy    func() bool
+	backlog chan *corev1.Event
+}
+
+func newEvents(d *Daemon, busy func() bool) *events {
+	return &events{daemon: d, busy: busy, backlog: make(chan *corev1.Event, eventBacklog)}
+}
+
+// Event implements record.EventRecorder.
+func (e *events) Event(object runtime.Object, eventType, reason, message string) {
+	e.AnnotatedEventf(object, nil, eventType, reason, "%s", message)
+}
+
+// Eventf implements record.EventRecorder.
+func (e *events) Eventf(object runtime.Object, eventType, reason, format string, args ...any) {
+	e.AnnotatedEventf(object, nil, eventType, reason, format, args...)
+}
+
+// AnnotatedEventf implements record.EventRecorder.
+func (e *events) AnnotatedEventf(object runtime.Object, annotations map[string]string, eventType, reason, format string, args ...any) {
+	subject, err := reference.GetReference(scheme.Scheme, object)
+	if err != nil {
+		e.daemon.log.Warn("an Event was dropped", "reason", reason, "error", err)
+		return
+	}
+	now := metav1.Now()
+	event := &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: subject.Namespace, Name: fmt.Sprintf("%s.%x", subject.Name, now.UnixNano()), Annotations: annotations,
+		},
+		InvolvedObject: *subject, Type: eventType, Reason: reason, Message: fmt.Sprintf(format, args...),
+		Source: corev1.EventSource{Component: "forewarm"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}
+	select {
+	case e.backlog <- event:
+	default:
+		e.daemon.log.Warn("an Event was dropped: too many are waiting", "object", subject.Name, "reason", reason)
+	}
+}
+
+func (e *events) run(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case event := <-e.backlog:
+			for e.busy() && time.Since(event.FirstTimestamp.Time) < eventPatience && ctx.Err() == nil {
+				time.Sleep(20 * time.Millisecond)
+			}
+			e.write(ctx, event)
+		}
+	}
+}
+
+func (e *events) write(ctx context.Context, event *corev1.Event) {
+	if !e.daemon.lease.held() {
+		return
+	}
+	request, cancel := context.WithTimeout(ctx, applyTimeout)
+	defer cancel()
+	_, err := e.daemon.options.Client.CoreV1().Events(event.Namespace).Create(request, event, metav1.CreateOptions{})
+	if err != nil && ctx.Err() == nil {
+		e.daemon.log.Warn("an Event was not recorded", "object", event.InvolvedObject.Name, "reason", event.Reason, "error", err)
+	}
+}

@@ -1,0 +1,196 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/forewarm/forewarm/internal/snapshot"
+)
+
+const (
+	leaseDuration = 15 * time.Second
+	renewDeadline = 10 * time.Second
+	renewEvery    = 2 * time.Second
+	// With the elector's jitter, a follower looks at least every 1.1 s.
+	campaignEvery = 500 * time.Millisecond
+	leaseTimeout  = 4 * time.Second
+)
+
+// ErrLeaseLost ends a leader that could not renew in time. Another replica may be writing by then.
+var ErrLeaseLost = errors.New("lost the Lease, so another replica may lead; exiting to start afresh")
+
+// lease is the lock that the elector uses, and notes how each of its requests went.
+type lease struct {
+	resourcelock.LeaseLock
+	daemon *Daemon
+
+	mu        sync.Mutex
+	renewedAt time.Time
+	failure   error
+}
+
+func newLease(d *Daemon) *lease {
+	l := &lease{daemon: d}
+	l.LeaseMeta = metav1.ObjectMeta{Namespace: d.options.Namespace, Name: d.options.Instance}
+	l.LockConfig.Identity = d.options.Identity
+	if d.options.Client != nil {
+		l.Client = d.options.Client.CoordinationV1()
+	}
+	return l
+}
+
+// whileLeading waits for the Lease and runs lead until ctx ends or the Lease is lost. It gives the Lease up
+// only after lead has returned, so two replicas never write at once.
+func (l *lease) whileLeading(ctx context.Context, lead func(context.Context)) error {
+	// The elector has one period for both, but a follower should look often and a leader write seldom.
+	for !l.held() {
+		if ctx.Err() != nil {
+			return nil
+		}
+		campaign, won := context.WithCancel(ctx)
+		l.elect(campaign, campaignEvery, won)
+		won()
+	}
+
+	term, end := context.WithCancel(ctx)
+	defer end()
+	renewal, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopRenewing()
+	var renewer sync.WaitGroup
+	renewer.Go(func() {
+		l.elect(renewal, renewEvery, func() {})
+		end()
+	})
+	renewer.Go(func() { l.endWhenLapsed(term, end) })
+
+	l.setLeading(true)
+	lead(term)
+	l.setLeading(false)
+	stopRenewing()
+	renewer.Wait()
+	if ctx.Err() == nil {
+		return ErrLeaseLost
+	}
+	l.release(context.WithoutCancel(ctx))
+	return nil
+}
+
+func (l *lease) elect(ctx context.Context, period time.Duration, started func()) {
+	leaderelection.RunOrDie(logr.NewContext(ctx, logr.Discard()), leaderelection.LeaderElectionConfig{
+		Lock: l, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: period,
+		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) { started() }, OnStoppedLeading: func() {}},
+	})
+}
+
+// endWhenLapsed notices at once that the process was paused past its lease, which the elector takes ten seconds to.
+func (l *lease) endWhenLapsed(term context.Context, end func()) {
+	for l.held() {
+		select {
+		case <-term.Done():
+			return
+		case <-time.After(time.Second):
+		}
+	}
+	end()
+}
+
+func (l *lease) setLeading(leading bool) {
+	l.daemon.Board.UpdateDaemon(func(state *snapshot.Daemon) { state.Leading = leading })
+	if leading {
+		l.daemon.log.Info("leading", "identity", l.Identity())
+		l.daemon.queueAll()
+	}
+}
+
+// held is true while no other replica can have taken the Lease. Ask before every write.
+func (l *lease) held() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return !l.renewedAt.IsZero() && time.Since(l.renewedAt) < renewEvery+renewDeadline
+}
+
+func (l *lease) release(ctx context.Context) {
+	record, _, err := l.Get(ctx)
+	if err == nil && record.HolderIdentity == l.Identity() {
+		record.HolderIdentity, record.LeaseDurationSeconds = "", 1
+		err = l.Update(ctx, *record)
+	}
+	if err != nil {
+		l.daemon.log.Warn("the Lease was not given up, and will run out", "error", err)
+	}
+}
+
+func (l *lease) problem() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.failure
+}
+
+// Get implements resourcelock.Interface.
+func (l *lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	request, cancel := context.WithTimeout(ctx, leaseTimeout)
+	defer cancel()
+	record, raw, err := l.LeaseLock.Get(request)
+	switch {
+	case err == nil:
+		l.saw(record.HolderIdentity, time.Now(), false)
+	case !apierrors.IsNotFound(err) && ctx.Err() == nil:
+		l.fail(err)
+	}
+	return record, raw, err
+}
+
+// Create implements resourcelock.Interface.
+func (l *lease) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.write(ctx, record, l.LeaseLock.Create)
+}
+
+// Update implements resourcelock.Interface.
+func (l *lease) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.write(ctx, record, l.LeaseLock.Update)
+}
+
+func (l *lease) write(ctx context.Context, record resourcelock.LeaderElectionRecord, send func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+	request, cancel := context.WithTimeout(ctx, leaseTimeout)
+	defer cancel()
+	sent := time.Now()
+	err := send(request, record)
+	switch {
+	case err == nil:
+		l.saw(record.HolderIdentity, sent, true)
+	case !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && ctx.Err() == nil:
+		l.fail(err)
+	}
+	return err
+}
+
+// saw takes in who holds the Lease. A read clears a failure only if another replica does, since then no write is due.
+func (l *lease) saw(holder string, at time.Time, written bool) {
+	l.mu.Lock()
+	mine := holder == l.Identity()
+	switch {
+	case mine && written:
+		l.renewedAt, l.failure = at, nil
+	case !mine && holder != "":
+		l.renewedAt, l.failure = time.Time{}, nil
+	}
+	l.mu.Unlock()
+	l.daemon.Board.UpdateDaemon(func(state *snapshot.Daemon) { state.Leader = holder })
+	l.daemon.publishClusterError()
+}
+
+func (l *lease) fail(err error) {
+	l.mu.Lock()
+	l.failure = fmt.Errorf("the Lease %s: %w", l.Describe(), err)
+	l.mu.Unlock()
+	l.daemon.publishClusterError()
+}

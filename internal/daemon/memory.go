@@ -1,0 +1,105 @@
+package daemon
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/forewarm/forewarm/internal/store"
+	"github.com/forewarm/forewarm/internal/workload"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+// storeLazilyAfter is how far the stored memory may lag when that cannot lower a count.
+// A restart can stretch a delay by this much.
+const storeLazilyAfter = 2 * time.Minute
+
+// keepsake is the leader's part of a record.
+type keepsake struct {
+	memory scheduler.Memory
+	shape  *workload.Shape
+}
+
+func (k *keepsake) into(record *store.Record) error {
+	record.Memory, record.Shape = k.memory, k.shape
+	return nil
+}
+
+// keepsake returns what should be stored now, or nil. A successor needs each new high and the figures behind
+// the count, but not every sample.
+func (p *pass) keepsake() *keepsake {
+	state, stored := p.state, p.stored.Memory
+	sameShape := equality.Semantic.DeepEqual(state.shape, p.stored.Shape)
+	samePods := maps.Equal(state.memory.MostPods, stored.MostPods)
+	if !p.replica.Leading || sameShape && samePods && maps.EqualFunc(state.memory.Sources, stored.Sources, sameSource) {
+		state.unstoredSince, state.storeNow = time.Time{}, false
+		return nil
+	}
+	if state.unstoredSince.IsZero() {
+		state.unstoredSince = time.Now()
+	}
+	left := storeLazilyAfter - time.Since(state.unstoredSince)
+	countMoved := p.pool.Decision.Count != p.current && !sameFigures(state.memory, stored)
+	if state.storeNow = state.storeNow || !sameShape || !samePods || countMoved || hasNewHigh(state.memory, stored) || left <= 0; !state.storeNow {
+		p.wakeIn(left)
+		return nil
+	}
+	return &keepsake{state.memory, state.shape}
+}
+
+func sameSource(a, b scheduler.SourceMemory) bool {
+	return a.Total == b.Total && a.InUse == b.InUse && a.UnknownSince.Equal(b.UnknownSince) &&
+		slices.EqualFunc(a.Peaks, b.Peaks, func(a, b scheduler.Peak) bool { return a.Total == b.Total && a.Ended.Equal(b.Ended) })
+}
+
+// sameFigures ignores which sources are loading, so that a start alone stores nothing.
+func sameFigures(memory, stored scheduler.Memory) bool {
+	for _, sources := range []map[string]scheduler.SourceMemory{memory.Sources, stored.Sources} {
+		for name := range sources {
+			own, other := memory.Sources[name], stored.Sources[name]
+			if other.UnknownSince = own.UnknownSince; !sameSource(own, other) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// hasNewHigh reports whether a source with an answer now keeps a higher total than a successor would.
+func hasNewHigh(memory, stored scheduler.Memory) bool {
+	for name, own := range memory.Sources {
+		if own.UnknownSince.IsZero() && keptTotal(own) > keptTotal(stored.Sources[name]) {
+			return true
+		}
+	}
+	return false
+}
+
+func keptTotal(memory scheduler.SourceMemory) int {
+	if len(memory.Peaks) > 0 {
+		return memory.Peaks[0].Total
+	}
+	return memory.Total
+}
+
+// adopt fills the gaps in a replica's own memory from the leader's stored one: all of it at first, and later
+// what the replica's own sources cannot tell it.
+func adopt(own, stored scheduler.Memory, first bool) scheduler.Memory {
+	if first {
+		return stored
+	}
+	merged := scheduler.Memory{Sources: map[string]scheduler.SourceMemory{}, MostPods: map[string]int{}}
+	maps.Copy(merged.Sources, own.Sources)
+	maps.Copy(merged.MostPods, own.MostPods)
+	for name, leaders := range stored.Sources {
+		if !own.Sources[name].UnknownSince.IsZero() {
+			merged.Sources[name] = leaders
+		}
+	}
+	for hold, most := range stored.MostPods {
+		merged.MostPods[hold] = max(most, own.MostPods[hold])
+	}
+	return merged
+}

@@ -1,0 +1,107 @@
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/source"
+	"github.com/forewarm/forewarm/internal/watch"
+	"github.com/forewarm/forewarm/internal/workload"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+const percentageStaleAfter = 15 * time.Minute
+
+// observe gathers the decision's inputs from what the sources hold. None of them blocks.
+func (p *pass) observe() {
+	p.pool.Inputs.Current = p.current
+	p.observeCalendars()
+	p.observeHolds()
+	p.observePods()
+}
+
+func (p *pass) observeCalendars() {
+	p.pool.Inputs.Calendars = p.calendars.Get()
+	names := p.pool.Config.Policy.CalendarNames()
+	if forecast := p.pool.Config.Forecast; forecast != nil {
+		names = slices.Compact(slices.Sorted(slices.Values(append(names, forecast.Holidays...))))
+	}
+	for _, name := range names {
+		p.noteFailing("Calendar", "calendar "+name, p.calendars.Problem(name))
+	}
+}
+
+func (p *pass) observeHolds() {
+	for _, hold := range p.stored.LiveHolds(p.now) {
+		p.pool.Inputs.Holds = append(p.pool.Inputs.Holds, scheduler.Hold{
+			ID: hold.ID, Interval: scheduler.Interval{Start: hold.StartAt, End: hold.ExpiresAt},
+			NodeCount: hold.NodeCount, Floor: hold.Floor, Selector: hold.PodSelector, NoRefill: hold.NoRefill,
+		})
+	}
+}
+
+func (p *pass) observePods() {
+	pool := p.pool.Config
+	selectors := map[string]labels.Selector{}
+	needsOwn := subtractsPods(pool)
+	for _, hold := range p.pool.Inputs.Holds {
+		switch {
+		case hold.Floor == 0:
+		case hold.Selector == "":
+			needsOwn = true
+		case selectors[hold.Selector] == nil:
+			selector, err := labels.Parse(hold.Selector)
+			if p.noteFailing("Pods", "the podSelector of hold "+hold.ID, err); err == nil {
+				selectors[hold.Selector] = selector
+			}
+		}
+	}
+	switch {
+	case needsOwn && pool.PodSelector != nil:
+		selectors[""] = pool.PodSelector
+	case needsOwn:
+		p.noteFailing("Pods", "real pods", errors.New("a hold has a floor, but the pool no longer has a podSelector or workload"))
+	}
+	var err error
+	p.pool.Inputs.RealPods, err = p.pods.Count(pool.Name, selectors, pool.PodNamespaces, pool.Spec.Requests)
+	p.noteFailing("Pods", "real pods", err)
+}
+
+func subtractsPods(pool config.Pool) bool {
+	return pool.Policy.Floor > 0 || pool.Forecast != nil && pool.Forecast.SubtractPods ||
+		slices.ContainsFunc(pool.Policy.Windows, func(w scheduler.Window) bool { return w.Floor != nil }) ||
+		slices.ContainsFunc(pool.Triggers, func(t config.Trigger) bool { return t.SubtractPods })
+}
+
+// observePercentage takes nil for a workload that cannot be seen.
+func (p *pass) observePercentage(followed *workload.Workload) {
+	pool := p.pool.Config
+	if pool.Percentage == 0 {
+		return
+	}
+	reading := scheduler.Reading{Source: "percentage", ScaleDownDelay: pool.Policy.ScaleDownDelay, StaleAfter: percentageStaleAfter}
+	if followed != nil {
+		reading.Known, reading.Total = true, source.RoundUp(float64(followed.Replicas)*pool.Percentage/100)
+	}
+	p.addReading(reading, false)
+}
+
+func (p *pass) addReading(reading scheduler.Reading, subtractPods bool) {
+	if subtractPods {
+		inUse, known := p.pool.Inputs.RealPods[""]
+		reading.InUse, reading.Known = inUse, reading.Known && known
+	}
+	p.pool.Inputs.Readings = append(p.pool.Inputs.Readings, reading)
+}
+
+func (p *pass) noteFailing(reason, what string, err error) {
+	if err != nil && !errors.Is(err, watch.ErrLoading) {
+		p.problems.add(snapshot.ConditionSourceFailing, reason, fmt.Sprintf("%s: %v.", what, err))
+	}
+}

@@ -1,0 +1,97 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+func (d *Daemon) work() {
+	for {
+		name, shutdown := d.queue.Get()
+		if shutdown {
+			return
+		}
+		d.mu.Lock()
+		waiters := d.waiters[name]
+		delete(d.waiters, name)
+		if d.states[name] == nil {
+			d.states[name] = &poolState{}
+		}
+		state := d.states[name]
+		d.mu.Unlock()
+
+		d.pass(name, state)
+		for _, waiter := range waiters {
+			close(waiter)
+		}
+		d.queue.Done(name)
+	}
+}
+
+// Refresh returns once a pass that started after the call has published the pool. A write that has been failing is tried at once.
+func (d *Daemon) Refresh(ctx context.Context, pool string) error {
+	d.writer.hurry(pool)
+	select {
+	case <-d.nextPass(pool):
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("wait for a pass of pool %s: %w", pool, ctx.Err())
+	}
+}
+
+func (d *Daemon) nextPass(pool string) <-chan struct{} {
+	done := make(chan struct{})
+	d.mu.Lock()
+	d.waiters[pool] = append(d.waiters[pool], done)
+	d.mu.Unlock()
+	d.queue.Add(pool)
+	return done
+}
+
+func (d *Daemon) passAll(ctx context.Context) {
+	names := d.knownPools()
+	if d.reconciler != nil {
+		names = append(names, d.reconciler.Pools()...)
+	}
+	passes := make([]<-chan struct{}, len(names))
+	for i, name := range names {
+		passes[i] = d.nextPass(name)
+	}
+	for _, done := range passes {
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// forget drops everything that this replica keeps of a pool.
+func (d *Daemon) forget(name string) {
+	d.stopSources(name)
+	d.Board.Remove(name)
+	d.writer.forget(name)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.states, name)
+}
+
+// watchClock decides afresh after the wall clock is stepped or the machine wakes, since timers count elapsed time.
+func (d *Daemon) watchClock(ctx context.Context) {
+	const tolerance = 100 * time.Millisecond
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	wall, elapsed := d.options.Now().Round(0), time.Now()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if step := d.options.Now().Round(0).Sub(wall) - time.Since(elapsed); step.Abs() > tolerance {
+			d.log.Warn("the clock was stepped", "by", step.Round(time.Millisecond))
+			wall, elapsed = d.options.Now().Round(0), time.Now()
+			d.queueAll()
+		}
+	}
+}

@@ -1,0 +1,188 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/forewarm/forewarm/internal/watch"
+	"github.com/forewarm/forewarm/provisioner"
+)
+
+// Pods counts real pods. It watches a namespace, or the whole cluster, only while some pool needs it.
+type Pods struct {
+	ctx     context.Context
+	client  kubernetes.Interface
+	changed func(pool string)
+
+	mu     sync.Mutex
+	pools  map[string]map[podQueryKey]*podQuery
+	scopes map[string]*podScope
+}
+
+type podName struct{ namespace, name string }
+
+type podQueryKey struct{ selector, namespaces string }
+
+// podQuery keeps its matches up to date, so that a pass does not scan every pod.
+type podQuery struct {
+	pool       string
+	selector   labels.Selector
+	namespaces []string
+	matches    map[podName]*realPod
+}
+
+type podScope struct {
+	watch   *watch.Watch
+	pods    map[podName]*realPod
+	queries []*podQuery
+}
+
+// NewPods watches nothing until a pool asks. Client may be nil.
+func NewPods(ctx context.Context, client kubernetes.Interface, changed func(pool string)) *Pods {
+	return &Pods{
+		ctx: ctx, client: client, changed: changed,
+		pools: map[string]map[podQueryKey]*podQuery{}, scopes: map[string]*podScope{},
+	}
+}
+
+// Count returns each selector's pods in placeholders' worth, under the same key, and forgets the pool's other
+// selectors. No namespaces means all. With an error, which is watch.ErrLoading at first, the counts are unknown.
+func (p *Pods) Count(pool string, selectors map[string]labels.Selector, namespaces []string, profile corev1.ResourceList) (map[string]int, error) {
+	if len(selectors) == 0 {
+		p.Remove(pool)
+		return nil, nil
+	}
+	if p.client == nil {
+		return nil, ErrNoCluster
+	}
+	if len(namespaces) == 0 {
+		namespaces = []string{metav1.NamespaceAll}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	queries, counts := map[podQueryKey]*podQuery{}, map[string]int{}
+	for name, selector := range selectors {
+		key := podQueryKey{selector.String(), strings.Join(namespaces, ",")}
+		if queries[key] == nil {
+			queries[key] = p.pools[pool][key]
+		}
+		if queries[key] == nil {
+			queries[key] = p.open(pool, selector, namespaces)
+		}
+		counts[name] = podsWorth(queries[key].matches, profile)
+	}
+	p.replace(pool, queries)
+
+	var problems []error
+	for _, namespace := range namespaces {
+		problems = append(problems, p.scopes[namespace].watch.Problem())
+	}
+	if err := errors.Join(problems...); err != nil {
+		return nil, err
+	}
+	return counts, nil
+}
+
+// Remove forgets a pool's selectors.
+func (p *Pods) Remove(pool string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.replace(pool, nil)
+	delete(p.pools, pool)
+}
+
+func (p *Pods) open(pool string, selector labels.Selector, namespaces []string) *podQuery {
+	namespaces = slices.Compact(slices.Sorted(slices.Values(namespaces)))
+	query := &podQuery{pool: pool, selector: selector, namespaces: namespaces, matches: map[podName]*realPod{}}
+	for _, namespace := range namespaces {
+		scope := p.scope(namespace)
+		scope.queries = append(scope.queries, query)
+		for name, pod := range scope.pods {
+			query.consider(name, pod)
+		}
+	}
+	return query
+}
+
+func (p *Pods) replace(pool string, queries map[podQueryKey]*podQuery) {
+	for key, query := range p.pools[pool] {
+		if queries[key] != nil {
+			continue
+		}
+		for _, namespace := range query.namespaces {
+			scope := p.scopes[namespace]
+			if scope.queries = slices.DeleteFunc(scope.queries, func(q *podQuery) bool { return q == query }); len(scope.queries) == 0 {
+				scope.watch.Stop()
+				delete(p.scopes, namespace)
+			}
+		}
+	}
+	p.pools[pool] = queries
+}
+
+func (p *Pods) scope(namespace string) *podScope {
+	if scope := p.scopes[namespace]; scope != nil {
+		return scope
+	}
+	scope := &podScope{pods: map[podName]*realPod{}}
+	scope.watch = watch.Start(p.ctx, watch.Options[*corev1.Pod, *realPod]{
+		Client: p.client.CoreV1().RESTClient(), Resource: "pods", Namespace: namespace,
+		Labels: "!" + provisioner.LabelRole, Fields: "status.phase!=Succeeded,status.phase!=Failed",
+		Example: &corev1.Pod{}, Trim: trimPod,
+		Put:    func(pod *realPod) { p.set(scope, pod, pod.counts) },
+		Remove: func(pod *realPod) { p.set(scope, pod, false) },
+		StateChanged: func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			for _, query := range scope.queries {
+				p.changed(query.pool)
+			}
+		},
+	})
+	p.scopes[namespace] = scope
+	return scope
+}
+
+func (p *Pods) set(scope *podScope, pod *realPod, counts bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	name := podName{pod.Namespace, pod.Name}
+	switch last := scope.pods[name]; {
+	case !counts && last == nil, counts && last != nil && last.sameAs(pod):
+		return
+	case counts:
+		scope.pods[name] = pod
+	default:
+		delete(scope.pods, name)
+	}
+	for _, query := range scope.queries {
+		if query.consider(name, scope.pods[name]) {
+			p.changed(query.pool)
+		}
+	}
+}
+
+// consider takes in a pod, or nil for one that no longer counts, and reports whether that concerns the query.
+func (q *podQuery) consider(name podName, pod *realPod) bool {
+	if pod != nil && q.selector.Matches(labels.Set(pod.Labels)) {
+		q.matches[name] = pod
+		return true
+	}
+	_, matched := q.matches[name]
+	delete(q.matches, name)
+	return matched
+}
+
+func (p *realPod) sameAs(other *realPod) bool {
+	return maps.Equal(p.Labels, other.Labels) && len(p.requests) == len(other.requests) &&
+		!slices.ContainsFunc(p.requests, func(r podRequest) bool { return !slices.Contains(other.requests, r) })
+}

@@ -1,0 +1,78 @@
+package source
+
+import (
+	"math"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forewarm/forewarm/internal/workload"
+)
+
+// realPod is all that is kept of a pod.
+type realPod struct {
+	metav1.ObjectMeta
+	requests []podRequest
+	counts   bool
+}
+
+type podRequest struct {
+	resource corev1.ResourceName
+	amount   float64
+}
+
+func trimPod(pod *corev1.Pod) *realPod {
+	trimmed := &realPod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, ResourceVersion: pod.ResourceVersion},
+		counts:     podCounts(pod),
+	}
+	if !trimmed.counts {
+		return trimmed
+	}
+	trimmed.Labels = pod.Labels
+	for name, amount := range workload.Requests(pod.Spec) {
+		trimmed.requests = append(trimmed.requests, podRequest{name, amount.AsApproximateFloat64()})
+	}
+	return trimmed
+}
+
+// podCounts leaves out the pods that bring no node of their own: placeholders have to bring it for them.
+func podCounts(pod *corev1.Pod) bool {
+	if owner := metav1.GetControllerOf(pod); owner != nil && owner.Kind == "DaemonSet" {
+		return false
+	}
+	if pod.Spec.NodeName != "" || pod.Status.NominatedNodeName != "" {
+		return true
+	}
+	return len(pod.Spec.SchedulingGates) == 0 && !workload.HasHardAffinity(pod.Spec)
+}
+
+// podTolerance absorbs the rounding of floats: 0.3 holds three of 0.1.
+const podTolerance = 1e-9
+
+// worth is 1/k for a pod of which k fit the profile, and the ratio for one that does not fit.
+// Summing requests instead would ignore the room that such pods leave unusable.
+func (p *realPod) worth(profile corev1.ResourceList) float64 {
+	share := 0.0
+	for _, request := range p.requests {
+		if room := profile[request.resource]; !room.IsZero() {
+			share = max(share, request.amount/room.AsApproximateFloat64())
+		}
+	}
+	if share == 0 || share > 1 {
+		return share
+	}
+	return 1 / math.Floor(1/share+podTolerance)
+}
+
+// podsWorth is in placeholders, rounded up.
+func podsWorth(pods map[podName]*realPod, profile corev1.ResourceList) int {
+	sum := 0.0
+	for _, pod := range pods {
+		sum += pod.worth(profile)
+	}
+	return RoundUp(sum)
+}
+
+// RoundUp is a ceiling that neither overflows nor turns 3.0000000000000004 into 4.
+func RoundUp(count float64) int { return int(math.Ceil(min(count, math.MaxInt32) - 1e-9)) }

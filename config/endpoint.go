@@ -30,9 +30,9 @@ func (f *File) prometheusFor(v value) Endpoint {
 		own := readEndpoint(address, httpConfig)
 		named = named || address.set()
 		switch {
-		case address.set() && (own.URL != endpoint.URL || httpConfig.set()):
+		case address.set() && own.URL != endpoint.URL:
 			endpoint = own
-		case httpConfig.set():
+		case httpConfig.set() && !address.overridden():
 			endpoint.HTTPConfig = own.HTTPConfig
 		}
 	})

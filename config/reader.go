@@ -173,7 +173,12 @@ func (v value) fields(read func(*object)) {
 	o := object{value: v}
 	read(&o)
 	for _, e := range entries {
-		if !v.reader.full() && !slices.Contains(o.known, e.key) {
+		// With no space after its colon, a key takes in its value, which may be a secret.
+		switch name, _, joined := strings.Cut(e.key, ":"); {
+		case v.reader.full() || slices.Contains(o.known, e.key):
+		case joined:
+			v.child(name, e.line, e.node).problem("runs into its value", "put a space after the colon")
+		default:
 			v.child(e.key, e.line, e.node).problem("unknown field", fixUnknownField(e.key, o.known))
 		}
 	}
@@ -201,9 +206,6 @@ var foreignNames = map[string]string{
 func fixUnknownField(key string, known []string) string {
 	if ours := foreignNames[key]; slices.Contains(known, ours) {
 		return "did you mean " + ours + "?"
-	}
-	if name, _, joined := strings.Cut(key, ":"); joined && slices.Contains(known, name) {
-		return "put a space after the colon"
 	}
 	return choose(key, known)
 }

@@ -137,7 +137,7 @@ func (e *expansion) build(source *yaml.Node) *node {
 	e.count(source.Line, 1+len(source.Value)/bytesPerValue)
 	built := &node{line: source.Line}
 	if source.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(source.Tag, "!!") {
-		e.add(source.Line, "", "the YAML tag "+quoted(source.Tag)+" means nothing here", "put quotes around a value that starts with !")
+		e.add(source.Line, "", "the YAML tag means nothing here", "put quotes around a value that starts with !")
 	}
 	switch {
 	case source.Kind == yaml.SequenceNode:

@@ -37,6 +37,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newValidateCommand(),
 		newPlanCommand(),
+		newRenderCommand(),
 		newRunCommand(),
 		newVersionCommand(),
 	)

@@ -22,6 +22,7 @@ func (p *poolReader) readPlacement(o *object, kind computeKind) {
 	spec.NodeSelector = overlaid(kind.nodeSelector, o.get("nodeSelector").labels())
 	spec.Tolerations = listOf(o.get("tolerations"), readToleration)
 	if len(kind.tolerations) > 0 {
+		p.pool.KindTolerations = spec.Tolerations == nil
 		spec.Tolerations = slices.Concat(kind.tolerations, spec.Tolerations)
 	}
 	o.get("nodeAffinity").fields(func(o *object) { spec.NodeAffinity = readNodeAffinity(o) })

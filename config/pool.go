@@ -23,6 +23,8 @@ type Pool struct {
 	Limits corev1.ResourceList
 
 	Workload *Workload
+	// KindTolerations is set when Spec.Tolerations are only the compute kind's, so that a workload's add to them.
+	KindTolerations bool
 	// Percentage is the share of the workload's replicas to keep spare.
 	Percentage float64
 	// PodSelector picks the real pods; nil leaves that to the workload.

@@ -52,6 +52,8 @@ func TestBadFiles(t *testing.T) {
 		"apiVersion: v1\nkind: ConfigMap":        "1: the file is a Kubernetes manifest",
 		"pools:\n\t- name: web":                  "2: not valid YAML … indent with spaces",
 		"pools: []\n# caf\xe9":                   "2: not valid YAML … UTF-8",
+		"```yaml\npools: []\n```":                "1: not valid YAML … Markdown fences",
+		"version:\u00a01\npools: []":             "1: not valid YAML … no-break space",
 		"pools: []\nx-a: *nowhere":               "2: not valid YAML: an alias names no anchor",
 		"pools: []\nx-a:\n  cron: */5 * * * *":   "3: cron: not valid YAML … put quotes",
 		"pools: []\nx-a:\n  cron: @daily":        "3: cron: not valid YAML … put quotes",

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -79,6 +80,11 @@ func (r *reader) syntaxProblem(err error, data []byte) {
 	case anchor != nil:
 		line = firstLine(func(text string) bool { return strings.Contains(text, "*"+anchor[1]) })
 		message, fix = "an alias names no anchor", "define the anchor with & above this line, or quote a value that starts with *"
+	case strings.HasPrefix(lines[line-1], "```"):
+		fix = "remove the Markdown fences"
+	case slices.ContainsFunc(lines[:line], hasNoBreakSpace):
+		line = firstLine(hasNoBreakSpace)
+		fix = "this line holds a no-break space, as text copied from a web page often does: retype its spaces"
 	case symbol != nil:
 		field, fix = symbol[1], "put quotes around a value that starts with *, @ or %"
 	case strings.Contains(message, "tab") || strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t"):
@@ -86,6 +92,11 @@ func (r *reader) syntaxProblem(err error, data []byte) {
 		fix = "indent with spaces, not tabs"
 	}
 	r.add(line, field, "not valid YAML: "+printable(message), fix)
+}
+
+func hasNoBreakSpace(line string) bool {
+	code, _, _ := strings.Cut(line, "#")
+	return strings.ContainsRune(code, '\u00a0')
 }
 
 func notPlainText(line string) bool {

@@ -80,6 +80,8 @@ func (s Shape) Fill(pool config.Pool) config.Pool {
 	}
 	if spec.Tolerations == nil {
 		spec.Tolerations = s.Tolerations
+	} else if pool.KindTolerations {
+		spec.Tolerations = slices.Concat(spec.Tolerations, s.Tolerations)
 	}
 	if spec.Cache.Images == nil {
 		spec.Cache.Images = s.Images

@@ -9,13 +9,19 @@ PACKAGES ?= ./...
 # Most packages start a control plane of their own, and more than two at once starve a small machine.
 PARALLEL ?= 2
 
-.PHONY: help build tools test lint
+.PHONY: help build demo tools test lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build the commands into bin/
 	go build -o bin/ ./cmd/...
+
+demo: ## Run Forewarm on a throw-away control plane, until Ctrl-C or for DEMO_FOR (such as 1m)
+	@$(INSTALL) $(CONTROL_PLANE)
+	@echo "Building the demo. The first build takes a few minutes."
+	@go build -o bin/test/demo ./internal/demo
+	@exec bin/test/demo $(if $(DEMO_FOR),-for=$(DEMO_FOR))
 
 tools: ## Install the programs that the tests need into .tools/
 	@$(INSTALL) $(TOOLS)

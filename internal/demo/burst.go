@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/forewarm/forewarm/internal/testcluster"
+)
+
+const (
+	warmPool = "warm"
+	coldPool = "cold"
+
+	warmNodes = 3 // as in the config's window
+	burstPods = 2 * warmNodes
+)
+
+// warmUp waits until the window has opened and its placeholders run.
+func (s *stage) warmUp(ctx context.Context) error {
+	fmt.Printf("\nPool %q has a window for %d nodes that opens at %s, and starts on it %s early. Pool %q has none.\n",
+		warmPool, warmNodes, s.opensAt.Format(time.TimeOnly), s.leadTime(), coldPool)
+	placeholders := labels.Set{"forewarm.io/pool": warmPool, "forewarm.io/role": "placeholder"}
+	if _, err := s.whenRunning(ctx, daemonNamespace, placeholders, warmNodes); err != nil {
+		return fmt.Errorf("warm up: %w\n%s", err, s.daemon.Tail(20))
+	}
+	fmt.Printf("%s  %d nodes are warm.\n", time.Now().Format(time.TimeOnly), warmNodes)
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(time.Until(s.opensAt)):
+		return nil
+	}
+}
+
+// compare sends the same burst to both pools at once, and prints how long the pods waited.
+func (s *stage) compare(ctx context.Context) error {
+	fmt.Printf("%s  The window is open. Sending %d pods of 2 CPUs to each pool.\n\n", time.Now().Format(time.TimeOnly), burstPods)
+	pools := []string{warmPool, coldPool}
+	waits := make([][]time.Duration, len(pools))
+	bursts, ctx := errgroup.WithContext(ctx)
+	for i, pool := range pools {
+		bursts.Go(func() (err error) {
+			waits[i], err = s.burst(ctx, pool)
+			return err
+		})
+	}
+	if err := bursts.Wait(); err != nil {
+		return err
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "  POOL\tPODS\tMEDIAN WAIT\tLONGEST WAIT")
+	for i, pool := range pools {
+		w := waits[i]
+		fmt.Fprintf(table, "  %s\t%d\t%.1fs\t%.1fs\n", pool, len(w), w[len(w)/2].Seconds(), w[len(w)-1].Seconds())
+	}
+	return table.Flush()
+}
+
+// burst returns each pod's time from the start of the burst to Running, shortest first.
+func (s *stage) burst(ctx context.Context, pool string) ([]time.Duration, error) {
+	began := time.Now()
+	for range burstPods {
+		if _, err := s.cluster.Client.CoreV1().Pods(jobsNamespace).Create(ctx, job(pool), metav1.CreateOptions{}); err != nil {
+			return nil, fmt.Errorf("send a pod to pool %s: %w", pool, err)
+		}
+	}
+	started, err := s.whenRunning(ctx, jobsNamespace, job(pool).Labels, burstPods)
+	if err != nil {
+		return nil, err
+	}
+	var waits []time.Duration
+	for _, at := range started {
+		waits = append(waits, at.Sub(began))
+	}
+	slices.Sort(waits)
+	return waits, nil
+}
+
+func job(pool string) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: pool + "-job-", Labels: map[string]string{"app": pool}},
+		Spec: corev1.PodSpec{
+			NodeSelector: map[string]string{groupLabel: pool},
+			Containers: []corev1.Container{{
+				Name: "job", Image: "registry.example.org/job:1",
+				Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}},
+			}},
+		},
+	}
+}
+
+// whenRunning returns when each of count pods was first seen running. A pod's own timestamps have whole seconds only.
+func (s *stage) whenRunning(ctx context.Context, namespace string, selector labels.Set, count int) ([]time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.bootTime+testcluster.Patience)
+	defer cancel()
+	changes, err := s.cluster.Client.CoreV1().Pods(namespace).Watch(ctx, metav1.ListOptions{
+		LabelSelector: selector.String(), FieldSelector: "status.phase=Running", ResourceVersion: "0",
+	})
+	if err != nil {
+		return nil, fmt.Errorf("watch pods with %s: %w", selector, err)
+	}
+	defer changes.Stop()
+	seen := map[string]time.Time{}
+	for change := range changes.ResultChan() {
+		if pod, ok := change.Object.(*corev1.Pod); ok && seen[pod.Name].IsZero() {
+			seen[pod.Name] = time.Now()
+		}
+		if len(seen) == count {
+			return slices.Collect(maps.Values(seen)), nil
+		}
+	}
+	return nil, fmt.Errorf("only %d of %d pods with %s started", len(seen), count, selector)
+}

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/forewarm/forewarm/internal/testcluster"
+)
+
+const asDemo = "RUN_AS_DEMO"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asDemo) != "" {
+		main()
+	}
+	m.Run()
+}
+
+// A demo is the command as a child process, on a machine whose user has a cluster of their own.
+type demo struct {
+	*testcluster.Process
+	scratch string
+}
+
+func startDemo(t *testing.T, args ...string) demo {
+	t.Helper()
+	_, err := testcluster.Binary() // a first build can outlast any wait below
+	require.NoError(t, err)
+	usersCluster := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		t.Errorf("the user's own cluster was sent %s %s", r.Method, r.URL)
+	}))
+	t.Cleanup(usersCluster.Close)
+	kubeconfig := filepath.Join(t.TempDir(), "config")
+	require.NoError(t, os.WriteFile(kubeconfig, fmt.Appendf(nil,
+		"{current-context: own, contexts: [{name: own, context: {cluster: own}}], clusters: [{name: own, cluster: {server: %q}}]}",
+		usersCluster.URL), 0o600))
+
+	self, err := os.Executable()
+	require.NoError(t, err)
+	d := demo{scratch: t.TempDir()}
+	cmd := exec.Command(self, args...)
+	cmd.Env = append(os.Environ(), asDemo+"=1", "TMPDIR="+d.scratch, "KUBECONFIG="+kubeconfig, "FOREWARM_KUBECONFIG="+kubeconfig)
+	d.Process, err = testcluster.StartProcess(cmd)
+	require.NoError(t, err)
+	t.Cleanup(d.Kill)
+	return d
+}
+
+func (d demo) awaitOutput(t *testing.T, text string) {
+	t.Helper()
+	require.NoError(t, d.WaitUntil(t.Context(), func(context.Context) error {
+		if !regexp.MustCompile(text).MatchString(d.Logs()) {
+			return fmt.Errorf("it has not printed %q", text)
+		}
+		return nil
+	}))
+}
+
+// processes names the demo and its descendants, which all inherit its TMPDIR.
+func (d demo) processes(t *testing.T) []string {
+	t.Helper()
+	files, err := filepath.Glob("/proc/[0-9]*/environ")
+	require.NoError(t, err)
+	var names []string
+	for _, file := range files {
+		if environment, err := os.ReadFile(file); err == nil && bytes.Contains(environment, []byte("TMPDIR="+d.scratch+"\x00")) {
+			name, _ := os.ReadFile(filepath.Join(filepath.Dir(file), "comm")) // it may have ended since
+			names = append(names, string(bytes.TrimSpace(name)))
+		}
+	}
+	return names
+}
+
+func (d demo) assertLeavesNothing(t *testing.T) {
+	t.Helper()
+	code, err := d.Wait(t.Context())
+	require.NoError(t, err)
+	assert.Zero(t, code, d.Logs())
+	assert.Empty(t, d.processes(t))
+	files, err := os.ReadDir(d.scratch)
+	require.NoError(t, err)
+	assert.Empty(t, files)
+}
+
+func (d demo) medianWait(t *testing.T, pool string) time.Duration {
+	t.Helper()
+	row := regexp.MustCompile(`(?m)^ +` + pool + ` +6 +(\S+)`).FindStringSubmatch(d.Logs())
+	require.NotNil(t, row, d.Logs())
+	wait, err := time.ParseDuration(row[1])
+	require.NoError(t, err)
+	return wait
+}
+
+func TestOnlyTheColdPoolWaitsForNodes(t *testing.T) {
+	const bootTime = 8 * time.Second
+	d := startDemo(t, "-for=1s", "-boot-time="+bootTime.String())
+
+	d.awaitOutput(t, "Forewarm is running")
+	d.awaitOutput(t, "Staying up for 1s")
+
+	d.assertLeavesNothing(t)
+	assert.GreaterOrEqual(t, d.medianWait(t, coldPool), bootTime)
+	assert.Less(t, d.medianWait(t, warmPool), d.medianWait(t, coldPool))
+}
+
+func TestCtrlCStopsEverything(t *testing.T) {
+	d := startDemo(t)
+	d.awaitOutput(t, "Forewarm is running")
+	require.Subset(t, d.processes(t), []string{"etcd", "kube-apiserver", "forewarm"})
+
+	require.NoError(t, d.Signal(os.Interrupt))
+
+	d.assertLeavesNothing(t)
+}
+
+func TestADurationWithNoUnitIsAWrongCall(t *testing.T) {
+	assert.Equal(t, 2, run([]string{"-for=30"}))
+}

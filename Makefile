@@ -2,20 +2,27 @@ FOREWARM_TOOLS ?= $(CURDIR)/.tools
 export FOREWARM_TOOLS
 
 CONTROL_PLANE := etcd kube-apiserver kube-controller-manager kube-scheduler kubectl
+NODE := kubelet containerd containerd-shim-runc-v2 runc docker-registry bridge host-local loopback ip
 TOOLS ?= $(CONTROL_PLANE) prometheus promtool alertmanager helm kustomize chromium
 INSTALL := go run ./internal/tools/install
 
 PACKAGES ?= ./...
 # Most packages start a control plane of their own, and more than two at once starve a small machine.
 PARALLEL ?= 2
+BENCH ?= .
 
-.PHONY: help build demo tools test lint
+CHART := deploy/helm/forewarm
+VERSION ?= $(shell sed -n 's/^appVersion: //p' $(CHART)/Chart.yaml)
+IMAGE ?= forewarm:$(VERSION)
+ARCH ?= amd64,arm64
+
+.PHONY: help build demo image manifests tools test test-node test-faults bench lint
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build the commands into bin/
-	go build -o bin/ ./cmd/...
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
 
 demo: ## Run Forewarm on a throw-away control plane, until Ctrl-C or for DEMO_FOR (such as 1m)
 	@$(INSTALL) $(CONTROL_PLANE)
@@ -23,14 +30,33 @@ demo: ## Run Forewarm on a throw-away control plane, until Ctrl-C or for DEMO_FO
 	@go build -o bin/test/demo ./internal/demo
 	@exec bin/test/demo $(if $(DEMO_FOR),-for=$(DEMO_FOR))
 
+image: ## Build the image for each ARCH into dist/, or push it with IMAGE=registry/name:tag PUSH=true
+	go run ./internal/image/build -arch='$(ARCH)' -version='$(VERSION)' -image='$(IMAGE)' $(if $(PUSH),-push=$(PUSH))
+
+manifests: ## Regenerate deploy/manifests from the chart
+	@$(INSTALL) helm
+	@rendered=$$("$(FOREWARM_TOOLS)/bin/helm" template forewarm $(CHART) --namespace forewarm --set existingConfigMap.name=forewarm) && \
+	printf '# Generated from the Helm chart by `make manifests`.\n%s\n' "$$rendered" | \
+	grep -v -e '^# Source: ' -e 'helm.sh/chart: ' -e 'managed-by: Helm' -e '^$$' > deploy/manifests/install.yaml
+
 tools: ## Install the programs that the tests need into .tools/
 	@$(INSTALL) $(TOOLS)
 
 test: tools ## Run the tests with the race detector, against a real control plane
 	go test -race -count=1 -p $(PARALLEL) -timeout 30m $(PACKAGES)
 
+test-node: ## Install the image with Helm on a real kubelet (Debian, as root)
+	@$(INSTALL) $(CONTROL_PLANE) helm $(NODE)
+	go test -tags node -count=1 -timeout 30m -v ./test/node
+
+test-faults: tools ## Run the long form of the fault tests
+	FOREWARM_FAULTS=long go test -count=1 -timeout 60m -v ./test/faults
+
+bench: tools ## Run the benchmarks, or those that match BENCH
+	go test -run '^$$' -bench '$(BENCH)' -p 1 -timeout 90m $(PACKAGES)
+
 lint: ## Run gofmt, go vet and golangci-lint
 	@$(INSTALL) golangci-lint
-	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' $(PACKAGES))) && test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
-	go vet $(PACKAGES)
-	"$(FOREWARM_TOOLS)/bin/golangci-lint" run $(PACKAGES)
+	@unformatted=$$(gofmt -l $$(go list -tags node -f '{{.Dir}}' $(PACKAGES))) && test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
+	go vet -tags node $(PACKAGES)
+	"$(FOREWARM_TOOLS)/bin/golangci-lint" run --build-tags node $(PACKAGES)

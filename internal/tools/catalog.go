@@ -92,6 +92,7 @@ var catalog = []pkg{
 		debian: &deb{name: "containerd", folder: "usr/bin"},
 	},
 	{name: "runc", programs: []string{"runc"}, debian: &deb{name: "runc", folder: "usr/sbin", withLibraries: true}},
+	{name: "iproute2", programs: []string{"ip"}, system: []string{"ip"}, debian: &deb{name: "iproute2", folder: "bin", withLibraries: true}},
 	{name: "registry", programs: []string{"docker-registry"}, debian: &deb{name: "docker-registry", folder: "usr/bin"}},
 	{
 		name: "cni", programs: []string{"bridge", "host-local", "loopback"},

@@ -1,0 +1,36 @@
+{{- define "forewarm.config" -}}
+{{- $config := .Values.config | default "pools: []\n" -}}
+{{- if kindIs "string" $config }}{{ $config }}{{ else }}{{ toYaml $config }}{{ end -}}
+{{- end }}
+
+{{/* Refuses a config that needs rights which the values do not grant. The daemon checks everything else. */}}
+{{- define "forewarm.checkRights" -}}
+{{- $writable := append .Values.poolNamespaces .Release.Namespace -}}
+{{- $readable := .Values.workloadNamespaces -}}
+{{- $pools := (include "forewarm.config" . | fromYaml).pools -}}
+{{- range $pool := ternary $pools list (kindIs "slice" $pools) -}}
+  {{- if kindIs "map" $pool -}}
+    {{- $home := $pool.namespace | default $.Release.Namespace | toString -}}
+    {{- if not (or (has "*" $writable) (has $home $writable)) -}}
+      {{- fail (printf "pool %v keeps its objects in namespace %q: add that to the value poolNamespaces" $pool.name $home) -}}
+    {{- end -}}
+    {{- if and (eq (toString $pool.backend) "capacityBuffer") (not $.Values.capacityBuffers) -}}
+      {{- fail (printf "pool %v uses a CapacityBuffer: set the value capacityBuffers to true" $pool.name) -}}
+    {{- end -}}
+    {{- $reads := compact (toStrings (ternary $pool.podNamespaces (list ($pool.podNamespaces | default "")) (kindIs "slice" $pool.podNamespaces))) -}}
+    {{- if kindIs "map" $pool.workload -}}
+      {{- $reads = append $reads ($pool.workload.namespace | default $home | toString) -}}
+    {{- end -}}
+    {{- if not (has "*" $readable) -}}
+      {{- if and $pool.podSelector (not $reads) -}}
+        {{- fail (printf "pool %v looks for pods in all namespaces: give it podNamespaces, or set the value workloadNamespaces to [\"*\"]" $pool.name) -}}
+      {{- end -}}
+      {{- range $reads -}}
+        {{- if not (has . $readable) -}}
+          {{- fail (printf "pool %v reads from namespace %q: add that to the value workloadNamespaces" $pool.name .) -}}
+        {{- end -}}
+      {{- end -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- end }}

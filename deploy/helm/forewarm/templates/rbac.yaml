@@ -1,0 +1,81 @@
+{{- define "forewarm.rules.cluster" }}
+# This role also owns what the daemon creates, so deleting it removes every placeholder.
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  resourceNames: [{{ include "forewarm.fullname" . }}]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [list, watch]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [list, watch, create]
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+{{- if .Values.capacityBuffers }}
+# A buffer has no pods, so its warmth is worked out from the room that all other pods leave.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
+{{- end }}
+{{- end }}
+
+{{- define "forewarm.rules.state" }}
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch, create, update, delete]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "forewarm.fullname" . }}]
+  verbs: [get, update]
+{{- end }}
+
+{{- define "forewarm.rules.pools" }}
+- apiGroups: [apps]
+  resources: [deployments, daemonsets]
+  verbs: [list, watch, create, update, patch, delete]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch, patch, delete]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list, watch, create, patch]
+{{- if .Values.capacityBuffers }}
+- apiGroups: [""]
+  resources: [podtemplates]
+  verbs: [list, watch, create, update, patch, delete]
+- apiGroups: [autoscaling.x-k8s.io]
+  resources: [capacitybuffers]
+  verbs: [list, watch, create, update, patch, delete]
+{{- end }}
+{{- end }}
+
+{{- define "forewarm.rules.workloads" }}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [deployments, statefulsets, replicasets]
+  verbs: [list, watch]
+{{- end }}
+
+{{- $name := include "forewarm.fullname" . }}
+{{- $daemon := list (dict "kind" "ServiceAccount" "name" (include "forewarm.serviceAccount" .) "namespace" .Release.Namespace) }}
+{{- range $grant := list
+  (dict "rules" "cluster" "name" $name "in" (list "*"))
+  (dict "rules" "state" "name" $name "in" (list .Release.Namespace))
+  (dict "rules" "pools" "name" (print $name "-pools") "in" (prepend .Values.poolNamespaces .Release.Namespace))
+  (dict "rules" "workloads" "name" (print $name "-workloads") "in" .Values.workloadNamespaces)
+}}
+{{- $rules := include (print "forewarm.rules." $grant.rules) $ }}
+{{- range ternary (list "*") (uniq $grant.in) (has "*" $grant.in) }}
+{{- include "forewarm.role" (dict "root" $ "name" $grant.name "namespace" . "rules" $rules "subjects" $daemon) }}
+{{- end }}
+{{- end }}

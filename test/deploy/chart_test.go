@@ -1,0 +1,198 @@
+package deploy
+
+import (
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/forewarm/forewarm/internal/testcluster"
+)
+
+const chart = "deploy/helm/forewarm"
+
+// objects are manifests by "Kind namespace/name".
+type objects map[string]*unstructured.Unstructured
+
+func parse(t *testing.T, manifests string) objects {
+	t.Helper()
+	parsed := objects{}
+	for documents := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifests)); ; {
+		var object unstructured.Unstructured
+		if err := documents.Decode(&object.Object); err != nil {
+			require.ErrorIs(t, err, io.EOF)
+			return parsed
+		}
+		if object.Object != nil {
+			key := object.GetKind() + " " + object.GetNamespace() + "/" + object.GetName()
+			require.NotContains(t, parsed, key)
+			parsed[key] = &object
+		}
+	}
+}
+
+func template(namespace, values string) (string, error) {
+	return testcluster.Helm("", values, "template", "forewarm", chart, "--namespace", namespace)
+}
+
+func render(t *testing.T, values string) objects {
+	t.Helper()
+	manifests, err := template("ops", values)
+	require.NoError(t, err)
+	return parse(t, manifests)
+}
+
+func as[T any](t *testing.T, all objects, key string) (typed T) {
+	t.Helper()
+	require.Contains(t, slices.Collect(maps.Keys(all)), key)
+	require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(all[key].Object, &typed, true))
+	return typed
+}
+
+func daemonPod(t *testing.T, values string) corev1.PodTemplateSpec {
+	t.Helper()
+	return as[appsv1.Deployment](t, render(t, values), "Deployment ops/forewarm").Spec.Template
+}
+
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(checkout, path))
+	require.NoError(t, err)
+	return string(text)
+}
+
+func TestTheChartPassesHelmsLinter(t *testing.T) {
+	_, err := testcluster.Helm("", "", "lint", "--strict", chart)
+	assert.NoError(t, err)
+}
+
+func TestBadValuesAreRefusedWithTheCause(t *testing.T) {
+	for name, test := range map[string]struct{ values, cause string }{
+		"a misspelt value":          {`replicas: 3`, "'replicas' not allowed"},
+		"one namespace, not a list": {`poolNamespaces: ci`, "poolNamespaces"},
+		"a digest with no sha256":   {`image: {digest: abc}`, "image/digest"},
+		"a subject with no kind":    {`access: {admins: [{name: ann}]}`, "kind"},
+		"two configs":               {`{config: "pools: []", existingConfigMap: {name: own}}`, "not both"},
+		"a pool outside its rights": {`config: {pools: [{name: web, namespace: ci}]}`, `pool web keeps its objects in namespace "ci"`},
+		"the same, given as text":   {`config: "pools: [{name: web, namespace: ci}]"`, "add that to the value poolNamespaces"},
+		"a floor over all pods":     {`config: {pools: [{name: web, podSelector: app=web}]}`, "give it podNamespaces"},
+		"a floor outside its rights": {
+			`{workloadNamespaces: [a], config: {pools: [{name: web, podSelector: app=web, podNamespaces: [a, b]}]}}`, `reads from namespace "b"`,
+		},
+		"a workload outside its rights": {`config: {pools: [{name: web, workload: {namespace: shop}}]}`, `reads from namespace "shop"`},
+		"a buffer with no rights":       {`config: {pools: [{name: web, backend: capacityBuffer}]}`, "set the value capacityBuffers"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := template("ops", test.values)
+			assert.ErrorContains(t, err, test.cause)
+		})
+	}
+}
+
+func TestConfigTextReachesTheDaemonAsTyped(t *testing.T) {
+	const text = "  # Norway\r\ncalendars: {free: {country: NO}}\r\npools: [{name: web, podLabels: {v: 1.10, t: '{{ .Values }}'}}]"
+	file := filepath.Join(t.TempDir(), "forewarm.yaml")
+	require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
+
+	manifests, err := testcluster.Helm("", "", "template", "forewarm", chart, "--namespace=ops", "--set-file=config="+file)
+
+	require.NoError(t, err)
+	assert.Equal(t, text, as[corev1.ConfigMap](t, parse(t, manifests), "ConfigMap ops/forewarm").Data["forewarm.yaml"])
+}
+
+func TestEveryExampleCanBeInstalled(t *testing.T) {
+	examples, err := filepath.Glob(filepath.Join(checkout, "examples", "*.yaml"))
+	require.NoError(t, err)
+	require.NotEmpty(t, examples)
+	for _, example := range examples {
+		_, err := testcluster.Helm("", `{poolNamespaces: ["*"], workloadNamespaces: ["*"], capacityBuffers: true}`,
+			"template", chart, "--set-file=config=examples/"+filepath.Base(example))
+		assert.NoError(t, err)
+	}
+}
+
+func TestAChangedConfigRestartsNoPod(t *testing.T) {
+	assert.Equal(t, daemonPod(t, ""), daemonPod(t, `config: {pools: [{name: web, nodeCount: 3}]}`))
+}
+
+func TestValuesBecomeFlags(t *testing.T) {
+	for values, flag := range map[string]string{
+		`poolNamespaces: [ci, ops, ml, ci]`:               "--pool-namespaces=$(POD_NAMESPACE),ci,ml",
+		`existingConfigMap: {name: own, key: pools.yaml}`: "--config=/etc/forewarm/pools.yaml",
+		`tls: {secretName: certificate}`:                  "--tls-key-file=/etc/forewarm-tls/tls.key",
+		`dryRun: true`:                                    "--dry-run",
+		`extraArgs: [--log-level=debug]`:                  "--log-level=debug",
+	} {
+		assert.Contains(t, daemonPod(t, values).Spec.Containers[0].Args, flag, values)
+	}
+	assert.NotContains(t, strings.Join(daemonPod(t, `poolNamespaces: ["*"]`).Spec.Containers[0].Args, " "), "--pool-namespaces")
+}
+
+func TestTheDaemonIsToldItsOwnImage(t *testing.T) {
+	digest := "sha256:" + strings.Repeat("a", 64)
+	for values, image := range map[string]string{
+		`image: {repository: example.org/forewarm, tag: v2}`: "example.org/forewarm:v2",
+		`image: {tag: 20270301}`:                             "forewarm:20270301",
+		`image: {tag: v2, digest: "` + digest + `"}`:         "forewarm:v2@" + digest,
+	} {
+		pod := daemonPod(t, values)
+		assert.Equal(t, image, pod.Spec.Containers[0].Image)
+		assert.Equal(t, image, pod.Annotations["forewarm.io/image"])
+	}
+}
+
+func TestWithTLSEveryClientInTheChartUsesHTTPS(t *testing.T) {
+	all := render(t, `{tls: {secretName: certificate}, serviceMonitor: {enabled: true}}`)
+
+	daemon := as[appsv1.Deployment](t, all, "Deployment ops/forewarm").Spec.Template.Spec.Containers[0]
+	assert.Equal(t, corev1.URISchemeHTTPS, daemon.LivenessProbe.HTTPGet.Scheme)
+	assert.Equal(t, corev1.URISchemeHTTPS, daemon.ReadinessProbe.HTTPGet.Scheme)
+	endpoints, _, err := unstructured.NestedSlice(all["ServiceMonitor ops/forewarm"].Object, "spec", "endpoints")
+	require.NoError(t, err)
+	assert.Subset(t, endpoints[0], map[string]any{
+		"scheme": "https", "port": as[corev1.Service](t, all, "Service ops/forewarm").Spec.Ports[0].Name,
+	})
+}
+
+func TestOneReplicaHasNoDisruptionBudget(t *testing.T) {
+	assert.Contains(t, render(t, ""), "PodDisruptionBudget ops/forewarm")
+	assert.NotContains(t, render(t, "replicaCount: 1"), "PodDisruptionBudget ops/forewarm")
+}
+
+func TestPodSettingsReachThePod(t *testing.T) {
+	pod := daemonPod(t, `
+podLabels: {team: ops, app.kubernetes.io/name: other}
+nodeSelector: {role: system}
+extraEnv: [{name: HTTPS_PROXY, value: "http://proxy"}]
+extraVolumes: [{name: tokens, secret: {secretName: tokens}}]
+extraVolumeMounts: [{name: tokens, mountPath: /secrets}]
+`)
+
+	assert.Subset(t, pod.Labels, map[string]string{"team": "ops", "app.kubernetes.io/name": "forewarm"})
+	assert.Equal(t, map[string]string{"role": "system"}, pod.Spec.NodeSelector)
+	assert.Contains(t, pod.Spec.Containers[0].Env, corev1.EnvVar{Name: "HTTPS_PROXY", Value: "http://proxy"})
+	assert.Contains(t, pod.Spec.Containers[0].VolumeMounts, corev1.VolumeMount{Name: "tokens", MountPath: "/secrets"})
+	assert.Equal(t, "tokens", pod.Spec.Volumes[1].Secret.SecretName)
+}
+
+func TestTheManualNamesEveryValue(t *testing.T) {
+	var values map[string]any
+	require.NoError(t, yaml.Unmarshal([]byte(readFile(t, chart+"/values.yaml")), &values))
+	manual := readFile(t, "docs/install.md")
+
+	require.NotEmpty(t, values)
+	for name := range values {
+		assert.True(t, strings.Contains(manual, "`"+name+"`") || strings.Contains(manual, "`"+name+"."), name)
+	}
+}

@@ -1,0 +1,190 @@
+//go:build node && linux
+
+package node
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/testcluster"
+)
+
+const (
+	rootImage    = registry + "/as-root:1"
+	namedImage   = registry + "/as-named-user:1"
+	laterImage   = registry + "/later:1"
+	missingImage = registry + "/missing:1"
+)
+
+// The steps build on each other, so the first failure ends the test.
+func TestForewarmOnARealNode(t *testing.T) {
+	r := prepare(t)
+	for _, step := range []struct {
+		name string
+		run  func(*testing.T)
+	}{
+		{"helm install runs the image under the chart's own rights", r.install},
+		{"scratch, root, named-user and private images are pulled and the label flips", r.cacheFills},
+		{"a workload with the hard affinity preempts a placeholder and pulls nothing", r.workloadStartsWarm},
+		{"a missing image holds the workload back until the breaker opens", r.missingImage},
+		{"a moved tag is pulled again", r.movedTag},
+		{"no change of the config restarted the daemon", r.neverRestarted},
+		{"helm uninstall leaves no pod, Deployment or DaemonSet", r.uninstall},
+	} {
+		if !t.Run(step.name, step.run) {
+			return
+		}
+	}
+}
+
+func prepare(t *testing.T) *release {
+	r := &release{machine: startMachine(t)}
+	for _, namespace := range []string{daemonNamespace, workloadNamespace} {
+		require.NoError(t, r.CreateNamespace(t.Context(), namespace, map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}))
+	}
+	built, err := tarball.ImageFromPath(filepath.Join(os.Getenv(builtVariable), "forewarm-"+runtime.GOARCH+".tar"), nil)
+	require.NoError(t, err)
+	push(t, registry+"/forewarm:test", built)
+	pushScratch(t, rootImage, "")
+	pushScratch(t, namedImage, "nobody")
+	pushScratch(t, laterImage, "")
+	pushScratch(t, registry+"/private:1", "")
+
+	private := privateRegistry(t, "open-sesame")
+	r.privateImage = private + "/private:1"
+	_, err = r.Client.CoreV1().Secrets(daemonNamespace).Create(t.Context(), &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: "registry"},
+		Type:       corev1.SecretTypeDockerConfigJson,
+		StringData: map[string]string{
+			corev1.DockerConfigJsonKey: fmt.Sprintf(`{"auths": {%q: {"username": "node", "password": "open-sesame"}}}`, private),
+		},
+	}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	return r
+}
+
+func (r *release) install(t *testing.T) {
+	r.configure(t, "", rootImage, namedImage, r.privateImage)
+
+	r.daemons = r.pods(t, t, daemonNamespace, daemonSelector)
+	require.Len(t, r.daemons, 2)
+	identity, err := r.ServiceAccount(t.Context(), workloadNamespace, "operator")
+	require.NoError(t, err)
+	for _, pod := range r.daemons {
+		r.api = testcluster.Caller{URL: "http://" + pod.Status.PodIP + ":8080", Token: identity.Token}
+		var list api.PoolList
+		require.NoError(t, r.api.Call(t.Context(), http.MethodGet, "/api/v1/pools", "", &list))
+		assert.Equal(t, builtVersion, list.Daemon.Version)
+	}
+	assert.ErrorContains(t, testcluster.Caller{URL: r.api.URL}.Call(t.Context(), http.MethodGet, "/api/v1/pools", "", nil), "401")
+}
+
+func (r *release) cacheFills(t *testing.T) {
+	cache := r.awaitCache(t, "0true0", rootImage, namedImage, r.privateImage)
+
+	for _, repository := range []string{"as-root", "as-named-user", "private"} {
+		assert.Positive(t, r.pulls(repository), repository)
+	}
+	for _, container := range cache.Status.ContainerStatuses {
+		assert.Zero(t, container.RestartCount, container.Image)
+	}
+	testcluster.Eventually(t, func(c *assert.CollectT) {
+		status := r.status(t, c)
+		assert.Equal(c, 1, status.Warm)
+		assert.Equal(c, 1, status.DaemonSet.ReadyPods)
+		assert.Empty(c, status.Conditions)
+	})
+}
+
+func (r *release) workloadStartsWarm(t *testing.T) {
+	placeholders := r.pods(t, t, daemonNamespace, placeholderSelector)
+	require.Len(t, placeholders, 1)
+	pulls := r.pulls("as-root")
+
+	r.createWorkload(t, "first", rootImage)
+
+	r.awaitWorkload(t, "first")
+	assert.Equal(t, pulls, r.pulls("as-root"))
+	testcluster.Eventually(t, func(c *assert.CollectT) {
+		assert.Contains(c, r.events(t, c, workloadNamespace, "first"), "already present on machine")
+		assert.Contains(c, r.events(t, c, daemonNamespace, placeholders[0].Name), "Preempted")
+	})
+}
+
+func (r *release) missingImage(t *testing.T) {
+	r.configure(t, "degradedAfter: 5s", missingImage, laterImage)
+
+	cache := r.awaitCache(t, "0false0", laterImage)
+	testcluster.Eventually(t, func(c *assert.CollectT) {
+		status := r.status(t, c)
+		assert.Regexp(c, nodeName+".*"+missingImage+".*not found", strings.Join(status.DaemonSet.Errors, "\n"))
+		assert.Equal(c, 1, status.DaemonSet.DegradedPods)
+		assert.Zero(c, status.Warm)
+	})
+	r.createWorkload(t, "second", laterImage)
+	testcluster.Eventually(t, func(c *assert.CollectT) {
+		assert.Contains(c, r.events(t, c, workloadNamespace, "second"), "didn't match pod affinity rules")
+	})
+	require.Empty(t, r.pods(t, t, workloadNamespace, "app=second")[0].Spec.NodeName)
+
+	r.configure(t, "degradedAfter: 5s, circuitBreakerEnabled: true", missingImage, laterImage)
+
+	r.awaitWorkload(t, "second")
+	assert.Equal(t, cache.UID, r.awaitCache(t, "0true0", laterImage).UID, "opening the breaker restarts no cache pod")
+	assert.NotEmpty(t, r.status(t, t).DaemonSet.Errors, "an open breaker hides no error")
+}
+
+func (r *release) movedTag(t *testing.T) {
+	r.configure(t, "imageRefreshInterval: 5s", rootImage)
+	before := r.awaitCache(t, "0true0", rootImage).Status.ContainerStatuses[0].ImageID
+
+	pushScratch(t, rootImage, "")
+
+	testcluster.Eventually(t, func(c *assert.CollectT) {
+		assert.NotEqual(c, before, r.cache(t, c, "0true0", rootImage).Status.ContainerStatuses[0].ImageID)
+	})
+}
+
+func (r *release) neverRestarted(t *testing.T) {
+	now := r.pods(t, t, daemonNamespace, daemonSelector)
+	require.Len(t, now, len(r.daemons))
+	for i, pod := range now {
+		assert.Equal(t, r.daemons[i].Status.ContainerStatuses[0].ContainerID, pod.Status.ContainerStatuses[0].ContainerID)
+	}
+}
+
+func (r *release) uninstall(t *testing.T) {
+	require.NotEmpty(t, r.pods(t, t, daemonNamespace, placeholderSelector))
+
+	_, err := testcluster.Helm(r.Kubeconfig, "", "uninstall", "forewarm", "--namespace", daemonNamespace)
+
+	require.NoError(t, err)
+	testcluster.Eventually(t, func(c *assert.CollectT) {
+		deployments, err := r.Client.AppsV1().Deployments("").List(t.Context(), metav1.ListOptions{})
+		require.NoError(c, err)
+		daemonSets, err := r.Client.AppsV1().DaemonSets("").List(t.Context(), metav1.ListOptions{})
+		require.NoError(c, err)
+		assert.Empty(c, deployments.Items)
+		assert.Empty(c, daemonSets.Items)
+		assert.Empty(c, r.pods(t, c, "", ""))
+	})
+}
+
+func TestTheIdleProgramIsSmall(t *testing.T) {
+	info, err := os.Stat(filepath.Join(os.Getenv(builtVariable), "forewarm-idle"))
+
+	require.NoError(t, err)
+	assert.Less(t, info.Size(), int64(3e6))
+}

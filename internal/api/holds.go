@@ -12,7 +12,7 @@ type HoldRequest struct {
 	NodeCount   *int   `json:"nodeCount,omitempty" doc:"Spare placeholders, on top of whatever runs. Give this or floor."`
 	Floor       *int   `json:"floor,omitempty" doc:"A total, toward which real pods count."`
 	TTL         string `json:"ttl" doc:"How long the hold lasts from startAt, or from now: 90m, 1h, 2d. At most maxHoldTTL."`
-	StartAt     string `json:"startAt,omitempty" doc:"When the capacity is needed, in RFC 3339. The hold acts the pool's leadTime earlier."`
+	StartAt     string `json:"startAt,omitempty" doc:"When the capacity is needed: RFC 3339, or +10m from now. The hold acts the pool's leadTime earlier."`
 	PodSelector string `json:"podSelector,omitempty" doc:"The real pods of a floor, in kubectl's form. The default is the pool's."`
 	Refill      *bool  `json:"refill,omitempty" doc:"False keeps a floor from buying capacity again as its pods finish."`
 	Reason      string `json:"reason,omitempty" doc:"For people; at most 256 bytes."`

@@ -52,19 +52,20 @@ type PoolSummary struct {
 	Wanted int    `json:"wanted"`
 	Warm   *int   `json:"warm" doc:"Null while the pool's objects cannot be seen."`
 	// WarmIsEstimate is set for a CapacityBuffer.
-	WarmIsEstimate bool               `json:"warmIsEstimate,omitempty"`
-	Pending        int                `json:"pending,omitempty"`
-	Running        int                `json:"running,omitempty"`
-	Preemptions    int                `json:"preemptions,omitempty"`
-	CostPerHour    *float64           `json:"costPerHour,omitempty" doc:"Of one placeholder."`
-	Usage          Usage              `json:"usage"`
-	Winner         string             `json:"winner,omitempty"`
-	Reason         string             `json:"reason"`
-	Next           *Change            `json:"next,omitempty" doc:"The next change of the count, if every source keeps its answer."`
-	Holds          int                `json:"holds,omitempty"`
-	Suspended      bool               `json:"suspended,omitempty"`
-	Frozen         bool               `json:"frozen,omitempty"`
-	Conditions     []metav1.Condition `json:"conditions"`
+	WarmIsEstimate  bool               `json:"warmIsEstimate,omitempty"`
+	Pending         int                `json:"pending,omitempty"`
+	Running         int                `json:"running,omitempty"`
+	Preemptions     int                `json:"preemptions,omitempty"`
+	CostPerHour     *float64           `json:"costPerHour,omitempty" doc:"Of one placeholder."`
+	LeadTimeSeconds float64            `json:"leadTimeSeconds"`
+	Usage           Usage              `json:"usage"`
+	Winner          string             `json:"winner,omitempty"`
+	Reason          string             `json:"reason"`
+	Next            *Change            `json:"next,omitempty" doc:"The next change of the count, if every source keeps its answer."`
+	Holds           int                `json:"holds,omitempty"`
+	Suspended       bool               `json:"suspended,omitempty"`
+	Frozen          bool               `json:"frozen,omitempty"`
+	Conditions      []metav1.Condition `json:"conditions"`
 }
 
 // Change is the count from one instant on.

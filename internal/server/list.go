@@ -34,7 +34,7 @@ func summarize(pool *snapshot.Pool) api.PoolSummary {
 		Name: pool.Name, Origin: string(pool.Origin), Wanted: pool.Status.DesiredPods,
 		WarmIsEstimate: pool.Status.WarmIsEstimate, Pending: pool.Status.PodStates.Pending,
 		Running: pool.Status.PodStates.Running, Preemptions: pool.Status.Preemptions, CostPerHour: pool.Config.CostPerHour,
-		Winner: pool.Decision.Winner, Reason: pool.Decision.Reason, Next: nextChange(pool), Holds: len(pool.Record.LiveHolds(pool.At)),
+		LeadTimeSeconds: pool.Config.Policy.LeadTime.Seconds(), Winner: pool.Decision.Winner, Reason: pool.Decision.Reason, Next: nextChange(pool), Holds: len(pool.Record.LiveHolds(pool.At)),
 		Suspended: pool.Config.Policy.Suspended, Frozen: pool.Frozen, Conditions: orEmpty(pool.Status.Conditions),
 	}
 	if pool.Status.Known {

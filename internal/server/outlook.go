@@ -91,7 +91,7 @@ func (s *server) getHistory(c *call) (api.History, error) {
 	present := api.Change{At: pool.At.UTC(), Wanted: pool.Status.DesiredPods, Reason: pool.Decision.Reason}
 	history := api.History{
 		Pool: pool.Name, Timezone: zoneOf(pool.Config).String(), Time: c.now, Past: []api.Sample{},
-		Ahead: append([]api.Change{present}, changesOf(pool, c.now.Add(day), mostChanges)...), Outlook: []api.ForecastPoint{},
+		Ahead: append([]api.Change{present}, changesOf(pool, c.now.Add(day), mostChanges)...), Outlook: outlookOf(pool),
 	}
 	for _, sample := range s.Board.History(pool.Name) {
 		history.Past = append(history.Past, api.Sample{

@@ -49,7 +49,7 @@ const (
 	openAPIPath = "/api/v1/openapi.json"
 )
 
-func routes() []route { return readRoutes() }
+func routes() []route { return slices.Concat(readRoutes(), holdRoutes(), adminRoutes()) }
 
 func readRoutes() []route {
 	get := func(name, path, summary string, answer handler, query ...parameter) route {
@@ -66,6 +66,7 @@ func readRoutes() []route {
 			parameter{"from", "The start, in RFC 3339. The default is now."},
 			parameter{"for", "The length: 7d by default, and at most 35d."}),
 		get("getHistory", poolPath+"/history", "Get a pool's last day and its next", by((*server).getHistory)),
+		get("getForecast", poolPath+"/forecast", "Get a pool's forecast, for KEDA's metrics-api scaler", by((*server).getForecast)),
 		get("listHolds", poolPath+"/holds", "List a pool's holds", by((*server).listHolds)),
 		get("getHold", poolPath+"/holds/{id}", "Get a hold and how much of it is warm", by((*server).getHold)),
 	}

@@ -6,9 +6,12 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"github.com/forewarm/forewarm/internal/api"
 	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/store"
+	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -119,6 +122,9 @@ func (s shares) of(stored store.Hold) api.Hold {
 	case s.blind == "":
 		hold.Warm = new(max(0, min(granted, s.pool.Status.Warm-before)))
 		hold.State, hold.Ready, hold.Message = progress(hold)
+		if short := meta.FindStatusCondition(s.pool.Status.Conditions, provisioner.ConditionShort); short != nil && hold.State == api.HoldWarming {
+			hold.Message += " " + shorten(short.Message, 300)
+		}
 	}
 	hold.Message += cut
 	return hold

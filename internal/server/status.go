@@ -67,7 +67,7 @@ func (s *server) statusOf(c *call, pool *snapshot.Pool) api.Status {
 		Name: pool.Name, Origin: string(pool.Origin), DecidedAt: pool.At.UTC(), Frozen: pool.Frozen,
 		Ready:  blindness(pool, c.daemon) == "" && pool.Status.Warm >= pool.Status.DesiredPods,
 		Status: pool.Status, Decision: pool.Decision, Next: nextChange(pool),
-		Holds: holdsOf(c, pool), Overrides: overridesOf(pool, c.now), Triggers: []api.Trigger{},
+		Holds: holdsOf(c, pool), Overrides: overridesOf(pool, c.now), Triggers: []api.Trigger{}, Forecast: forecastOf(pool),
 		Usage: s.usageOf(pool.Name, pool.Config.CostPerHour, c.now),
 	}
 	for _, trigger := range pool.Triggers {

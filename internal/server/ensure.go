@@ -1,0 +1,190 @@
+package server
+
+import (
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/store"
+)
+
+const (
+	mostOverrides = 500
+	mostFaults    = 50
+)
+
+// patch is a JSON merge patch on a pool, by its top-level fields.
+type patch map[string]json.RawMessage
+
+// revision is one change to a pool's overrides. The store may run it again, each time on a new value.
+type revision struct {
+	*call
+	record   *store.Record
+	before   store.Overrides
+	created  bool
+	warnings []string
+	resolved config.Pool
+}
+
+// revise stores what edit makes of a pool's overrides, if that passes the checks of the file.
+func (s *server) revise(c *call, edit func(*revision) error) (*revision, error) {
+	var r *revision
+	err := s.change(c, c.pool, func(record *store.Record) error {
+		r = &revision{call: c, record: record, created: !exists(c, c.pool, record)}
+		settleOrigin(c, record)
+		r.before = slices.Clone(record.Overrides)
+		if err := edit(r); err != nil {
+			return err
+		}
+		return r.check()
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *revision) warn(format string, args ...any) {
+	r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
+}
+
+func (r *revision) apply(changes patch, expiresAt time.Time) (err error) {
+	text, err := json.Marshal(changes)
+	if err != nil {
+		return fmt.Errorf("encode the patch: %w", err)
+	}
+	stamp := store.Override{SetAt: r.now, By: r.name, ExpiresAt: expiresAt}
+	if r.record.Overrides, err = r.before.Patched(text, stamp); err != nil {
+		return invalid("%v", err)
+	}
+	// A change to a pool that ends would outlive it as a fragment, unless it is a whole pool itself.
+	if end := endOf(&store.Record{Origin: r.record.Origin, Overrides: r.before}); !end.IsZero() && (expiresAt.IsZero() || expiresAt.After(end)) {
+		if at, _ := firstFault(r.daemon.Config, r.pool, r.record.Overrides, r.now); at.Equal(end) {
+			stamp.ExpiresAt = end
+			r.warn("the pool ends at %s, and this change with it", end.Format(time.RFC3339))
+			r.record.Overrides, err = r.before.Patched(text, stamp)
+		}
+	}
+	return err
+}
+
+func (r *revision) check() error {
+	file, overrides := r.daemon.Config, r.record.Overrides
+	switch {
+	case len(overrides) > mostOverrides:
+		return invalid("the pool would have %d overridden fields; the most is %d", len(overrides), mostOverrides)
+	case len(overrides) == 0 && r.created:
+		return invalid("there is no pool %s, and a new one needs a hardwareProfile or a workload", r.pool)
+	case len(overrides) == 0 && !file.Has(r.pool):
+		return problem(http.StatusConflict, "pool %s was made through the API, so nothing would be left of it; terminate it instead", r.pool)
+	}
+	r.resolved = inForce(r.call, r.pool, r.record)
+	at, faults := firstFault(file, r.pool, overrides, r.now)
+	if len(faults) == 0 {
+		return nil
+	}
+	refusal := invalid("pool %s would not be valid", r.pool)
+	switch _, earlier := firstFault(file, r.pool, r.before, r.now); {
+	case len(earlier) > 0 && r.onlyDrops():
+		r.warn("the remaining overrides are still not valid: %s", faults[0])
+		return nil
+	case len(earlier) > 0:
+		refusal.Detail += "; its overrides already are not, since the file changed, so correct or reset those too"
+	case r.created:
+		refusal.Detail = fmt.Sprintf("there is no pool %s, and a new one with these fields would not be valid", r.pool)
+	case at.After(r.now):
+		refusal.Detail += fmt.Sprintf(" once an override expires, at %s", at.Format(time.RFC3339))
+	}
+	for _, fault := range faults[:min(len(faults), mostFaults)] {
+		refusal.Errors = append(refusal.Errors, fault.String())
+	}
+	return refusal
+}
+
+func (r *revision) onlyDrops() bool {
+	return !slices.ContainsFunc(r.record.Overrides, func(o store.Override) bool { return o.SetAt.Equal(r.now) })
+}
+
+func (s *server) outcome(c *call, message string, warnings []string) api.Outcome {
+	outcome := api.Outcome{Pool: c.pool, Message: message, Warnings: orEmpty(warnings)}
+	if pool := s.refreshed(c, c.pool); pool != nil {
+		outcome.Status = new(s.statusOf(c, pool))
+	}
+	return outcome
+}
+
+// expiry is zero without a ttl.
+func expiry(c *call) (time.Time, error) {
+	if !c.query.Has("ttl") {
+		return time.Time{}, nil
+	}
+	ttl, err := parseLength("ttl", c.query.Get("ttl"))
+	if err != nil {
+		return time.Time{}, err
+	}
+	c.audit(slog.Time("expiresAt", c.now.Add(ttl)))
+	return c.now.Add(ttl), nil
+}
+
+func (s *server) ensure(c *call) (api.Outcome, error) {
+	changes, err := readPatch(c.body, c.pool)
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	// The names alone: a refused value may be a secret.
+	c.audit(slog.String("fields", shorten(strings.Join(slices.Sorted(maps.Keys(changes)), ","), 500)))
+	expiresAt, err := expiry(c)
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	r, err := s.revise(c, func(r *revision) error {
+		for _, field := range slices.Sorted(maps.Keys(changes)) {
+			if string(changes[field]) == "null" && !slices.ContainsFunc(r.before, under(field)) && len(r.warnings) < mostFaults {
+				r.warn("%s has no override for null to drop", quote(field))
+			}
+		}
+		return r.apply(changes, expiresAt)
+	})
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	verb := "changed"
+	if r.created {
+		verb, c.status = "created", http.StatusCreated
+	}
+	warnings := append(r.warnings, shadows(r.resolved.Policy, s.calendarsOf(c.pool), changes, c.now)...)
+	return s.outcome(c, fmt.Sprintf("Pool %s is %s%s.", c.pool, verb, until(expiresAt)), warnings), nil
+}
+
+func readPatch(body []byte, pool string) (patch, error) {
+	// Only this form finds a field that is repeated deep inside.
+	if _, err := decodeStrictly[map[string]any](body); err != nil {
+		return nil, err
+	}
+	changes, err := decode[patch](body)
+	if name, named := changes["name"]; named && string(name) != strconv.Quote(pool) && string(name) != pool {
+		return nil, invalid("the body names another pool than %s; a pool cannot be renamed", pool)
+	}
+	delete(changes, "name")
+	return changes, err
+}
+
+func until(expiresAt time.Time) string {
+	if expiresAt.IsZero() {
+		return ""
+	}
+	return " until " + expiresAt.Format(time.RFC3339)
+}
+
+// under matches the overrides of a field and of its parts.
+func under(field string) func(store.Override) bool {
+	return func(o store.Override) bool { return o.Field() == field || strings.HasPrefix(o.Field(), field+".") }
+}

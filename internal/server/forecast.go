@@ -1,0 +1,46 @@
+package server
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+
+	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+// getForecast fails rather than answer zero, which KEDA would scale the workload down to.
+func (s *server) getForecast(c *call) (*api.Forecast, error) {
+	pool, err := s.snapshotOf(c)
+	if err != nil {
+		return nil, err
+	}
+	switch forecast := forecastOf(pool); {
+	case pool.Frozen:
+		return nil, problem(http.StatusServiceUnavailable, "pool %s is frozen: %s", pool.Name, pool.Decision.Reason)
+	case forecast == nil:
+		return nil, problem(http.StatusNotFound, "pool %s has no forecast", pool.Name)
+	case forecast.Replicas == nil:
+		return nil, problem(http.StatusServiceUnavailable, "the forecast of pool %s is %s: %s",
+			pool.Name, forecast.Health, cmp.Or(forecast.Problem, "it has not loaded yet"))
+	default:
+		return forecast, nil
+	}
+}
+
+func forecastOf(pool *snapshot.Pool) *api.Forecast {
+	settings := pool.Config.Forecast
+	i := slices.IndexFunc(pool.Decision.Proposals, func(p scheduler.Proposal) bool { return p.Source == "forecast" })
+	if settings == nil || i < 0 {
+		return nil
+	}
+	proposal := pool.Decision.Proposals[i]
+	forecast := &api.Forecast{Health: proposal.Health, PerNode: settings.PerNode, Quantile: settings.Quantile, ObserveOnly: settings.ObserveOnly}
+	if proposal.Health == scheduler.HealthOK || proposal.Health == scheduler.HealthUnknown && proposal.Total > 0 {
+		forecast.Replicas = &proposal.Total
+	}
+	return forecast
+}
+
+func outlookOf(*snapshot.Pool) []api.ForecastPoint { return []api.ForecastPoint{} }

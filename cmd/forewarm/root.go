@@ -41,6 +41,7 @@ func newRootCommand() *cobra.Command {
 		newRunCommand(),
 		newVersionCommand(),
 	)
+	addClientCommands(root)
 	return root
 }
 

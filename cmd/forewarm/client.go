@@ -1,0 +1,134 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/api"
+)
+
+func addClientCommands(root *cobra.Command) {
+	group := &cobra.Group{ID: "client", Title: "Commands that call a running daemon:"}
+	root.AddGroup(group)
+	for _, cmd := range []*cobra.Command{
+		newListCommand(), newStatusCommand(), newAffinityCommand(), newHoldCommand(), newReleaseCommand(), newWaitCommand(),
+		newEnsureCommand(), newResetCommand(), newTerminateCommand(), newReconcileCommand(),
+		newSuspendCommand(), newResumeCommand(), newBreakerCommand(),
+	} {
+		cmd.GroupID = group.ID
+		root.AddCommand(cmd)
+	}
+}
+
+// session is one run of a command that calls the API.
+type session struct {
+	*api.Client
+	ctx            context.Context
+	args           []string
+	output         *choice
+	stdout, stderr io.Writer
+}
+
+// callsAPI gives a command the flags that reach the daemon, and run as its body.
+func callsAPI(cmd *cobra.Command, run func(*session) error) *cobra.Command {
+	var options api.ClientOptions
+	flags := cmd.Flags()
+	flags.StringVarP(&options.Server, "server", "s", "http://127.0.0.1:8080", "the daemon's `address`")
+	flags.StringVar(&options.TokenFile, "token-file", "", "a `file` that holds the bearer token; FOREWARM_TOKEN may hold the token itself")
+	flags.StringVar(&options.CAFile, "ca-file", "", "a `file` of certificate authorities to trust for https")
+	output := addOutputFlag(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if slices.Contains(args, "") {
+			return wrongCall(errors.New("an argument is empty"))
+		}
+		// There is no such flag, because other users can read a command line.
+		options.Token = os.Getenv(environmentPrefix + "TOKEN")
+		client, err := api.NewClient(options)
+		if err != nil {
+			return wrongCall(err)
+		}
+		defer client.Close()
+		err = run(&session{Client: client, ctx: cmd.Context(), args: args, output: output, stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr()})
+		switch {
+		case hasStatus(err, http.StatusUnauthorized) && options.Token+options.TokenFile == "":
+			return fmt.Errorf("%w\nGive one with --token-file or FOREWARM_TOKEN", err)
+		case errors.Is(err, api.ErrUnreachable) && !flags.Changed("server"):
+			return fmt.Errorf("%w\nName the daemon with --server or FOREWARM_SERVER", err)
+		}
+		return err
+	}
+	return cmd
+}
+
+func hasStatus(err error, status int) bool {
+	problem, ok := errors.AsType[*api.Problem](err)
+	return ok && problem.Status == status
+}
+
+// pool is the first argument of nearly every command.
+func (s *session) pool() string { return s.args[0] }
+
+// note tells the user something that is not the command's data.
+func (s *session) note(format string, args ...any) {
+	fmt.Fprintln(s.stderr, printable(fmt.Sprintf(format, args...)))
+}
+
+// poll calls check until it is done or fails for good. It outlasts a replica that goes away, and says so once.
+func (s *session) poll(ctx context.Context, every time.Duration, check func(context.Context) (done bool, err error)) error {
+	var lost error
+	for {
+		done, err := check(ctx)
+		switch {
+		case done:
+			return err
+		case ctx.Err() != nil:
+			return errors.Join(context.Cause(ctx), lost)
+		case err != nil && !api.Transient(err):
+			return err
+		case err != nil && lost == nil:
+			s.note("%v; trying again", err)
+		case err == nil && lost != nil:
+			s.note("The server answers again.")
+		}
+		lost = err
+		select {
+		case <-time.After(every):
+		case <-ctx.Done():
+			return errors.Join(context.Cause(ctx), lost)
+		}
+	}
+}
+
+// length is a flag that takes a duration as the configuration file does. It keeps the text for the server.
+type length struct {
+	text  string
+	value time.Duration
+}
+
+func (l *length) String() string { return l.text }
+func (l *length) Type() string   { return "duration" }
+
+func (l *length) Set(text string) (err error) {
+	l.text = text
+	l.value, err = config.ParseDuration(text)
+	return err
+}
+
+func addLengthFlag(cmd *cobra.Command, name, usage string) *length {
+	flag := &length{}
+	cmd.Flags().Var(flag, name, usage)
+	return flag
+}
+
+// clock is an instant in the user's own zone.
+func clock(at time.Time) string { return at.Local().Format("Mon 2 Jan 15:04 MST") }

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/forewarm/forewarm/internal/api"
+)
+
+const (
+	largestPatch = 1 << 20
+	deepestPatch = 20
+)
+
+var errPatchTooLarge = errors.New("it comes to more than 1 MB, or is nested too deeply")
+
+func newEnsureCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "ensure POOL (-f FILE | --set FIELD=VALUE...)",
+		Short: "Create a pool, or change the fields that are named",
+		Long: "Create a pool, or change the fields that are named. They are written as in the configuration file.\n\n" +
+			"A change lies on top of the file until it expires or is reset. A list is replaced whole, and null drops an override.",
+		Example: "  forewarm ensure web --set nodeCount=10 --ttl 4h\n  forewarm ensure batch -f pool.yaml",
+		Args:    cobra.ExactArgs(1),
+	}
+	path := cmd.Flags().StringP("file", "f", "", "a `file` of the pool's fields, in YAML or JSON; - is standard input")
+	settings := cmd.Flags().StringArray("set", nil, "one `field=value`, such as hardwareProfile.cpu=8; may be repeated")
+	ttl := addExpiryFlag(cmd)
+	cmd.MarkFlagsOneRequired("file", "set")
+	cmd.MarkFlagsMutuallyExclusive("file", "set")
+
+	return changesPool(cmd, func(s *session) (outcome api.Outcome, err error) {
+		var patch json.RawMessage
+		if len(*settings) > 0 {
+			if patch, err = patchFromSettings(*settings); err != nil {
+				return outcome, wrongCall(err)
+			}
+		} else if patch, err = patchFromFile(*path, cmd.InOrStdin()); err != nil {
+			return outcome, fmt.Errorf("read the pool's fields from %s: %w", *path, err)
+		}
+		return s.Ensure(s.ctx, s.pool(), patch, ttl.text)
+	})
+}
+
+func patchFromFile(path string, stdin io.Reader) (json.RawMessage, error) {
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, errors.Unwrap(err) // the caller names the path
+		}
+		defer file.Close()
+		stdin = file
+	}
+	text, err := io.ReadAll(io.LimitReader(stdin, largestPatch+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > largestPatch {
+		return nil, errPatchTooLarge
+	}
+	patch := bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+	if !json.Valid(patch) {
+		patch, err = yamlToJSON(text)
+	}
+	if err == nil && patch[0] != '{' {
+		return nil, errors.New(`it must hold one pool's fields, such as "nodeCount: 5"`)
+	}
+	return patch, err
+}
+
+// fieldTree holds JSON values and further trees.
+type fieldTree map[string]any
+
+func patchFromSettings(settings []string) (json.RawMessage, error) {
+	root := fieldTree{}
+	for _, setting := range settings {
+		field, text, _ := strings.Cut(setting, "=")
+		if field == "" || strings.TrimSpace(text) == "" {
+			return nil, fmt.Errorf("--set %s: write FIELD=VALUE, or FIELD=null to drop an override", setting)
+		}
+		value, err := yamlToJSON([]byte(text))
+		if err != nil {
+			return nil, fmt.Errorf("--set %s: %w", field, err)
+		}
+		if !root.set(field, value) {
+			return nil, fmt.Errorf("--set %s: that field is given twice", field)
+		}
+	}
+	return json.Marshal(root)
+}
+
+func (t fieldTree) set(field string, value json.RawMessage) bool {
+	name, rest, nested := strings.Cut(field, ".")
+	if !nested {
+		_, taken := t[name]
+		t[name] = value
+		return !taken
+	}
+	if t[name] == nil {
+		t[name] = fieldTree{}
+	}
+	inner, isTree := t[name].(fieldTree)
+	// Under these, a key is a label or a resource, and has dots of its own.
+	if isTree && keysHaveDots[name] {
+		_, taken := inner[rest]
+		inner[rest] = value
+		return !taken
+	}
+	return isTree && inner.set(rest, value)
+}
+
+var keysHaveDots = map[string]bool{
+	"nodeSelector": true, "podLabels": true, "podAnnotations": true, "matchLabels": true,
+	"limits": true, "resources": true, "spareResources": true, "floorResources": true,
+}

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/forewarm/forewarm/internal/api"
+)
+
+// changesPool gives a command a body that makes one change and prints its outcome.
+func changesPool(cmd *cobra.Command, change func(*session) (api.Outcome, error)) *cobra.Command {
+	return callsAPI(cmd, func(s *session) error {
+		outcome, err := change(s)
+		if err != nil {
+			return err
+		}
+		for _, warning := range outcome.Warnings {
+			s.note("Warning: %s.", warning)
+		}
+		return printData(s.stdout, s.output, outcome, func(w io.Writer) {
+			tableRow(w, outcome.Message)
+			if status := outcome.Status; status != nil {
+				tableRow(w, fmt.Sprintf("It wants %d. %s", status.DesiredPods, status.Decision.Reason))
+			}
+		})
+	})
+}
+
+func addExpiryFlag(cmd *cobra.Command) *length {
+	return addLengthFlag(cmd, "ttl", "let the change expire after this long (default: never)")
+}
+
+func newResetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "reset POOL [FIELD...]",
+		Short:   "Drop a pool's overrides, so that the file applies again",
+		Example: "  forewarm reset web\n  forewarm reset web nodeCount hardwareProfile.cpu",
+		Args:    cobra.MinimumNArgs(1),
+	}
+	return changesPool(cmd, func(s *session) (api.Outcome, error) { return s.Reset(s.ctx, s.pool(), s.args[1:]...) })
+}
+
+func newTerminateCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "terminate POOL", Short: "Remove a pool that ensure made, with its objects and holds", Args: cobra.ExactArgs(1)}
+	return changesPool(cmd, func(s *session) (api.Outcome, error) { return s.Terminate(s.ctx, s.pool()) })
+}
+
+func newReconcileCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "reconcile POOL", Short: "Decide and apply a pool now", Args: cobra.ExactArgs(1)}
+	return changesPool(cmd, func(s *session) (api.Outcome, error) { return s.Reconcile(s.ctx, s.pool()) })
+}
+
+func newSuspendCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "suspend POOL", Short: "Remove a pool's placeholders, whatever asks for them", Args: cobra.ExactArgs(1)}
+	ttl := addExpiryFlag(cmd)
+	return changesPool(cmd, func(s *session) (api.Outcome, error) { return s.Suspend(s.ctx, s.pool(), ttl.text) })
+}
+
+func newResumeCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "resume POOL", Short: "End a pool's suspension", Args: cobra.ExactArgs(1)}
+	ttl := addExpiryFlag(cmd)
+	return changesPool(cmd, func(s *session) (api.Outcome, error) { return s.Resume(s.ctx, s.pool(), ttl.text) })
+}
+
+func newBreakerCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "breaker POOL on|off",
+		Short: "Mark every image-cache pod ready, whatever it has pulled, or stop doing so",
+		Args:  cobra.ExactArgs(2),
+	}
+	ttl := addExpiryFlag(cmd)
+	return changesPool(cmd, func(s *session) (api.Outcome, error) {
+		if state := s.args[1]; state != "on" && state != "off" {
+			return api.Outcome{}, wrongCall(fmt.Errorf("the breaker is on or off, not %q", state))
+		}
+		return s.SetBreaker(s.ctx, s.pool(), s.args[1] == "on", ttl.text)
+	})
+}
+
+func newAffinityCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "affinity POOL [--soft | --hard]",
+		Short: "Print the affinity that sends a workload to nodes that hold a pool's images",
+		Args:  cobra.ExactArgs(1),
+	}
+	cmd.Flags().Bool("soft", false, "prefer those nodes (the default)")
+	hard := cmd.Flags().Bool("hard", false, "require those nodes")
+	cmd.MarkFlagsMutuallyExclusive("soft", "hard")
+	return callsAPI(cmd, func(s *session) error {
+		mode := "soft"
+		if *hard {
+			mode = "hard"
+		}
+		affinity, err := s.Affinity(s.ctx, s.pool(), mode)
+		if err != nil {
+			return err
+		}
+		if *hard {
+			s.note("Warning: Karpenter launches no nodes for pods that have the hard affinity.")
+		}
+		forPodSpec, err := yaml.Marshal(map[string]corev1.Affinity{"affinity": affinity})
+		if err != nil {
+			return err
+		}
+		return printData(s.stdout, s.output, affinity, func(w io.Writer) { fmt.Fprint(w, printableLines(string(forPodSpec))) })
+	})
+}

@@ -1,0 +1,159 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/forewarm/forewarm/internal/api"
+)
+
+const (
+	noValue      = "-"
+	unknownValue = "?"
+)
+
+// tableRow makes each cell printable, so that no outside text reaches the terminal as it is.
+func tableRow(w io.Writer, cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		texts[i] = cmp.Or(printable(fmt.Sprint(cell)), noValue)
+	}
+	fmt.Fprintln(w, strings.Join(texts, "\t"))
+}
+
+// tableSection starts a further table, unless it would have no rows.
+func tableSection(w io.Writer, rows int, headings ...any) {
+	if rows > 0 {
+		fmt.Fprintln(w)
+		tableRow(w, headings...)
+	}
+}
+
+func figureOf[T int | float64](figure *T) string {
+	if figure == nil {
+		return unknownValue
+	}
+	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(float64(*figure), 'f', 2, 64), "0"), ".")
+}
+
+func nextOf(change *api.Change) string {
+	if change == nil {
+		return noValue
+	}
+	return fmt.Sprintf("%d on %s", change.Wanted, clock(change.At))
+}
+
+func poolTable(w io.Writer, pools []api.PoolSummary) {
+	tableRow(w, "POOL", "WANTED", "WARM", "HOLDS", "NEXT", "CONDITIONS", "REASON")
+	for _, pool := range pools {
+		var conditions []string
+		for _, condition := range pool.Conditions {
+			conditions = append(conditions, condition.Type)
+		}
+		warm := figureOf(pool.Warm)
+		if pool.WarmIsEstimate {
+			warm = "~" + warm
+		}
+		tableRow(w, pool.Name, pool.Wanted, warm, pool.Holds, nextOf(pool.Next), strings.Join(conditions, ","), pool.Reason)
+	}
+}
+
+func conditionsOfAll(w io.Writer, pools []api.PoolSummary) {
+	count := 0
+	for _, pool := range pools {
+		count += len(pool.Conditions)
+	}
+	tableSection(w, count, "POOL", "CONDITION", "MESSAGE")
+	for _, pool := range pools {
+		for _, condition := range pool.Conditions {
+			tableRow(w, pool.Name, condition.Type, condition.Message)
+		}
+	}
+}
+
+func holdTable(w io.Writer, holds []api.Hold) {
+	tableRow(w, "HOLD", "ASKS", "GRANTED", "WARM", "STATE", "EXPIRES", "BY", "REASON")
+	for _, hold := range holds {
+		asks, state := strconv.Itoa(hold.NodeCount), string(hold.State)
+		if hold.Floor > 0 {
+			asks = fmt.Sprintf("floor %d", hold.Floor)
+		}
+		if hold.State == api.HoldScheduled {
+			state += " for " + clock(hold.StartAt)
+		}
+		tableRow(w, hold.ID, asks, figureOf(hold.Granted), figureOf(hold.Warm), state, clock(hold.ExpiresAt), hold.By, hold.Reason)
+	}
+}
+
+func statusTable(w io.Writer, status api.Status) {
+	statusHeading(w, status)
+
+	tableSection(w, len(status.Conditions), "CONDITION", "REASON", "MESSAGE")
+	for _, condition := range status.Conditions {
+		tableRow(w, condition.Type, condition.Reason, condition.Message)
+	}
+	tableSection(w, len(status.Decision.Proposals), "SOURCE", "ASKS", "HEALTH", "REASON")
+	for _, proposal := range status.Decision.Proposals {
+		health := string(proposal.Health)
+		if proposal.ObserveOnly {
+			health += ", observe only"
+		}
+		tableRow(w, proposal.Source, proposal.Count, health, proposal.Reason)
+	}
+	if len(status.Holds) > 0 {
+		fmt.Fprintln(w)
+		holdTable(w, status.Holds)
+	}
+	tableSection(w, len(status.Overrides), "OVERRIDE", "BY", "SET", "EXPIRES", "VALUE")
+	for _, override := range status.Overrides {
+		expires := "never"
+		if !override.ExpiresAt.IsZero() {
+			expires = clock(override.ExpiresAt)
+		}
+		tableRow(w, override.Field, override.By, clock(override.SetAt), expires, string(override.Value))
+	}
+	tableSection(w, len(status.Triggers), "TRIGGER", "VALUE", "PROBLEM")
+	for _, trigger := range status.Triggers {
+		tableRow(w, trigger.Name, figureOf(trigger.Value), trigger.Problem)
+	}
+	tableSection(w, len(status.Zones), "ZONE", "WANTED", "WARM", "SHORT")
+	for _, name := range slices.Sorted(maps.Keys(status.Zones)) {
+		zone := status.Zones[name]
+		tableRow(w, name, zone.Desired, zone.Warm, zone.Shortfall)
+	}
+	tableSection(w, len(status.DaemonSet.Failures), "NODE", "IMAGE", "CAUSE")
+	for _, failure := range status.DaemonSet.Failures {
+		tableRow(w, failure.Node, failure.Image, failure.Cause)
+	}
+}
+
+func statusHeading(w io.Writer, status api.Status) {
+	tableRow(w, "Pool:", fmt.Sprintf("%s (from the %s)", status.Name, strings.Replace(status.Origin, "api", "API", 1)))
+	tableRow(w, "Wanted:", fmt.Sprintf("%d. %s", status.DesiredPods, status.Decision.Reason))
+	switch pods := status.PodStates; {
+	case !status.Known:
+		tableRow(w, "Warm:", "not known")
+	case status.WarmIsEstimate:
+		tableRow(w, "Warm:", fmt.Sprintf("about %d, by the free room on nodes", status.Warm))
+	default:
+		tableRow(w, "Warm:", fmt.Sprintf("%d (placeholders: %d running, %d pending, %d failed)", status.Warm, pods.Running, pods.Pending, pods.Failed))
+	}
+	if status.Next != nil {
+		tableRow(w, "Next:", nextOf(status.Next)+". "+status.Next.Reason)
+	}
+	if cache := status.DaemonSet; cache.TotalPods > 0 {
+		tableRow(w, "Image cache:", fmt.Sprintf("%d of %d nodes ready, %d pending, %d degraded", cache.ReadyPods, cache.TotalPods, cache.PendingPods, cache.DegradedPods))
+	}
+	if forecast := status.Forecast; forecast != nil {
+		tableRow(w, "Forecast:", fmt.Sprintf("demand %s, bound %s", figureOf(forecast.Demand), figureOf(forecast.Bound)))
+	}
+	if took := status.TimeToWarm; took != nil {
+		tableRow(w, "Time to warm:", fmt.Sprintf("%s (90th percentile of %d nodes)", time.Duration(took.Seconds*float64(time.Second)).Round(time.Second), took.Samples))
+	}
+}

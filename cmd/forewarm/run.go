@@ -20,6 +20,7 @@ import (
 	"github.com/forewarm/forewarm/internal/daemon"
 	"github.com/forewarm/forewarm/internal/metrics"
 	"github.com/forewarm/forewarm/internal/server"
+	"github.com/forewarm/forewarm/internal/server/dashboard"
 )
 
 // runSettings are the flags of `run`, after layering.
@@ -135,7 +136,8 @@ func run(ctx context.Context, settings runSettings, options daemon.Options) erro
 	group.Go(func() error { return replica.Run(ctx) })
 	group.Go(func() error {
 		return server.Run(ctx, listener, server.Options{
-			Board: replica.Board, Store: replica.Store, Refresh: replica.Refresh, Client: cluster.client, Metrics: measures.Handler(),
+			Board: replica.Board, Store: replica.Store, Refresh: replica.Refresh, Client: cluster.client,
+			Metrics: measures.Handler(), Dashboard: dashboard.Handler(),
 			TLSCertFile: settings.TLSCertFile, TLSKeyFile: settings.TLSKeyFile, Log: options.Log,
 		})
 	})

@@ -1,0 +1,66 @@
+// Dialogs live outside the page's tree, so a live update never touches them.
+
+import { call, token } from './api.js';
+import { h, render } from './dom.js';
+import { capital } from './format.js';
+import { notice } from './widgets.js';
+
+// open resolves to what submit returns, or to undefined if the user backs out. A failure is shown, and can be retried.
+function open({ title, body, verb, submit }) {
+  const dialog = document.body.appendChild(document.createElement('dialog'));
+  dialog.setAttribute('aria-labelledby', 'dialog-title');
+  let result, busy;
+
+  async function onsubmit(event) {
+    event.preventDefault();
+    if (busy) return;
+    busy = true;
+    draw();
+    try {
+      result = await submit(new FormData(event.target));
+      dialog.close();
+    } catch (failure) {
+      busy = false;
+      draw(failure);
+    }
+  }
+
+  function draw(failure) {
+    render(dialog, [h('form', { onsubmit },
+      h('h2', { id: 'dialog-title' }, title),
+      body,
+      h('div', { role: 'alert' }, failure && notice('bad', null, capital(failure.message))),
+      h('div.buttons',
+        h('button', { type: 'button', onclick: () => dialog.close() }, 'Cancel'),
+        h('button.primary', { type: 'submit', 'aria-disabled': busy && 'true' }, verb)))]);
+  }
+
+  draw();
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.onclose = () => {
+      dialog.remove();
+      resolve(result);
+    };
+  });
+}
+
+export const confirm = (title, consequence, verb, submit) => open({ title, body: h('p', consequence), verb, submit });
+
+export const signIn = () => open({
+  title: 'Sign in',
+  verb: 'Sign in',
+  body: [
+    h('p', 'Paste a token from ', h('code', 'auth.tokens'), ', or one from ', h('code', 'kubectl create token'), '. It is kept in this tab only.'),
+    h('label', 'Token', h('input', { name: 'token', type: 'password', required: true, autocomplete: 'off' })),
+  ],
+  async submit(form) {
+    const pasted = form.get('token').trim().replace(/^Bearer\s+/i, '');
+    if (!/^[!-~]+$/.test(pasted)) throw new Error('A token is ASCII text with no spaces.');
+    // A token that RBAC limits to some pools is refused here, and still opens their pages.
+    await call('GET', 'daemon', undefined, pasted).catch((failure) => {
+      if (failure.status !== 403) throw failure;
+    });
+    token.set(pasted);
+  },
+});

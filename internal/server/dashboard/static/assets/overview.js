@@ -1,0 +1,141 @@
+// All pools: a verdict, the totals, and a list with the problems first.
+
+import { get } from './api.js';
+import { h } from './dom.js';
+import { capital, money, number, plural } from './format.js';
+import { findings, needsAttention, rank, stateOf } from './health.js';
+import { clock, duration, relative } from './time.js';
+import { badge, change, choices, empty, icon, meter, tile, warmOfWanted } from './widgets.js';
+
+// Drawing no more than this keeps typing quick, however many pools there are.
+const PAGE_SIZE = 100;
+
+const FILTERS = {
+  all: ['All', () => true],
+  attention: ['Attention', (pool) => needsAttention(pool.state)],
+  warming: ['Warming', (pool) => pool.state.tone === 'busy'],
+  ready: ['Ready', (pool) => pool.state.tone === 'good'],
+  held: ['Held', (pool) => pool.holds > 0],
+  overridden: ['Overridden', (pool) => pool.overridden],
+};
+
+// The API lists by name, and the sort is stable.
+const ORDERS = {
+  problems: ['Problems first', (pool) => rank(pool.state)],
+  next: ['Next change', (pool) => (pool.next ? Date.parse(pool.next.at) : Number.MAX_VALUE)],
+  cost: ['Highest cost', (pool) => -(pool.hourlyCost ?? -1)],
+  name: ['Name', () => 0],
+};
+
+const sum = (pools, figure) => pools.reduce((total, pool) => total + (figure(pool) ?? 0), 0);
+const sorted = (pools, order) => pools.toSorted((a, b) => ORDERS[order][1](a) - ORDERS[order][1](b));
+
+export function overviewPage() {
+  let pools = [];
+  const choice = { search: '', filter: 'all', order: 'problems', limit: PAGE_SIZE };
+  return {
+    load: () => get('pools'),
+    take: (answer) => { pools = answer.pools.map((pool) => annotate(pool, Date.parse(answer.daemon.time))); },
+    title: () => 'Pools',
+    status() {
+      const troubled = pools.filter(FILTERS.attention[1]).length;
+      return troubled > 0 && plural(troubled, 'problem');
+    },
+    view(app) {
+      const choose = (changes) => {
+        Object.assign(choice, { limit: PAGE_SIZE }, changes);
+        app.draw();
+      };
+      return [verdict(pools, app), pools.length > 0 && [totals(pools, app), list(pools, choice, choose, app.now)]];
+    },
+  };
+}
+
+function annotate(pool, now) {
+  const state = stateOf(pool, findings(pool, now));
+  const conditions = pool.conditions.flatMap((condition) => [condition.type, condition.message]);
+  return {
+    ...pool,
+    state,
+    overridden: pool.conditions.some((condition) => condition.type === 'Overridden'),
+    hourlyCost: pool.costPerHour == null || pool.warm == null ? null : pool.costPerHour * (pool.running ?? 0),
+    text: [pool.name, state.label, pool.reason, ...conditions].join(' ').toLowerCase(),
+  };
+}
+
+function verdict(pools, { lost, daemon }) {
+  const count = (filter) => pools.filter(FILTERS[filter][1]).length;
+  const share = (part, one, many) => `${number(part)} of ${plural(pools.length, 'pool')} ${part === 1 ? one : many}`;
+  const say = (tone, text) => h('h1.verdict', { class: tone, tabindex: -1 }, icon(tone), text);
+  if (lost || daemon.clusterError) return say('unknown', 'The pools’ present state is unknown');
+  if (pools.length === 0) return [say('idle', 'No pools yet'), empty('Add one to the configuration file, or with ', h('code', 'forewarm ensure'), '.')];
+  if (count('attention') > 0) return say(sorted(pools, 'problems')[0].state.tone, share(count('attention'), 'needs attention', 'need attention'));
+  if (count('warming') > 0) return say('busy', share(count('warming'), 'is warming up', 'are warming up'));
+  if (count('ready') === 0) return say('idle', 'No pool wants warm capacity now');
+  return say('good', 'Every pool has what it wants');
+}
+
+function totals(pools, { now, daemon }) {
+  const seen = pools.filter((pool) => pool.warm != null);
+  const priced = pools.filter((pool) => pool.hourlyCost != null);
+  const [rising] = sorted(pools.filter((pool) => pool.next?.wanted > pool.wanted), 'next');
+  const uptime = duration(now - Date.parse(daemon.startedAt));
+  const wanted = sum(pools, (pool) => pool.wanted);
+  // One pool's surplus does not make up for another's lack.
+  const warm = seen.length > 0 ? sum(seen, (pool) => Math.min(pool.warm, pool.wanted)) : null;
+  const partOf = (some) => some.length < pools.length && `, for ${number(some.length)} of ${plural(pools.length, 'pool')}`;
+
+  return h('dl.tiles',
+    tile('Warm placeholders', warmOfWanted(warm, wanted),
+      seen.length < pools.length ? `Unknown for ${plural(pools.length - seen.length, 'pool')}` : meter(warm, wanted)),
+    rising
+      ? tile('Next rise', relative(rising.next.at, now), [link(rising), ` goes from ${number(rising.wanted)} to ${number(rising.next.wanted)}`])
+      : tile('Next rise', 'none', 'No pool’s next change is a rise'),
+    priced.length > 0
+      ? tile('Idle cost', [money(sum(priced, (pool) => pool.hourlyCost)), h('small', ' an hour')],
+        [`${money(sum(priced, (pool) => pool.usage.cost))} in ${uptime}`, partOf(priced)])
+      : tile('Idle cost', 'unknown', seen.length > 0 && ['No pool has a ', h('code', 'costPerHour')]),
+    tile('Cold starts avoided', number(seen.length > 0 ? sum(seen, (pool) => pool.preemptions) : null), `Preemptions in ${uptime}`));
+}
+
+function list(pools, choice, choose, now) {
+  const terms = choice.search.toLowerCase().split(/\s+/);
+  const found = pools.filter((pool) => terms.every((term) => pool.text.includes(term)));
+  const shown = sorted(found.filter(FILTERS[choice.filter][1]), choice.order);
+  const filters = Object.entries(FILTERS).map(([name, [label, test]]) => [name, label, h('small', number(found.filter(test).length))]);
+
+  return h('section.card.list', { 'aria-label': 'Pools' },
+    h('div.toolbar',
+      h('input', {
+        id: 'search', type: 'search', value: choice.search, placeholder: 'Search pools', 'aria-label': 'Search pools',
+        'aria-keyshortcuts': '/', autocomplete: 'off', oninput: (event) => choose({ search: event.target.value }),
+      }),
+      choices('Show', filters, choice.filter, (filter) => choose({ filter })),
+      h('select', { 'aria-label': 'Order', onchange: (event) => choose({ order: event.target.value }) },
+        Object.entries(ORDERS).map(([value, [label]]) => h('option', { value, selected: value === choice.order }, label)))),
+    shown.length === 0 ? empty('No pool matches.') : h('table.pools',
+      h('thead', h('tr', ['Pool', 'State', 'Warm of wanted', 'Why', 'Next change', 'Cost an hour'].map((name) => h('th', { scope: 'col' }, name)))),
+      h('tbody', shown.slice(0, choice.limit).map((pool) => row(pool, now)))),
+    shown.length > choice.limit && h('div.more',
+      `${number(choice.limit)} of ${number(shown.length)}`,
+      h('button', { type: 'button', onclick: () => choose({ limit: choice.limit + PAGE_SIZE }) }, 'Show more')));
+}
+
+const link = (pool) => h('a', { href: `#/pools/${pool.name}` }, pool.name);
+
+function row(pool, now) {
+  const { state, next } = pool;
+  return h('tr', { key: pool.name, 'data-pool': pool.name, class: needsAttention(state) && `troubled ${state.tone}` },
+    h('th.name', { scope: 'row' }, link(pool)),
+    h('td.state', badge(state)),
+    h('td.count', warmOfWanted(pool.warm, pool.wanted, pool.warmIsEstimate), meter(pool.warm, pool.wanted)),
+    h('td.why',
+      state.message && h('p.problem', { title: state.message }, capital(state.message)),
+      h('p', pool.reason,
+        pool.holds > 0 && h('span.tag', plural(pool.holds, 'hold')),
+        pool.overridden && h('span.tag', 'overridden'))),
+    h('td.next', next
+      ? [change(next, pool.wanted), h('small', { title: clock(Date.parse(next.at), now) }, relative(next.at, now))]
+      : h('small', pool.frozen ? 'unknown' : 'None foreseen')),
+    h('td.cost', pool.hourlyCost == null ? h('small', 'unknown') : money(pool.hourlyCost)));
+}

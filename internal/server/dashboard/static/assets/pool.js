@@ -1,0 +1,110 @@
+// One pool: what it wants and why, its charts, and its parts.
+
+import { call, get, may, poolPath } from './api.js';
+import { cacheCard } from './cache.js';
+import { dayChart } from './chart.js';
+import { overridesCard, settingsCard, sourcesCard, zonesCard } from './details.js';
+import { confirm } from './dialogs.js';
+import { h } from './dom.js';
+import { capital, money, number } from './format.js';
+import { findings, needsAttention, stateOf } from './health.js';
+import { holdsCard } from './holds.js';
+import { clock, duration, knownZone, MINUTE, relative } from './time.js';
+import { layOutWeek, weekCard, weekQuery } from './week.js';
+import { badge, change, icon, meter, notice, tile, warmOfWanted } from './widgets.js';
+
+export function poolPage(name) {
+  const chart = dayChart();
+  const holds = holdsCard();
+  let shown, outcome;
+
+  // report shows what the API said of a change that was confirmed.
+  const report = (app) => async (pending) => {
+    outcome = (await pending) ?? outcome;
+    await app.refresh();
+  };
+
+  return {
+    load: () => load(name, shown),
+    take: (answer) => { shown = answer; },
+    title: () => name,
+    status: () => needsAttention(shown.pool.state) && shown.pool.state.label,
+    view(app) {
+      const { pool, history, week } = shown;
+      const dismiss = () => {
+        outcome = null;
+        app.draw();
+      };
+      return [
+        heading(pool, app, report(app)),
+        h('div.banners', { role: 'status' }, outcome && notice(outcome.warnings.length > 0 ? 'warn' : 'good', null,
+          [outcome.message, ...outcome.warnings].map(capital).join('\n'), h('button.plain', { type: 'button', onclick: dismiss }, 'Dismiss'))),
+        h('div.banners', { id: 'conditions' }, pool.findings.map((found) =>
+          notice(found.tone, `${found.label}.`, capital(found.message)))),
+        totals(pool, app),
+        chart(pool, history.value, app),
+        h('div.columns',
+          h('div', sourcesCard(pool, app), weekCard(week.value, pool, app), cacheCard(pool, app, report(app))),
+          h('div', holds(pool, app), zonesCard(pool), overridesCard(pool, app), settingsCard(pool))),
+      ];
+    },
+  };
+}
+
+async function load(name, before) {
+  const [daemon, pool] = await Promise.all([get(`daemon?pool=${encodeURIComponent(name)}`), get(poolPath(name))]);
+  const { status, settings } = pool;
+  const now = Date.parse(daemon.time);
+  pool.zone = knownZone(settings.timezone);
+  pool.warm = status.known ? status.warm : null;
+  pool.findings = findings({ ...status, ...settings }, now);
+  pool.state = stateOf({ warm: pool.warm, wanted: status.desiredPods, suspended: settings.suspended }, pool.findings);
+
+  // The long answers are fetched again only when something that they show has moved, or a minute has passed.
+  async function reuse(old, signs, fetch) {
+    const version = JSON.stringify([Math.floor(now / MINUTE), daemon.configLoadedAt, settings, status.overrides, signs]);
+    return old?.version === version ? old : { version, value: await fetch() };
+  }
+  const [history, week] = await Promise.all([
+    reuse(before?.history, [status.desiredPods, pool.warm, status.next, status.holds, status.forecast], () => get(poolPath(name, 'history'))),
+    reuse(before?.week, [], async () => !status.frozen && layOutWeek(await get(`${poolPath(name, 'plan')}?${weekQuery(now, pool.zone)}`), pool.zone)),
+  ]);
+  return { daemon, pool, history, week };
+}
+
+function heading(pool, { daemon, lost }, report) {
+  return h('header.heading',
+    h('a.back', { href: '#/' }, icon('back'), 'All pools'),
+    h('div.title',
+      h('h1', { tabindex: -1 }, pool.name),
+      badge(lost ? { tone: 'unknown', label: 'Unknown' } : pool.state),
+      may(daemon.caller, 'admin') && h('button', { id: 'suspend', type: 'button', onclick: () => report(switchSuspension(pool)) },
+        pool.settings.suspended ? 'Resume' : 'Suspend')),
+    h('p.reason', pool.status.decision.reason));
+}
+
+function switchSuspension({ name, settings }) {
+  const [verb, consequence] = settings.suspended
+    ? ['Resume', 'It gets the placeholders that its sources ask for.']
+    : ['Suspend', 'Its placeholders go at once, whatever asks for them, until it is resumed. The image cache stays.'];
+  return confirm(`${verb} ${name}?`, consequence, verb, () => call('POST', poolPath(name, verb.toLowerCase())));
+}
+
+function totals({ status, settings, warm, zone }, { now, daemon }) {
+  const { next, usage, podStates, timeToWarm } = status;
+  const uptime = duration(now - Date.parse(daemon.startedAt));
+  const idle = `${number(Math.round(usage.placeholderSeconds / 36) / 100)} placeholder-hours`;
+  const lead = status.frozen ? 'unknown' : duration(settings.leadTimeSeconds * 1000);
+  const waiting = ['pending', 'failed'].filter((state) => status.known && podStates[state] > 0).map((state) => `${number(podStates[state])} ${state}`);
+
+  return h('dl.tiles', { id: 'totals' },
+    tile(['Warm of wanted', ...waiting].join(' · '), warmOfWanted(warm, status.desiredPods, status.warmIsEstimate), meter(warm, status.desiredPods)),
+    next
+      ? tile('Next change', change(next, status.desiredPods), `${clock(Date.parse(next.at), now, zone)}, ${relative(next.at, now)}`)
+      : tile('Next change', status.frozen ? 'unknown' : 'none', !status.frozen && 'None foreseen'),
+    tile('Time to warm', timeToWarm ? duration(timeToWarm.seconds * 1000) : 'unknown', `Lead time ${lead}`),
+    status.known && settings.costPerHour != null
+      ? tile('Idle cost', [money(settings.costPerHour * podStates.running), h('small', ' an hour')], `${money(usage.cost)} in ${uptime}`)
+      : tile('Idle cost', 'unknown', status.known && `${idle} in ${uptime}`),
+    tile('Cold starts avoided', number(status.known ? status.preemptions : null), `Preemptions in ${uptime}`));
+}

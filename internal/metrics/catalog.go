@@ -57,10 +57,9 @@ var (
 )
 
 type metric struct {
-	name, help string
-	labels     []string
-	kind       prometheus.ValueType
-	desc       *prometheus.Desc
+	name string
+	kind prometheus.ValueType
+	desc *prometheus.Desc
 }
 
 // catalog lists the metrics above.
@@ -76,7 +75,7 @@ func counter(name, help string, labels ...string) *metric {
 
 func define(kind prometheus.ValueType, name, help string, labels []string) *metric {
 	name = "forewarm_" + name
-	m := &metric{name: name, help: help, labels: labels, kind: kind, desc: prometheus.NewDesc(name, help, labels, nil)}
+	m := &metric{name: name, kind: kind, desc: prometheus.NewDesc(name, help, labels, nil)}
 	catalog = append(catalog, m)
 	return m
 }

@@ -1,0 +1,96 @@
+# A plain Prometheus rule file. The chart's PrometheusRule includes it, and docs/monitoring.md has each runbook.
+# Grouping drops the replica's labels, so an alert stays the same one under a new leader, and keeps installations apart.
+groups:
+  - name: forewarm
+    rules:
+      - alert: ForewarmPoolShort
+        expr: max by (cluster, namespace, job, pool) (forewarm_pool_wanted_placeholders - forewarm_pool_warm_placeholders) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pool {{ $labels.pool }} lacks {{ $value }} of its warm placeholders.
+          description: New pods may wait for nodes. `forewarm status {{ $labels.pool }}` names the cause.
+          runbook: docs/monitoring.md#forewarmpoolshort
+
+      - alert: ForewarmPoolBroken
+        expr: >-
+          max by (cluster, namespace, job, pool, condition) (forewarm_pool_condition{condition=~
+          "ApplyFailing|BackendUnavailable|Invalid|NameConflict|NamespaceNotWatched|OverrideIgnored|RecordUnreadable|WorkloadMissing"})
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pool {{ $labels.pool }} has the condition {{ $labels.condition }}.
+          description: Forewarm cannot keep the pool as it is configured. `forewarm status {{ $labels.pool }}` has the message.
+          runbook: docs/monitoring.md#forewarmpoolbroken
+
+      - alert: ForewarmSourceStale
+        expr: max by (cluster, namespace, job, pool, source) (forewarm_pool_source_stale) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pool {{ $labels.pool }} has no answer from {{ $labels.source }}.
+          description: The source has dropped out of the decision, so the pool may be too small.
+          runbook: docs/monitoring.md#forewarmsourcestale
+
+      - alert: ForewarmImageCacheDegraded
+        expr: max by (cluster, namespace, job, pool) (forewarm_pool_condition{condition="ImageCacheDegraded"})
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Nodes of pool {{ $labels.pool }} lack its images.
+          description: Pods with the hard affinity cannot use those nodes. `forewarm status {{ $labels.pool }}` lists them.
+          runbook: docs/monitoring.md#forewarmimagecachedegraded
+
+      - alert: ForewarmCircuitBreakerOpen
+        expr: max by (cluster, namespace, job, pool) (forewarm_pool_circuit_breaker_open) == 1
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: The circuit breaker of pool {{ $labels.pool }} is open.
+          description: Every node counts as holding the images, so pods may start cold.
+          runbook: docs/monitoring.md#forewarmcircuitbreakeropen
+
+      - alert: ForewarmOverrideOld
+        expr: time() - min by (cluster, namespace, job, pool) (forewarm_pool_oldest_override_timestamp_seconds) > 3 * 86400
+        for: 5m
+        labels:
+          severity: info
+        annotations:
+          summary: Pool {{ $labels.pool }} has had an override for {{ $value | humanizeDuration }}.
+          description: It hides what the file says. Move it into the file, or drop it.
+          runbook: docs/monitoring.md#forewarmoverrideold
+
+      - alert: ForewarmReloadFailing
+        expr: min by (cluster, namespace, job) (forewarm_config_reload_successful) == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Forewarm refuses its configuration file.
+          description: The last good file is still in use. A replica that restarts now will not start.
+          runbook: docs/monitoring.md#forewarmreloadfailing
+
+      - alert: ForewarmClusterFailing
+        expr: max by (cluster, namespace, job) (forewarm_cluster_failing) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Forewarm cannot use the Kubernetes API.
+          description: The API server cannot be reached, or refuses a replica. Counts and figures may be out of date.
+          runbook: docs/monitoring.md#forewarmclusterfailing
+
+      - alert: ForewarmNoLeader
+        expr: max by (cluster, namespace, job) (forewarm_leader + forewarm_dry_run) == 0 or absent(forewarm_leader)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No Forewarm replica is leading.
+          description: Every pool keeps its present count, no new node is marked ready, and no pool alert can fire.
+          runbook: docs/monitoring.md#forewarmnoleader

@@ -30,6 +30,8 @@ func (r *Reconciler) Apply(ctx context.Context, target Target, now time.Time) er
 	}
 
 	v := r.view(s, spec, now)
+	breaker, trippedAt := v.breaker()
+	spec.Cache.BreakerOpen = breaker.Open
 	want := Render(r.options.Owner, spec, target.Count)
 
 	// A failure of one part does not keep the others from being written.
@@ -40,7 +42,14 @@ func (r *Reconciler) Apply(ctx context.Context, target Target, now time.Time) er
 	if want.Deployment != nil {
 		errs = append(errs, r.applyDeployment(ctx, v, want.Deployment, target))
 	}
-	return errors.Join(append(errs, r.retireLeftovers(ctx, target))...)
+	if want.CapacityBuffer != nil {
+		errs = append(errs, r.applyBuffer(ctx, v, want, target))
+	}
+	if want.DaemonSet != nil {
+		errs = append(errs, r.applyCache(ctx, v, want.DaemonSet, breaker, trippedAt))
+	}
+	errs = append(errs, eachPod(v.dueForRefresh(), func(p *pod) error { return s.pods.remove(ctx, p) }), r.retireLeftovers(ctx, target))
+	return errors.Join(errs...)
 }
 
 func (t Target) validate() error {
@@ -82,9 +91,28 @@ func (c *collection) converge(ctx context.Context, live *object, want manifest) 
 }
 
 func (r *Reconciler) applyDeployment(ctx context.Context, v *view, want manifest, target Target) error {
+	var costErr error
+	if v.deployment.writable() && target.Count < v.deployment.state.replicas {
+		costErr = v.steerShrinking(ctx, target.Count)
+	}
 	stored, err := v.scope.deployments.converge(ctx, v.deployment, want)
 	r.recordCount(v.scope.deployments, v.deployment, stored, target.Reason)
-	return err
+	return errors.Join(costErr, err)
+}
+
+func (r *Reconciler) applyBuffer(ctx context.Context, v *view, want Objects, target Target) error {
+	api := v.bufferAPI
+	if api.absent != nil {
+		return nil
+	}
+	template, templateErr := api.templates.converge(ctx, v.template, want.PodTemplate)
+	if v.buffer == nil && !cmp.Or(template, v.template).writable() {
+		return templateErr // a new buffer would point at nothing, or at a stranger's template
+	}
+	want.CapacityBuffer.SetAPIVersion(api.buffers.APIVersion)
+	stored, err := api.buffers.converge(ctx, v.buffer, want.CapacityBuffer)
+	r.recordCount(api.buffers, v.buffer, stored, target.Reason)
+	return errors.Join(templateErr, err)
 }
 
 // retireLeftovers deletes the pool's objects of other kinds and namespaces. One whose successor cannot be made stays,

@@ -41,7 +41,8 @@ func TestARestartWritesNothing(t *testing.T) {
 	spec.Zones, spec.OnePerNode, spec.ServiceAccountName, spec.SchedulerName = []string{"a"}, true, "default", "default-scheduler"
 	spec.Tolerations = []corev1.Toleration{{Key: "dedicated"}}
 	spec.PodLabels, spec.PodAnnotations = map[string]string{"team": "shop"}, map[string]string{"note": ""}
-	f.warm(0)
+	spec.Cache.Images, spec.Cache.OnPlaceholders = []string{f.image("shop"), "latest"}, true
+	f.warm(1)
 
 	f.start(f.namespace)
 	f.assertQuiet()
@@ -143,16 +144,18 @@ func TestAPoolMovesNamespace(t *testing.T) {
 	f := fixtureOn(t, cluster)
 	f.start()
 	f.addNode("")
-	f.warm(0)
+	f.target.Spec.Cache.Images = []string{f.image("shop")}
+	f.warm(1)
 
 	f.target.Spec.Namespace, f.target.Count = "mistyped", 2
 	f.eventually(func(c *assert.CollectT) {
 		assert.ErrorContains(c, f.Apply(t.Context(), f.target, f.now()), `create Deployment mistyped/c3pp-web: namespaces "mistyped" not found`)
 		assert.Len(c, f.pods(c, RolePlaceholder), 2, "the old Deployment stays and follows the count")
 	})
+	assert.Len(t, f.pods(t, RoleImageCache), 1)
 
 	f.target.Spec.Namespace = cluster.Namespace(t)
-	f.warm(0)
+	f.warm(1)
 	f.eventually(func(c *assert.CollectT) {
 		assert.Empty(c, f.pods(c, RolePlaceholder))
 		assert.Empty(c, f.pods(c, RoleImageCache))
@@ -162,7 +165,8 @@ func TestAPoolMovesNamespace(t *testing.T) {
 func TestDeletingTheOwnerRemovesThePool(t *testing.T) {
 	f := newFixture(t)
 	f.addNode("")
-	f.warm(0) // the shared priority classes are made without the owner
+	f.target.Spec.Cache.Images = []string{f.image("shop")}
+	f.warm(1) // the shared priority classes are made without the owner
 
 	roles := cluster.Client.RbacV1().ClusterRoles()
 	role := create(t, roles, &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: f.namespace}})
@@ -171,7 +175,7 @@ func TestDeletingTheOwnerRemovesThePool(t *testing.T) {
 	var writes []string
 	f.until(func(c *assert.CollectT, _ Status) {
 		writes = append(writes, f.wire.accepted()...)
-		assert.ElementsMatch(c, []string{"PUT deployments/c3pp-web"}, writes)
+		assert.ElementsMatch(c, []string{"PUT deployments/c3pp-web", "PUT daemonsets/c3pp-web-images"}, writes)
 	})
 
 	require.NoError(t, roles.Delete(t.Context(), role.Name, metav1.DeleteOptions{}))

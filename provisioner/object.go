@@ -3,12 +3,14 @@ package provisioner
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -83,6 +85,8 @@ func (o Owner) trimObject(live runtime.Object) *object {
 		trimmed.specHash = live.Spec.Template.Annotations[annotationSpecHash]
 		trimmed.templateSeen = live.Status.ObservedGeneration >= live.Generation
 		trimmed.bornReady = live.Spec.Template.Labels[LabelImagesReady] == ImagesReady
+	case *unstructured.Unstructured:
+		trimmed.buffer = bufferStatusOf(live)
 	}
 	return trimmed
 }
@@ -108,6 +112,17 @@ func (o Owner) stateOf(object manifest) state {
 		s.spec = digest(&spec)
 	case *corev1.PodTemplate:
 		s.spec = digest(new(withoutDefaults(object.Template)))
+	case *unstructured.Unstructured:
+		spec, _, _ := unstructured.NestedMap(object.Object, "spec")
+		if replicas, ok := spec["replicas"].(int64); ok {
+			s.replicas = int(replicas)
+		}
+		delete(spec, "replicas")
+		if spec["provisioningStrategy"] == defaultStrategy {
+			delete(spec, "provisioningStrategy")
+		}
+		encoded, _ := json.Marshal(spec) // it came from JSON
+		s.spec = string(encoded)
 	}
 	return s
 }

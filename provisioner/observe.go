@@ -27,7 +27,7 @@ func (r *Reconciler) observe(spec Spec, count int, now time.Time, h *history) St
 		DaemonSet: CacheStatus{Errors: []string{}, Failures: []CacheFailure{}},
 		Zones:     map[string]ZoneStatus{}, Conditions: []metav1.Condition{},
 		Breaker:        Breaker{Open: spec.Cache.BreakerOpen},
-		WarmIsEstimate: spec.usesBuffer(),
+		WarmIsEstimate: spec.usesBuffer(), Preemptions: int(h.preemptions.Load()),
 	}
 	if !spec.DisablePlaceholders {
 		status.DesiredPods = count
@@ -40,8 +40,25 @@ func (r *Reconciler) observe(spec Spec, count int, now time.Time, h *history) St
 
 	v := r.view(s, spec, now)
 	v.reportConflicts(&status)
-	status.Zones = shareOut(status.DesiredPods, spec.Zones, v.countPlaceholders(&status))
-	v.explainShortage(&status)
+	var warmByZone map[string]int
+	var warmUps []warmUp
+	switch {
+	case spec.usesDeployment():
+		warmByZone, warmUps = v.countPlaceholders(&status), v.placeholderWarmUps()
+		v.explainShortage(&status)
+	case spec.usesBuffer():
+		room := r.freeRoom(v)
+		warmByZone = estimateWarm(&status, room)
+		warmUps = h.bufferWarmUps(room, status.Warm < count, now)
+		v.reportBuffer(&status)
+	}
+	if !spec.DisablePlaceholders {
+		status.Zones = shareOut(count, spec.Zones, warmByZone)
+	}
+	status.TimeToWarm = h.timeToWarm(warmUps)
+	v.reportCache(&status)
+	v.reportBreaker(&status)
+	v.dueForRefresh() // for the time of the next one
 	status.RecheckAt = v.recheckAt
 	return status
 }
@@ -54,6 +71,11 @@ func (r *Reconciler) checkSight(status *Status, s *scope, spec Spec) bool {
 		return false
 	}
 	err := firstFailure(s.health(), r.nodes.health(), r.classes.health())
+	if err == nil && spec.usesBuffer() {
+		if err = r.occupants.health(); err == nil && !s.hasLoaded() {
+			err = errLoading
+		}
+	}
 	switch {
 	case apierrors.IsForbidden(err):
 		status.raise(ConditionNamespaceNotWatched, "Forbidden", err.Error())
@@ -107,6 +129,23 @@ func (v *view) countPlaceholders(status *Status) map[string]int {
 	return warmByZone
 }
 
+// estimateWarm counts free room up to the desired count, taking from each zone in turn.
+func estimateWarm(status *Status, room map[*node]int) map[string]int {
+	zoneRoom, warmByZone := map[string]int{}, map[string]int{}
+	for n, fit := range room {
+		zoneRoom[n.zone()] += fit
+	}
+	zones := slices.Sorted(maps.Keys(zoneRoom))
+	for ; status.Warm < status.DesiredPods && len(zones) > 0; status.Warm++ {
+		zone := zones[0]
+		zones = zones[1:]
+		if warmByZone[zone]++; warmByZone[zone] < zoneRoom[zone] {
+			zones = append(zones, zone)
+		}
+	}
+	return warmByZone
+}
+
 // shareOut divides the count evenly. The remainder goes to the warmest zones, so that it makes up no shortfall.
 func shareOut(count int, pinned []string, warmByZone map[string]int) map[string]ZoneStatus {
 	zones := slices.Clone(pinned)
@@ -125,4 +164,14 @@ func shareOut(count int, pinned []string, warmByZone map[string]int) map[string]
 		shares[zone] = ZoneStatus{Desired: desired, Warm: warmByZone[zone], Shortfall: max(desired-warmByZone[zone], 0)}
 	}
 	return shares
+}
+
+func (v *view) reportBreaker(status *Status) {
+	breaker, _ := v.breaker()
+	status.Breaker = breaker
+	if breaker.Automatic {
+		status.raise(ConditionCircuitBreakerOpen, "Automatic", breaker.explain())
+	} else if breaker.Open {
+		status.raise(ConditionCircuitBreakerOpen, "Manual", breaker.explain())
+	}
 }

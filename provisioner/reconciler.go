@@ -19,13 +19,18 @@ import (
 type Reconciler struct {
 	options Options
 
-	scopes      map[string]*scope // by namespace; "" is the whole cluster
-	nodes       *watcher[*node]
-	classes     *watcher[*class]
-	classWrites singleflight.Group
+	scopes    map[string]*scope // by namespace; "" is the whole cluster
+	nodes     *watcher[*node]
+	classes   *watcher[*class]
+	occupants *watcher[*occupant]
+	// needOccupants closes when the first pool with a buffer turns up. Until then other people's pods are not watched.
+	needOccupants chan struct{}
+	firstBuffer   sync.Once
+	classWrites   singleflight.Group
 
-	mu    sync.Mutex
-	known map[string]*history // the pools that were asked about
+	mu          sync.Mutex
+	known       map[string]*history // the pools that were asked about
+	bufferPools map[string]bool
 }
 
 // NewReconciler returns a Reconciler that knows nothing until Start.
@@ -35,7 +40,7 @@ func NewReconciler(options Options) *Reconciler {
 	}
 	r := &Reconciler{
 		options: options, scopes: map[string]*scope{},
-		known: map[string]*history{},
+		needOccupants: make(chan struct{}), known: map[string]*history{}, bufferPools: map[string]bool{},
 	}
 	namespaces := options.Namespaces
 	if len(namespaces) == 0 || slices.Contains(namespaces, metav1.NamespaceAll) {
@@ -49,6 +54,7 @@ func NewReconciler(options Options) *Reconciler {
 		changed: r.nodeChanged, healthChanged: r.healthChanged,
 	})
 	r.classes = r.newClassWatcher()
+	r.occupants = r.newOccupantWatcher()
 	return r
 }
 
@@ -59,6 +65,13 @@ func (r *Reconciler) Start(ctx context.Context) {
 	for _, s := range r.scopes {
 		r.startScope(ctx, s)
 	}
+	go func() {
+		select {
+		case <-r.needOccupants:
+			r.occupants.run(ctx)
+		case <-ctx.Done():
+		}
+	}()
 }
 
 // Synced reports whether the cluster has been read. A namespace that is forbidden does not hold up the others.
@@ -107,6 +120,7 @@ func (r *Reconciler) Delete(ctx context.Context, pool string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.known, pool)
+	delete(r.bufferPools, pool)
 	return errors.Join(errs...)
 }
 
@@ -140,6 +154,12 @@ func (r *Reconciler) scopeOf(namespace string) *scope {
 func (r *Reconciler) note(spec Spec) *history {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if spec.usesBuffer() {
+		r.bufferPools[spec.Name] = true
+		r.firstBuffer.Do(func() { close(r.needOccupants) })
+	} else {
+		delete(r.bufferPools, spec.Name)
+	}
 	if r.known[spec.Name] == nil {
 		r.known[spec.Name] = &history{}
 	}
@@ -150,6 +170,12 @@ func (r *Reconciler) historyOf(pool string) *history {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.known[pool]
+}
+
+func (r *Reconciler) poolsWithBuffers() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Keys(r.bufferPools))
 }
 
 func (r *Reconciler) wake(pools ...string) {
@@ -184,6 +210,11 @@ func (r *Reconciler) objectChanged(before, after *object) {
 }
 
 func (r *Reconciler) podChanged(before, after *pod) {
+	if after == nil && before.preempted && before.role == RolePlaceholder {
+		if h := r.historyOf(before.pool); h != nil {
+			h.preemptions.Add(1)
+		}
+	}
 	if before != nil && (after == nil || after.pool != before.pool) {
 		r.wake(before.pool)
 	}
@@ -201,4 +232,5 @@ func (r *Reconciler) nodeChanged(before, after *node) {
 			r.wake(p.pool)
 		}
 	}
+	r.wake(r.poolsWithBuffers()...)
 }

@@ -68,6 +68,19 @@ func Render(owner Owner, spec Spec, count int) Objects {
 	if spec.usesDeployment() {
 		objects.Deployment = renderDeployment(owner, spec, count)
 	}
+	if spec.usesBuffer() {
+		objects.PodTemplate = &corev1.PodTemplate{
+			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: kindPodTemplate},
+			ObjectMeta: owner.poolMeta(spec, spec.placeholderName()),
+			Template:   placeholderTemplate(owner, spec),
+		}
+		objects.CapacityBuffer = renderBuffer(owner, spec, count)
+	}
+	if spec.usesDaemonSet() {
+		objects.PriorityClasses = append(objects.PriorityClasses, renderClass(owner, ImageCacheClass, imageCachePriority,
+			"Forewarm's image-cache pods, which request nothing and preempt nothing."))
+		objects.DaemonSet = renderDaemonSet(owner, spec)
+	}
 	return objects
 }
 
@@ -114,4 +127,56 @@ func renderDeployment(owner Owner, spec Spec, count int) *appsv1.Deployment {
 			},
 		},
 	}
+}
+
+func renderBuffer(owner Owner, spec Spec, count int) *unstructured.Unstructured {
+	fields := map[string]any{"podTemplateRef": map[string]any{"name": spec.placeholderName()}, "replicas": int64(count)}
+	if spec.ProvisioningStrategy != "" {
+		fields["provisioningStrategy"] = spec.ProvisioningStrategy
+	}
+	buffer := &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": bufferGroup + "/" + bufferVersions[0], "kind": kindBuffer, "spec": fields,
+	}}
+	meta := owner.poolMeta(spec, spec.placeholderName())
+	buffer.SetName(meta.Name)
+	buffer.SetNamespace(meta.Namespace)
+	buffer.SetLabels(meta.Labels)
+	buffer.SetOwnerReferences(meta.OwnerReferences)
+	return buffer
+}
+
+func renderDaemonSet(owner Owner, spec Spec) *appsv1.DaemonSet {
+	template := cacheTemplate(owner, spec)
+	template.Annotations = map[string]string{annotationSpecHash: digest(&template)}
+	template.Labels[LabelImagesReady] = readyLabel(spec.Cache.BreakerOpen)
+	return &appsv1.DaemonSet{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: kindDaemonSet},
+		ObjectMeta: owner.poolMeta(spec, spec.cacheName()),
+		Spec: appsv1.DaemonSetSpec{
+			Selector:             &metav1.LabelSelector{MatchLabels: owner.podLabels(spec.Name, RoleImageCache)},
+			Template:             template,
+			RevisionHistoryLimit: new(int32(1)),
+			// The built-in rollout restarts every pod when the breaker moves, and stalls on a bad image.
+			UpdateStrategy: appsv1.DaemonSetUpdateStrategy{Type: appsv1.OnDeleteDaemonSetStrategyType},
+		},
+	}
+}
+
+// Affinity gives a workload, in any namespace, a preference for nodes that hold the pool's images, or with hard a need for them.
+// The hard form stops Karpenter from launching nodes for that workload.
+func Affinity(owner Owner, spec Spec, hard bool) *corev1.Affinity {
+	labels := owner.podLabels(spec.Name, RoleImageCache)
+	labels[LabelImagesReady] = ImagesReady
+	term := corev1.PodAffinityTerm{
+		LabelSelector: &metav1.LabelSelector{MatchLabels: labels},
+		Namespaces:    []string{spec.Namespace},
+		TopologyKey:   corev1.LabelHostname,
+	}
+	affinity := &corev1.PodAffinity{}
+	if hard {
+		affinity.RequiredDuringSchedulingIgnoredDuringExecution = []corev1.PodAffinityTerm{term}
+	} else {
+		affinity.PreferredDuringSchedulingIgnoredDuringExecution = []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: term}}
+	}
+	return &corev1.Affinity{PodAffinity: affinity}
 }

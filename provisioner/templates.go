@@ -6,8 +6,10 @@ import (
 	"encoding/hex"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -32,6 +34,9 @@ func placeholderTemplate(owner Owner, spec Spec) corev1.PodTemplateSpec {
 	pod.PriorityClassName = cmp.Or(spec.PriorityClassName, PlaceholderClass)
 	pod.SchedulerName = spec.SchedulerName
 	pod.Containers = []corev1.Container{restrictedContainer(pauseContainer, cmp.Or(spec.PauseImage, defaultPauseImage), spec.Requests)}
+	if spec.cachesOnPlaceholders() {
+		addImages(pod, spec.Cache, !spec.usesDaemonSet())
+	}
 
 	siblings := &metav1.LabelSelector{MatchLabels: owner.podLabels(spec.Name, RolePlaceholder)}
 	// A hard spread would strand placeholders when one zone is full.
@@ -45,6 +50,22 @@ func placeholderTemplate(owner Owner, spec Spec) corev1.PodTemplateSpec {
 			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{LabelSelector: siblings, TopologyKey: corev1.LabelHostname}},
 		}
 	}
+	return template
+}
+
+func cacheTemplate(owner Owner, spec Spec) corev1.PodTemplateSpec {
+	template := baseTemplate(owner, spec, RoleImageCache)
+	pod := &template.Spec
+	pod.PriorityClassName = ImageCacheClass
+	pod.NodeSelector = map[string]string{corev1.LabelOSStable: "linux"}
+	maps.Copy(pod.NodeSelector, spec.NodeSelector)
+
+	nodes := spec.NodeAffinity
+	if gpus := spec.Requests["nvidia.com/gpu"]; !gpus.IsZero() && nodes == nil && len(spec.NodeSelector) == 0 {
+		nodes = gpuNodes()
+	}
+	pod.Affinity = withinZones(nodes, spec.Zones)
+	addImages(pod, spec.Cache, true)
 	return template
 }
 
@@ -87,6 +108,35 @@ func restrictedContainer(name, image string, size corev1.ResourceList) corev1.Co
 	}
 }
 
+// addImages gives each image a running container, which keeps it from the kubelet's garbage collector.
+func addImages(pod *corev1.PodSpec, cache ImageCache, refreshed bool) {
+	// Left unset, a LimitRange would fill these in, and the pod would not fit on a full node.
+	nothing := corev1.ResourceList{corev1.ResourceCPU: resource.Quantity{}, corev1.ResourceMemory: resource.Quantity{}}
+	install := restrictedContainer("install-idle", cache.IdleImage, nothing)
+	install.Command = []string{"/forewarm-idle", "install", idlePath}
+	install.VolumeMounts = []corev1.VolumeMount{{Name: idleVolume, MountPath: idleDir}}
+	pod.InitContainers = []corev1.Container{install}
+	pod.Volumes = []corev1.Volume{{Name: idleVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+
+	for i, image := range cache.Images {
+		if slices.Contains(cache.Images[:i], image) {
+			continue
+		}
+		container := restrictedContainer(imageContainerName(image), image, nothing)
+		container.Command = []string{idlePath}
+		container.WorkingDir = "/" // the image's own may be closed to podUser
+		container.VolumeMounts = []corev1.VolumeMount{{Name: idleVolume, MountPath: idleDir, ReadOnly: true}}
+		// CUDA images ask NVIDIA's runtime for every GPU of the node.
+		container.Env = []corev1.EnvVar{{Name: "NVIDIA_VISIBLE_DEVICES", Value: "void"}}
+		if refreshed && cache.RefreshInterval > 0 && canMove(image) {
+			container.ImagePullPolicy = corev1.PullAlways
+		}
+		pod.Containers = append(pod.Containers, container)
+	}
+}
+
+func canMove(image string) bool { return !strings.Contains(image, "@") }
+
 // imageContainerName identifies an image in a pod even after a webhook has pointed it at a mirror.
 func imageContainerName(image string) string {
 	sum := sha256.Sum256([]byte(image))
@@ -111,6 +161,24 @@ func withinZones(nodes *corev1.NodeAffinity, zones []string) *corev1.Affinity {
 		nodes.RequiredDuringSchedulingIgnoredDuringExecution = required
 	}
 	return &corev1.Affinity{NodeAffinity: nodes}
+}
+
+// gpuNodes stands in for selecting by resource, which a DaemonSet cannot do.
+// Placeholders go without it: some of these labels appear only after a node has started.
+func gpuNodes() *corev1.NodeAffinity {
+	var selector corev1.NodeSelector
+	for _, label := range []corev1.NodeSelectorRequirement{
+		hasLabel("nvidia.com/gpu.present", "true"),
+		hasLabel("feature.node.kubernetes.io/pci-10de.present", "true"),
+		hasLabel("cloud.google.com/gke-accelerator"),
+		hasLabel("k8s.amazonaws.com/accelerator"),
+		hasLabel("karpenter.k8s.aws/instance-gpu-manufacturer", "nvidia"),
+		hasLabel("eks.amazonaws.com/instance-gpu-manufacturer", "nvidia"),
+		hasLabel("kubernetes.azure.com/accelerator", "nvidia"),
+	} {
+		selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{label}})
+	}
+	return &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &selector}
 }
 
 func hasLabel(key string, values ...string) corev1.NodeSelectorRequirement {

@@ -17,6 +17,7 @@ type view struct {
 
 	// Each of these is nil if it is missing or not wanted, and may be a stranger.
 	deployment, daemonSet, template, buffer *object
+	bufferAPI                               *bufferAPI
 
 	// The pods are in order of node and name, and leave out those being deleted.
 	placeholders, cachePods []*pod
@@ -30,12 +31,16 @@ type view struct {
 }
 
 func (r *Reconciler) view(s *scope, spec Spec, now time.Time) *view {
-	v := &view{spec: spec, now: now, scope: s, node: r.node, holders: map[string]*pod{}}
+	v := &view{spec: spec, now: now, scope: s, node: r.node, bufferAPI: s.buffers.Load(), holders: map[string]*pod{}}
 	if spec.usesDeployment() {
 		v.deployment = s.deployments.find(spec.Name, spec.Namespace)
 	}
 	if spec.usesDaemonSet() {
 		v.daemonSet = s.daemonSets.find(spec.Name, spec.Namespace)
+	}
+	if spec.usesBuffer() {
+		v.template = v.bufferAPI.templates.find(spec.Name, spec.Namespace)
+		v.buffer = v.bufferAPI.buffers.find(spec.Name, spec.Namespace)
 	}
 	v.addPods(s.pods.list(spec.Name))
 	return v

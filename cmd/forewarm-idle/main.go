@@ -1,0 +1,58 @@
+// Command forewarm-idle keeps a container running, so that its image stays on the node.
+// It runs inside other people's images, so it is static and needs nothing from them.
+//
+//	forewarm-idle               wait for SIGTERM or SIGINT
+//	forewarm-idle install PATH  copy this program to PATH
+package main
+
+import (
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+func main() {
+	switch args := os.Args[1:]; {
+	case len(args) == 0:
+		stop := make(chan os.Signal, 1)
+		signal.Notify(stop, syscall.SIGTERM, os.Interrupt)
+		<-stop
+	case len(args) == 2 && args[0] == "install":
+		if err := install(args[1]); err != nil {
+			exit(1, "forewarm-idle: install "+args[1]+": "+err.Error())
+		}
+	default:
+		exit(2, "usage: forewarm-idle [install PATH]")
+	}
+}
+
+// exit does without fmt, which would add to the memory of every cached image.
+func exit(status int, message string) {
+	_, _ = os.Stderr.WriteString(message + "\n")
+	os.Exit(status)
+}
+
+// install renames a finished copy into place: an init container can run again while the old copy is executing.
+func install(path string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	source, err := os.Open(self)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := os.Create(path + ".partial")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(target.Name())
+	_, err = io.Copy(target, source)
+	if err := errors.Join(err, target.Chmod(0o755), target.Close()); err != nil {
+		return err
+	}
+	return os.Rename(target.Name(), path)
+}

@@ -19,8 +19,6 @@ import (
 const (
 	bufferResource  = "capacitybuffers"
 	defaultStrategy = "buffer.x-k8s.io/active-capacity"
-	// rediscoverEvery is how soon a CRD that is installed later gets noticed.
-	rediscoverEvery = 5 * time.Second
 )
 
 var (
@@ -53,7 +51,7 @@ func (r *Reconciler) followBufferAPI(ctx context.Context, s *scope) {
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(rediscoverEvery):
+			case <-time.After(r.rediscoverEvery):
 			}
 		}
 	}

@@ -79,6 +79,7 @@ func (f *fixture) startAs(identity *rest.Config, namespaces ...string) {
 		Client: kubernetes.NewForConfigOrDie(config), Dynamic: dynamic.NewForConfigOrDie(config),
 		Owner: f.owner, Namespaces: namespaces, Recorder: f.events, Changed: func(string) { f.wakes.Add(1) },
 	})
+	f.rediscoverEvery = 300 * time.Millisecond
 	f.Start(f.t.Context())
 }
 

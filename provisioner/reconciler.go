@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/singleflight"
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,8 @@ import (
 // A Reconciler keeps pools' objects in a cluster, and reports on them. Its methods are safe to call concurrently.
 type Reconciler struct {
 	options Options
+	// rediscoverEvery is how soon a CRD that is installed later gets noticed.
+	rediscoverEvery time.Duration
 
 	scopes    map[string]*scope // by namespace; "" is the whole cluster
 	nodes     *watcher[*node]
@@ -39,7 +42,7 @@ func NewReconciler(options Options) *Reconciler {
 		options.Changed = func(string) {}
 	}
 	r := &Reconciler{
-		options: options, scopes: map[string]*scope{},
+		options: options, rediscoverEvery: 5 * time.Second, scopes: map[string]*scope{},
 		needOccupants: make(chan struct{}), known: map[string]*history{}, bufferPools: map[string]bool{},
 	}
 	namespaces := options.Namespaces

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"sync"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,11 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-const (
-	groupIndex = "group"
-	// ownWriteTTL bounds the trust in a write that the watch never confirms, as when the object is deleted during an outage.
-	ownWriteTTL = 30 * time.Second
-)
+const groupIndex = "group"
 
 var errLoading = errors.New("still loading")
 
@@ -62,12 +56,6 @@ type watcher[T item] struct {
 	loaded  bool
 	newest  uint64 // the highest resource version delivered
 	ahead   map[string]map[cache.ObjectName]*ownWrite[T]
-}
-
-type ownWrite[T item] struct {
-	item    T
-	deleted bool
-	expiry  *time.Timer
 }
 
 func newWatcher[T item, List runtime.Object](client listWatcher[List], options watchOptions[T]) *watcher[T] {
@@ -212,73 +200,6 @@ func (w *watcher[T]) indexed(index, key string) []T {
 		items[i] = object.(T)
 	}
 	return items
-}
-
-// wrote takes the API server's answer to a write.
-func (w *watcher[T]) wrote(answer runtime.Object) T {
-	item := w.trim(answer)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if version(item) > w.newest {
-		w.remember(&ownWrite[T]{item: item})
-	}
-	return item
-}
-
-func (w *watcher[T]) deleted(item T) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	name := cache.MetaObjectToName(item)
-	if _, stored, _ := w.informer.GetStore().GetByKey(name.String()); stored || w.ahead[item.group()][name] != nil {
-		w.remember(&ownWrite[T]{item: item, deleted: true})
-	}
-}
-
-func (w *watcher[T]) remember(write *ownWrite[T]) {
-	group, name := write.item.group(), cache.MetaObjectToName(write.item)
-	w.forget(group, name)
-	if w.ahead[group] == nil {
-		w.ahead[group] = map[cache.ObjectName]*ownWrite[T]{}
-	}
-	w.ahead[group][name] = write
-	write.expiry = time.AfterFunc(ownWriteTTL, func() {
-		w.mu.Lock()
-		if w.ahead[group][name] == write {
-			w.forget(group, name)
-		}
-		w.mu.Unlock()
-		w.changed(write.item, write.item)
-	})
-}
-
-func (w *watcher[T]) forget(group string, name cache.ObjectName) {
-	if write := w.ahead[group][name]; write != nil {
-		write.expiry.Stop()
-		delete(w.ahead[group], name)
-		if len(w.ahead[group]) == 0 {
-			delete(w.ahead, group)
-		}
-	}
-}
-
-// confirm drops an own write that the watch has caught up with.
-func (w *watcher[T]) confirm(delivered T, gone bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.newest = max(w.newest, version(delivered))
-	name := cache.MetaObjectToName(delivered)
-	write := w.ahead[delivered.group()][name]
-	if write == nil {
-		return
-	}
-	if gone && write.item.GetUID() == delivered.GetUID() || !write.deleted && version(delivered) >= version(write.item) {
-		w.forget(delivered.group(), name)
-	}
-}
-
-func version(object metav1.Object) uint64 {
-	number, _ := strconv.ParseUint(object.GetResourceVersion(), 10, 64)
-	return number
 }
 
 // identity is the metadata that every item keeps.

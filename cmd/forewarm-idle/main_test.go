@@ -1,0 +1,55 @@
+package main
+
+import (
+	"debug/elf"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestTheProgram(t *testing.T) {
+	program, installed := filepath.Join(t.TempDir(), "forewarm-idle"), filepath.Join(t.TempDir(), "copy")
+	output, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, ".").CombinedOutput()
+	require.NoError(t, err, string(output))
+
+	t.Run("is small and static", func(t *testing.T) {
+		info, err := os.Stat(program)
+		require.NoError(t, err)
+		assert.Less(t, info.Size(), int64(3_000_000))
+		if runtime.GOOS == "linux" {
+			file, err := elf.Open(program)
+			require.NoError(t, err)
+			defer file.Close()
+			assert.Nil(t, file.Section(".interp"))
+		}
+	})
+
+	t.Run("installs itself, also over a running copy, which runs until it is stopped", func(t *testing.T) {
+		require.NoError(t, exec.Command(program, "install", installed).Run())
+		idle := exec.CommandContext(t.Context(), installed)
+		require.NoError(t, idle.Start())
+		require.NoError(t, exec.Command(program, "install", installed).Run())
+		info, err := os.Stat(installed)
+		require.NoError(t, err)
+		assert.Equal(t, os.FileMode(0o755), info.Mode())
+
+		require.NoError(t, idle.Process.Signal(syscall.SIGKILL))
+		assert.EqualError(t, idle.Wait(), "signal: killed")
+	})
+
+	t.Run("explains a failure", func(t *testing.T) {
+		output, err := exec.Command(program, "install", filepath.Join(t.TempDir(), "missing", "copy")).CombinedOutput()
+		assert.EqualError(t, err, "exit status 1")
+		assert.Contains(t, string(output), "no such file or directory")
+
+		output, err = exec.Command(program, "sleep").CombinedOutput()
+		assert.EqualError(t, err, "exit status 2")
+		assert.Contains(t, string(output), "usage:")
+	})
+}

@@ -1,0 +1,108 @@
+package forecast
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+// advice is each expert's headroom.
+type advice [4]float64
+
+// experts is all that one fit learns from the history. Each expert names a headroom in its own way.
+type experts struct {
+	options Options
+	// fixed is the one headroom that would have served the history best.
+	fixed float64
+	// ceiling cuts freak values before anything learns from them, and highest is the most below it.
+	ceiling, highest float32
+	// whole is set if demand is a count.
+	whole bool
+
+	// tracker is nil, and the rest is unset, while the history is too short or flat to learn from.
+	tracker *tracker
+	linear  linear
+	// margin is the quantile of the surprises, from which the forest and the networks start.
+	margin float64
+	forest forest
+	// The networks go on learning between fits, one slowly and one fast.
+	standard      standardiser
+	steady, quick *network
+}
+
+// fitExperts learns from history, which ends at last, and leaves room for so many further steps.
+// It also returns the row of the last step, if it learnt anything.
+func fitExperts(options Options, history []float32, last time.Time, room int) (*experts, *row) {
+	e := &experts{options: options, ceiling: ceilingOf(history, options.steps(day)), whole: !slices.ContainsFunc(history, fractional)}
+	history = slices.Clone(history)
+	for i, value := range history {
+		history[i] = min(value, e.ceiling)
+	}
+	e.highest = highestOf(history)
+	rises, unit := risesOf(history, options.horizon())
+	if len(rises) > 0 {
+		e.fixed = max(0, quantileOf(rises, options.Quantile))
+	}
+	if unit == 0 || len(rises) < minExamples+2*options.horizon() {
+		return e, nil
+	}
+
+	random := rand.New(rand.NewPCG(1, uint64(len(history))))
+	tracker := newTracker(options, history, unit, room)
+	examples, present := collectExamples(tracker, history, last, random)
+	if len(examples) < minExamples {
+		return e, nil
+	}
+	e.tracker = tracker
+	e.margin = quantileOf(surprisesOf(examples), options.Quantile)
+	e.linear = fitLinear(examples, options.Quantile, 120*options.overlap())
+	e.forest = fitForest(examples, options.Quantile, e.margin, random)
+	e.standard = newStandardiser(examples)
+	signals := make([]signal, len(examples))
+	for i := range examples {
+		signals[i] = e.standard.signalOf(&examples[i].row)
+	}
+	e.steady = fitNetwork(examples, signals, options.Quantile, e.margin, random)
+	e.quick = fitNetwork(examples, signals, options.Quantile, e.margin, random)
+	return e, present
+}
+
+// advance takes the next step's demand or NaN, and returns its row if there is one.
+func (e *experts) advance(at time.Time, value float32) *row {
+	if e.tracker == nil {
+		return nil
+	}
+	if value = min(value, e.ceiling); value > e.highest {
+		e.highest = value
+	}
+	present, settled := e.tracker.advance(at, value)
+	if settled != nil {
+		signal := e.standard.signalOf(settled)
+		e.steady.descend(settled, &signal, e.options.Quantile, 0.003/e.options.overlap())
+		e.quick.descend(settled, &signal, e.options.Quantile, 0.015/e.options.overlap())
+	}
+	return present
+}
+
+func (e *experts) advise(r *row) advice {
+	signal := e.standard.signalOf(r)
+	headrooms := advice{e.linear.of(r), r.expected + e.margin + e.forest.of(r), e.steady.of(r, &signal), e.quick.of(r, &signal)}
+	// Inputs unlike any in the history can send an expert anywhere.
+	limit := 2 * float64(e.highest)
+	for i, headroom := range headrooms {
+		headrooms[i] = clamp(headroom*r.scale, -limit, limit)
+	}
+	return headrooms
+}
+
+// tidy drops a sliver of headroom, which would be rounded up to a whole node.
+func (e *experts) tidy(headroom, scale float64) float64 {
+	if e.whole {
+		headroom = math.Round(headroom)
+	}
+	if headroom > 0.03*scale {
+		return headroom
+	}
+	return 0
+}

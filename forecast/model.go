@@ -1,0 +1,197 @@
+package forecast
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+)
+
+// Method is the way in which a bound was found.
+type Method string
+
+const (
+	// MethodModel is the blend of learnt models.
+	MethodModel Method = "model"
+	// MethodFixed is demand plus the headroom that would have served the history best. It stands
+	// in while the history is too short or flat to learn from, and while the model does worse.
+	MethodFixed Method = "fixed"
+)
+
+// Prediction bounds the highest demand from At until the lead time later, both included.
+type Prediction struct {
+	At     time.Time
+	Demand float64
+	// Bound is finite, and never below Demand.
+	Bound  float64
+	Method Method
+}
+
+// Model forecasts one series, and keeps learning from it. It is not safe for concurrent use.
+type Model struct {
+	options Options
+	// history has a value or NaN for each step, of which the last is at last.
+	history []float32
+	last    time.Time
+	latest  Prediction
+
+	experts *experts
+	// untilFit counts down the steps to the next fit.
+	untilFit int
+	blend    blend
+	// promises are the bounds whose horizon has not passed, oldest first.
+	promises []promise
+	record   record
+}
+
+// Fit learns from samples, which must be in time order and about a step apart where none is missing.
+func Fit(samples []Sample, options Options) (*Model, error) {
+	m, err := newModel(options)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkOrder(samples); err != nil {
+		return nil, err
+	}
+	samples = slices.DeleteFunc(slices.Clone(samples), func(s Sample) bool { return !s.usable() })
+	if len(samples) == 0 {
+		return nil, errors.New("there is no usable sample")
+	}
+	// The last stretch is predicted as if it were live, which sets the blend and gives a first Accuracy.
+	rehearsal := len(samples) - min(len(samples)/5, m.options.steps(day))
+	for _, sample := range samples[:rehearsal] {
+		m.extend(sample)
+	}
+	m.predict(m.fit())
+	for _, sample := range samples[rehearsal:] {
+		m.observe(sample)
+	}
+	return m, nil
+}
+
+func newModel(options Options) (*Model, error) {
+	options, err := options.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	return &Model{options: options, blend: newBlend(options), record: newRecord(options)}, nil
+}
+
+func checkOrder(samples []Sample) error {
+	for i := 1; i < len(samples); i++ {
+		if samples[i].At.Before(samples[i-1].At) {
+			return fmt.Errorf("the sample of %s comes after that of %s: sort them by time",
+				samples[i].At.Format(time.RFC3339), samples[i-1].At.Format(time.RFC3339))
+		}
+	}
+	return nil
+}
+
+// Bound learns from those of recent that are new and not after now, and returns the prediction at the newest
+// sample that the model has seen. Its At tells how fresh that is. Every day or two, a call takes as long as a fit.
+func (m *Model) Bound(recent []Sample, now time.Time) Prediction {
+	for _, sample := range recent {
+		if !sample.At.After(now) {
+			m.observe(sample)
+		}
+	}
+	return m.latest
+}
+
+func (m *Model) observe(sample Sample) {
+	if !sample.usable() || len(m.history) > 0 && !sample.At.After(m.latest.At) {
+		return
+	}
+	steps := m.extend(sample)
+	if steps == 0 {
+		m.latest.Bound = max(m.latest.Bound, sample.Value)
+		return
+	}
+	m.promises = append(m.promises, make([]promise, min(steps-1, m.options.horizon()))...)
+	m.judge()
+
+	if m.untilFit -= steps; m.untilFit <= 0 || outgrown(m.history, m.experts.ceiling) {
+		m.predict(m.fit())
+		return
+	}
+	var present *row
+	for back := steps - 1; back >= 0; back-- {
+		present = m.experts.advance(m.last.Add(-time.Duration(back)*m.options.Step), m.history[len(m.history)-1-back])
+	}
+	m.predict(present)
+}
+
+// extend adds a sample to the history at its nearest step, and returns how many steps have passed.
+func (m *Model) extend(sample Sample) int {
+	m.latest.At, m.latest.Demand = sample.At, sample.Value
+	elapsed := sample.At.Sub(m.last)
+	if len(m.history) == 0 || elapsed/m.options.Step >= time.Duration(m.options.kept()) {
+		m.history, m.last = append(m.history[:0], float32(sample.Value)), sample.At
+		m.promises, m.untilFit = nil, 0
+		return 1
+	}
+	steps := int((elapsed + m.options.Step/2) / m.options.Step)
+	if steps <= 0 {
+		return 0
+	}
+	for range steps - 1 {
+		m.history = append(m.history, float32(math.NaN()))
+	}
+	m.history = append(m.history, float32(sample.Value))
+	m.last = m.last.Add(time.Duration(steps) * m.options.Step)
+	return steps
+}
+
+// fit replaces the experts, and returns the row of the last step if there is one.
+func (m *Model) fit() (present *row) {
+	kept := m.history[max(0, len(m.history)-m.options.kept()):]
+	kept = kept[slices.IndexFunc(kept, func(value float32) bool { return !missing(value) }):]
+	// A young history is fitted each time it has grown by a third. Fine steps make a fit dear, and the networks learn meanwhile.
+	interval := day
+	if m.options.Step <= time.Minute {
+		interval = 2 * day
+	}
+	m.untilFit = max(1, min(len(kept)/3, m.options.steps(interval)))
+	m.history = append(make([]float32, 0, len(kept)+m.untilFit), kept...)
+	m.experts, present = fitExperts(m.options, m.history, m.last, m.untilFit)
+	if m.experts.tracker == nil {
+		m.untilFit = min(m.untilFit, 6*m.options.horizon())
+	}
+	return present
+}
+
+// predict sets the latest bound. The row is nil if nothing has been learnt.
+func (m *Model) predict(present *row) {
+	p := promise{made: true, demand: float32(m.latest.Demand), fixed: m.experts.fixed, given: m.experts.fixed}
+	m.latest.Method = MethodFixed
+	if present != nil {
+		p.advice, p.learnt = m.experts.advise(present), true
+		p.blended = m.experts.tidy(m.blend.headroom(p.advice, present.scale), present.scale)
+		if !m.record.losing() {
+			p.given, m.latest.Method = p.blended, MethodModel
+		}
+	}
+	m.latest.Bound = m.latest.Demand + p.given
+	m.promises = append(m.promises, p)
+}
+
+// judge scores the promise whose horizon ends at the newest step. Those that ended in a gap go unjudged.
+func (m *Model) judge() {
+	horizon := m.options.horizon()
+	due := len(m.promises) - horizon
+	if due < 0 {
+		return
+	}
+	p := m.promises[due]
+	m.promises = m.promises[due+1:]
+	if !p.made {
+		return
+	}
+	peak := min(highestOf(m.history[max(0, len(m.history)-horizon):]), m.experts.ceiling)
+	rise := max(0, float64(peak-p.demand))
+	m.record.add(p, rise)
+	if p.learnt {
+		m.blend.learn(p.advice, p.blended, rise)
+	}
+}

@@ -1,0 +1,120 @@
+package forecast
+
+import (
+	"math"
+	"math/rand/v2"
+)
+
+const (
+	hiddenUnits = 24
+	// A network is trained on each example about epochs times, and on at most maxLessons in all.
+	epochs       = 15
+	maxLessons   = 30_000
+	learningRate = 0.01
+	weightDecay  = 10
+)
+
+// signal is a row's inputs as a network takes them, followed by a constant and the time of day as a circle.
+type signal [allInputs + 3]float64
+
+// standardiser gives every input about the same spread.
+type standardiser struct{ centre, factor [allInputs]float64 }
+
+// squash draws in long tails.
+func squash(x float64) float64 { return math.Copysign(2*(math.Sqrt(1+math.Abs(x))-1), x) }
+
+func newStandardiser(examples []example) (s standardiser) {
+	var squares [allInputs]float64
+	for e := range examples {
+		for i, input := range &examples[e].inputs {
+			x := squash(input)
+			s.centre[i] += x
+			squares[i] += x * x
+		}
+	}
+	divide(s.centre[:], float64(len(examples)))
+	divide(squares[:], float64(len(examples)))
+	for i, centre := range s.centre {
+		s.factor[i] = 1 / math.Sqrt(max(0, squares[i]-centre*centre)+0.1)
+	}
+	return s
+}
+
+func (s *standardiser) signalOf(r *row) (x signal) {
+	for i, input := range &r.inputs {
+		x[i] = clamp((squash(input)-s.centre[i])*s.factor[i], -6, 6)
+	}
+	x[allInputs] = 1
+	x[allInputs+1], x[allInputs+2] = math.Sincos(2 * math.Pi * r.inputs[secondOfDayInput] / day.Seconds())
+	return x
+}
+
+// layer is the hidden units, followed by a constant.
+type layer [hiddenUnits + 1]float64
+
+// network has one hidden layer, and learns how the inputs bear on one another.
+type network struct {
+	hidden [hiddenUnits]signal
+	// Nothing uses the median, but through it every example teaches the hidden layer.
+	bound, median layer
+}
+
+func fitNetwork(examples []example, signals []signal, quantile, margin float64, random *rand.Rand) *network {
+	n := &network{}
+	for i := range n.hidden {
+		for j := range n.hidden[i] {
+			n.hidden[i][j] = random.NormFloat64() * 0.5 / math.Sqrt(float64(len(n.hidden[i])))
+		}
+	}
+	n.bound[hiddenUnits] = margin
+
+	const decayEvery = 64
+	lessons := min(maxLessons, epochs*len(examples))
+	for lesson := range lessons {
+		pick, rate := random.IntN(len(examples)), learningRate*(1-float64(lesson)/float64(lessons))
+		n.descend(&examples[pick].row, &signals[pick], quantile, rate*min(4, examples[pick].weight))
+		if lesson%decayEvery == 0 {
+			n.shrink(1 + decayEvery*rate*weightDecay/float64(len(examples)))
+		}
+	}
+	return n
+}
+
+func (n *network) activate(x *signal) (units layer) {
+	for i := range n.hidden {
+		sum := dot(n.hidden[i][:], x[:])
+		units[i] = (sum + math.Abs(sum)) / 2
+	}
+	units[hiddenUnits] = 1
+	return units
+}
+
+func (n *network) of(r *row, x *signal) float64 {
+	units := n.activate(x)
+	return r.expected + dot(n.bound[:], units[:])
+}
+
+// descend takes one step down the loss of a row.
+func (n *network) descend(r *row, x *signal, quantile, rate float64) {
+	units, surprise := n.activate(x), r.rise-r.expected
+	var boundStep float64
+	if short := surprise - dot(n.bound[:], units[:]); !costless(r.rise, short) {
+		boundStep = rate * roundedSlope(short, 0.1, quantile)
+	}
+	medianStep := rate * roundedSlope(surprise-dot(n.median[:], units[:]), 1, 0.5)
+	for i := range n.hidden {
+		if units[i] > 0 {
+			addScaled(n.hidden[i][:], boundStep*n.bound[i]+medianStep*n.median[i], x[:])
+		}
+	}
+	addScaled(n.bound[:], boundStep, units[:])
+	addScaled(n.median[:], medianStep, units[:])
+}
+
+func (n *network) shrink(by float64) {
+	for i := range n.hidden {
+		divide(n.hidden[i][:], by)
+	}
+	divide(n.bound[:hiddenUnits], by)
+	divide(n.median[:hiddenUnits], by)
+}

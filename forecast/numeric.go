@@ -1,0 +1,132 @@
+package forecast
+
+import (
+	"math"
+	"slices"
+)
+
+// average is an exponentially weighted mean. It is a plain mean until it has seen its span of values.
+type average struct {
+	value, span, seen float64
+}
+
+func newAverage(span int) average { return average{span: float64(span)} }
+
+func (a *average) add(value float64) {
+	if a.seen < a.span {
+		a.seen++
+	}
+	a.value += (value - a.value) / a.seen
+}
+
+func clamp(value, low, high float64) float64 { return max(low, min(high, value)) }
+
+func abs(value float32) float64 { return math.Abs(float64(value)) }
+
+func missing(value float32) bool { return math.IsNaN(float64(value)) }
+
+// quantileOf sorts values, which must not be empty.
+func quantileOf(values []float64, quantile float64) float64 {
+	slices.Sort(values)
+	return values[max(0, int(math.Ceil(quantile*float64(len(values))))-1)]
+}
+
+type weighted struct{ value, weight float64 }
+
+// weightedQuantile reorders values, which must not be empty. It selects instead of sorting, as fits spend their time here.
+func weightedQuantile(values []weighted, quantile float64) float64 {
+	wanted := 0.0
+	for _, v := range values {
+		wanted += quantile * v.weight
+	}
+	for {
+		pivot := values[len(values)/2].value
+		low, high, below, equal := 0, len(values), 0.0, 0.0
+		for i := 0; i < high; {
+			switch v := values[i]; {
+			case v.value < pivot:
+				values[i], values[low] = values[low], v
+				below += v.weight
+				low, i = low+1, i+1
+			case v.value > pivot:
+				high--
+				values[i], values[high] = values[high], v
+			default:
+				equal += v.weight
+				i++
+			}
+		}
+		switch {
+		case low > 0 && wanted <= below:
+			values = values[:low]
+		case high < len(values) && wanted > below+equal:
+			values, wanted = values[high:], wanted-below-equal
+		default:
+			return pivot
+		}
+	}
+}
+
+func dot(a, b []float64) float64 {
+	b = b[:len(a)]
+	var even, odd float64
+	for i := 1; i < len(a); i += 2 {
+		even += a[i-1] * b[i-1]
+		odd += a[i] * b[i]
+	}
+	if len(a)%2 == 1 {
+		even += a[len(a)-1] * b[len(a)-1]
+	}
+	return even + odd
+}
+
+// addScaled adds factor times from to to.
+func addScaled(to []float64, factor float64, from []float64) {
+	from = from[:len(to)]
+	i := 0
+	for ; i+4 <= len(to); i += 4 {
+		t, f := to[i:i+4:i+4], from[i:i+4:i+4]
+		t[0] += factor * f[0]
+		t[1] += factor * f[1]
+		t[2] += factor * f[2]
+		t[3] += factor * f[3]
+	}
+	for ; i < len(to); i++ {
+		to[i] += factor * from[i]
+	}
+}
+
+// gram is a weighted sum of outer products, of which the lower triangle is kept.
+type gram struct {
+	size          int
+	sums, factors []float64
+}
+
+func newGram(size int) gram {
+	return gram{size, make([]float64, size*size), make([]float64, size*size)}
+}
+
+func (g gram) add(x []float64, weight float64) {
+	for i := range g.size {
+		addScaled(g.sums[i*g.size:][:i+1], weight*x[i], x)
+	}
+}
+
+// solve overwrites b with the solution of (g + ridge·I)x = b, by Cholesky's method.
+func (g gram) solve(b []float64, ridge float64) {
+	row := func(i int) []float64 { return g.factors[i*g.size:][:i+1] }
+	for i := range g.size {
+		own := row(i)
+		for j := range i {
+			own[j] = (g.sums[i*g.size+j] - dot(own[:j], row(j))) / row(j)[j]
+		}
+		// Inputs are often collinear, and rounding must not take the pivot below the ridge.
+		diagonal := g.sums[i*g.size+i] * (1 + 1e-9)
+		own[i] = math.Sqrt(ridge + max(0, diagonal-dot(own[:i], own)))
+		b[i] = (b[i] - dot(own[:i], b)) / own[i]
+	}
+	for i := g.size - 1; i >= 0; i-- {
+		b[i] /= row(i)[i]
+		addScaled(b[:i], -b[i], row(i))
+	}
+}

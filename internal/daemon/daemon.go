@@ -65,6 +65,8 @@ type Daemon struct {
 	watching   bool                    // the file's watch has made its first report
 
 	calendars *source.Calendars
+	forecasts *source.Forecasts
+	triggers  *source.Triggers
 	pods      *source.Pods
 	workloads *source.Workloads
 
@@ -101,18 +103,20 @@ func New(options Options) *Daemon {
 
 // Run works until ctx ends, and then leaves the cluster as it is. It fails if the Lease is lost.
 func (d *Daemon) Run(ctx context.Context) error {
-	var background sync.WaitGroup
-	defer background.Wait()
 	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer d.writer.queue.ShutDown()
-	defer d.queue.ShutDown()
-
 	d.startSources(ctx)
-	background.Go(func() {
-		config.Watch(ctx, d.options.ConfigPath, d.options.Reload, d.reload)
+	var background sync.WaitGroup
+	defer func() {
+		cancel()
+		d.queue.ShutDown()
+		d.writer.queue.ShutDown()
+		background.Wait()
 		d.calendars.Close()
-	})
+		d.forecasts.Close()
+	}()
+
+	background.Go(func() { config.Watch(ctx, d.options.ConfigPath, d.options.Reload, d.reload) })
+	d.awaitCalendars(ctx)
 	if err := d.connect(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}
@@ -135,9 +139,18 @@ func (d *Daemon) Run(ctx context.Context) error {
 
 func (d *Daemon) startSources(ctx context.Context) {
 	d.calendars = source.NewCalendars(d.queueAll, d.log)
+	d.forecasts = source.NewForecasts(d.queue.Add, d.log)
+	d.triggers = source.NewTriggers(ctx, d.queue.Add)
 	d.pods = source.NewPods(ctx, d.options.Client, d.queue.Add)
 	d.workloads = source.NewWorkloads(ctx, d.options.Client, d.queue.Add)
 	d.calendars.Set(d.options.Config.Calendars)
+}
+
+// awaitCalendars keeps a restart on a holiday from opening the windows that it closes. A slow feed is not waited for.
+func (d *Daemon) awaitCalendars(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	_ = d.calendars.Wait(ctx) // each pool reports the calendars that it lacks
 }
 
 // queueAll queues every pool that the file, the store or a pass knows of. The reconciler announces its own.

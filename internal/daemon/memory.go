@@ -67,21 +67,15 @@ func sameFigures(memory, stored scheduler.Memory) bool {
 	return true
 }
 
-// hasNewHigh reports whether a source with an answer now keeps a higher total than a successor would.
+// hasNewHigh reports whether the stored totals are too low. A successor starts a delay from each of them,
+// so that covers every lower total since they were stored.
 func hasNewHigh(memory, stored scheduler.Memory) bool {
 	for name, own := range memory.Sources {
-		if own.UnknownSince.IsZero() && keptTotal(own) > keptTotal(stored.Sources[name]) {
+		if own.UnknownSince.IsZero() && own.Total > stored.Sources[name].Total {
 			return true
 		}
 	}
 	return false
-}
-
-func keptTotal(memory scheduler.SourceMemory) int {
-	if len(memory.Peaks) > 0 {
-		return memory.Peaks[0].Total
-	}
-	return memory.Total
 }
 
 // adopt fills the gaps in a replica's own memory from the leader's stored one: all of it at first, and later

@@ -24,6 +24,8 @@ func (p *pass) observe() {
 	p.observeCalendars()
 	p.observeHolds()
 	p.observePods()
+	p.observeTriggers()
+	p.observeForecast()
 }
 
 func (p *pass) observeCalendars() {
@@ -87,9 +89,39 @@ func (p *pass) observePercentage(followed *workload.Workload) {
 	}
 	reading := scheduler.Reading{Source: "percentage", ScaleDownDelay: pool.Policy.ScaleDownDelay, StaleAfter: percentageStaleAfter}
 	if followed != nil {
-		reading.Known, reading.Total = true, source.RoundUp(float64(followed.Replicas)*pool.Percentage/100)
+		reading.Known, reading.Total = true, source.NodesFor(float64(followed.Replicas)*pool.Percentage, 100)
 	}
 	p.addReading(reading, false)
+}
+
+func (p *pass) observeTriggers() {
+	pool := p.pool.Config
+	p.pool.Triggers = p.triggers.Read(pool.Name, pool.Triggers)
+	for i, polled := range p.pool.Triggers {
+		reading := polled.Proposal(pool.Triggers[i])
+		reading.ScaleDownDelay = pool.Policy.ScaleDownDelay
+		p.addReading(reading, pool.Triggers[i].SubtractPods)
+		p.noteFailing("Trigger", "trigger "+polled.Name, polled.Problem)
+	}
+}
+
+func (p *pass) observeForecast() {
+	pool := p.pool.Config
+	if pool.Forecast == nil {
+		p.forecasts.Remove(pool.Name)
+		return
+	}
+	var holidays []scheduler.Calendar
+	for _, name := range pool.Forecast.Holidays {
+		if calendar := p.pool.Inputs.Calendars[name]; calendar != nil {
+			holidays = append(holidays, calendar)
+		}
+	}
+	p.forecasts.Set(pool, holidays)
+	reading := p.forecasts.Reading(pool.Name, p.now)
+	p.pool.Forecast = &reading
+	p.addReading(reading.Proposal(*pool.Forecast), pool.Forecast.SubtractPods)
+	p.noteFailing("Forecast", "forecast", reading.Problem)
 }
 
 func (p *pass) addReading(reading scheduler.Reading, subtractPods bool) {

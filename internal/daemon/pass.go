@@ -12,9 +12,10 @@ import (
 
 // poolState is what one pass of a pool leaves for the next. The queue never runs two at once.
 type poolState struct {
-	last     *snapshot.Pool
-	resolved resolution
-	shape    *workload.Shape
+	last      *snapshot.Pool
+	lastOrder order
+	resolved  resolution
+	shape     *workload.Shape
 
 	memory scheduler.Memory
 	// led is set once a pass has run as the leader, whose memory is then the one that counts.
@@ -120,6 +121,7 @@ func (p *pass) publish() {
 }
 
 func (p *pass) finish() {
+	p.state.lastOrder = p.order
 	if p.replica.Leading {
 		p.writer.submit(p.pool.Name, p.order)
 	}

@@ -2,12 +2,10 @@ package daemon
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/store"
-	"github.com/forewarm/forewarm/provisioner"
 )
 
 // retire handles a pool that nothing defines any more, and reports whether it is still to be shown.
@@ -16,8 +14,7 @@ import (
 // That is elapsed time, which a step of the clock cannot shorten.
 func (p *pass) retire() bool {
 	name, state := p.pool.Name, p.state
-	hasObjects := p.exists || p.reconciler != nil && slices.Contains(p.reconciler.Pools(), name)
-	if !hasObjects && !p.stored.Exists {
+	if !p.exists && !p.stored.Exists {
 		p.forget(name)
 		return false
 	}
@@ -43,9 +40,8 @@ func (p *pass) retire() bool {
 	if left > 0 {
 		p.wakeIn(left)
 	}
-	if state.resolved.pool.Name != "" && state.last.Config.Spec.Requests != nil && !due {
-		p.order.target = &provisioner.Target{Spec: p.pool.Config.Spec, Count: state.last.Decision.Count, Reason: p.pool.Decision.Reason}
-		p.pool.Decision.Count, p.pool.Decision.MaxCount = p.order.target.Count, p.order.target.Count
+	if last := state.lastOrder.target; last != nil && !due {
+		p.order.target, p.pool.Decision.Count, p.pool.Decision.MaxCount = last, last.Count, last.Count
 	}
 	p.problems.add(snapshot.ConditionRemoved, "NotInFile", fmt.Sprintf(
 		"The pool is not in the file. After %s of that, its objects, overrides and holds are deleted.", p.replica.Config.PruneAfter))
@@ -53,6 +49,8 @@ func (p *pass) retire() bool {
 }
 
 func (d *Daemon) stopSources(name string) {
+	d.forecasts.Remove(name)
+	d.triggers.Remove(name)
 	d.pods.Remove(name)
 	d.workloads.Remove(name)
 }

@@ -73,8 +73,13 @@ func sampleOf(pool *Pool) Sample {
 	if pool.Status.Known {
 		sample.Warm = float32(pool.Status.Warm)
 	}
+	if reading := pool.Forecast; reading != nil && reading.Known {
+		sample.Demand, sample.Bound = finite(reading.Demand), finite(reading.Bound)
+	}
 	return sample
 }
+
+func finite(value float64) float32 { return float32(min(value, math.MaxFloat32)) }
 
 // sameFigures compares bits, because NaN does not equal itself.
 func (s Sample) sameFigures(other Sample) bool {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/source"
 	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
@@ -43,16 +44,12 @@ type Pool struct {
 	Status provisioner.Status
 
 	Triggers []Trigger
+	// Forecast is nil for a pool that has none.
+	Forecast *source.ForecastReading
 }
 
-// Trigger is a trigger's last good value, which is nil if it has had none.
-type Trigger struct {
-	Name  string
-	Value *float64
-	At    time.Time
-	// Problem is why the latest poll failed.
-	Problem error
-}
+// Trigger is a trigger's last good value, and why its latest poll failed.
+type Trigger = source.TriggerReading
 
 // DecideAt looks ahead, supposing that every source keeps its present answer.
 func (p *Pool) DecideAt(at time.Time) scheduler.Decision {

@@ -47,7 +47,7 @@ func podCounts(pod *corev1.Pod) bool {
 	return len(pod.Spec.SchedulingGates) == 0 && !workload.HasHardAffinity(pod.Spec)
 }
 
-// podTolerance absorbs the rounding of floats: 0.3 holds three of 0.1.
+// podTolerance absorbs the rounding of floats: 0.3 holds three of 0.1, and thirty thirds are ten.
 const podTolerance = 1e-9
 
 // worth is 1/k for a pod of which k fit the profile, and the ratio for one that does not fit.
@@ -71,8 +71,5 @@ func podsWorth(pods map[podName]*realPod, profile corev1.ResourceList) int {
 	for _, pod := range pods {
 		sum += pod.worth(profile)
 	}
-	return RoundUp(sum)
+	return NodesFor(sum-podTolerance, 1)
 }
-
-// RoundUp is a ceiling that neither overflows nor turns 3.0000000000000004 into 4.
-func RoundUp(count float64) int { return int(math.Ceil(min(count, math.MaxInt32) - 1e-9)) }

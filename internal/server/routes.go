@@ -66,6 +66,8 @@ func readRoutes() []route {
 			parameter{"from", "The start, in RFC 3339. The default is now."},
 			parameter{"for", "The length: 7d by default, and at most 35d."}),
 		get("getHistory", poolPath+"/history", "Get a pool's last day and its next", by((*server).getHistory)),
+		get("getAffinity", poolPath+"/affinity", "Get the affinity that sends pods to a pool's warm nodes", by((*server).getAffinity),
+			parameter{"mode", "soft, the default, or hard."}),
 		get("getForecast", poolPath+"/forecast", "Get a pool's forecast, for KEDA's metrics-api scaler", by((*server).getForecast)),
 		get("listHolds", poolPath+"/holds", "List a pool's holds", by((*server).listHolds)),
 		get("getHold", poolPath+"/holds/{id}", "Get a hold and how much of it is warm", by((*server).getHold)),

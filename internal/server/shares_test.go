@@ -1,0 +1,99 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/store"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+var noon = time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)
+
+// decided is the snapshot that a pass at noon would publish.
+func decided(pool *snapshot.Pool) *snapshot.Pool {
+	pool.At = noon
+	for i := range pool.Record.Holds {
+		hold := &pool.Record.Holds[i]
+		hold.ID, hold.ExpiresAt = fmt.Sprint(i), noon.Add(day)
+		pool.Inputs.Holds = append(pool.Inputs.Holds, scheduler.Hold{
+			ID: hold.ID, NodeCount: hold.NodeCount, Floor: hold.Floor, Interval: scheduler.Interval{Start: hold.StartAt, End: hold.ExpiresAt},
+		})
+	}
+	pool.Decision = pool.DecideAt(noon)
+	return pool
+}
+
+func TestHoldsShareTheCapAndTheWarmPlaceholders(t *testing.T) {
+	spare := func(counts ...int) (holds []store.Hold) {
+		for _, count := range counts {
+			holds = append(holds, store.Hold{NodeCount: count})
+		}
+		return holds
+	}
+	for name, c := range map[string]struct {
+		holds  []store.Hold
+		warm   int
+		adjust func(*snapshot.Pool, *snapshot.Daemon)
+		want   []string // state warm/granted/wanted
+	}{
+		"no two count the same placeholder": {holds: spare(5, 5), warm: 7, want: []string{"ready 5/5/5", "warming 2/5/5"}},
+		"the cap cuts the newest":           {holds: spare(8, 4, 1), warm: 10, want: []string{"ready 8/8/8", "capped 2/2/4", "capped 0/0/1"}},
+		"a cut hold is never ready":         {holds: spare(12), warm: 12, want: []string{"capped 10/10/12"}},
+		"a future hold takes nothing yet, though the pool is warm": {
+			holds: []store.Hold{{NodeCount: 7, StartAt: noon.Add(time.Hour)}, {NodeCount: 5}}, warm: 10, want: []string{"scheduled 0/7/7", "ready 5/5/5"},
+		},
+		"a future hold foresees its cut": {
+			holds: []store.Hold{{NodeCount: 5}, {NodeCount: 7, StartAt: noon.Add(time.Hour)}}, want: []string{"warming 0/5/5", "scheduled 0/5/7"},
+		},
+		"real pods count toward a floor": {
+			holds: []store.Hold{{Floor: 10}}, warm: 4, want: []string{"ready 4/4/4"},
+			adjust: func(p *snapshot.Pool, _ *snapshot.Daemon) { p.Inputs.RealPods = map[string]int{"": 6} },
+		},
+		"a suspended pool grants nothing": {
+			holds: spare(1), warm: 1, want: []string{"capped 0/0/1"},
+			adjust: func(p *snapshot.Pool, _ *snapshot.Daemon) { p.Config.Policy.Suspended = true },
+		},
+		"nor does one with no placeholders": {
+			holds: spare(1), want: []string{"capped 0/0/1"},
+			adjust: func(p *snapshot.Pool, _ *snapshot.Daemon) { p.Config.Spec.DisablePlaceholders = true },
+		},
+		"a frozen pool promises nothing": {
+			holds: spare(1), warm: 1, want: []string{"unknown ?/?/1"},
+			adjust: func(p *snapshot.Pool, _ *snapshot.Daemon) { p.Frozen = true },
+		},
+		"pods that cannot be seen are not zero": {
+			holds: spare(1), want: []string{"unknown ?/1/1"},
+			adjust: func(p *snapshot.Pool, _ *snapshot.Daemon) { p.Status.Known = false },
+		},
+		"an old figure is not trusted": {
+			holds: spare(1), warm: 1, want: []string{"unknown ?/1/1"},
+			adjust: func(_ *snapshot.Pool, d *snapshot.Daemon) { d.ClusterError = errors.New("down") },
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pool, request := &snapshot.Pool{Record: store.Record{Holds: c.holds}}, &call{now: noon}
+			pool.Config.Policy.MaxNodeCount, pool.Status.Known, pool.Status.Warm = new(10), true, c.warm
+			if c.adjust != nil {
+				c.adjust(pool, &request.daemon)
+			}
+			figure := func(n *int) string {
+				if n == nil {
+					return "?"
+				}
+				return fmt.Sprint(*n)
+			}
+			var got []string
+			for _, hold := range holdsOf(request, decided(pool)) {
+				got = append(got, fmt.Sprintf("%s %s/%s/%d", hold.State, figure(hold.Warm), figure(hold.Granted), hold.Wanted))
+				assert.Equal(t, hold.State == "ready", hold.Ready)
+			}
+			assert.Equal(t, c.want, got)
+		})
+	}
+}

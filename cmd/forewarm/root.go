@@ -38,6 +38,7 @@ func newRootCommand() *cobra.Command {
 		newValidateCommand(),
 		newPlanCommand(),
 		newRenderCommand(),
+		newBacktestCommand(),
 		newRunCommand(),
 		newVersionCommand(),
 	)

@@ -1,0 +1,183 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/forewarm/forewarm/internal/replay"
+)
+
+// backtestFlags is the command line. A flag that was not given yields to the pool's setting.
+type backtestFlags struct {
+	config                     *string
+	pool, csv, column          string
+	timezone, report           string
+	decimal, dateOrder, output *choice
+	lead, step, span, warmUp   length
+	until                      *poolTime
+	quantile, perNode          float64
+	compare                    []float64
+}
+
+func (l *length) given() bool { return l.text != "" }
+
+func (l *length) or(fallback time.Duration) time.Duration {
+	if l.given() {
+		return l.value
+	}
+	return fallback
+}
+
+func newBacktestCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "backtest (--csv FILE | --config FILE)",
+		Short: "Replay past demand through the forecast",
+		Long: "Replay past demand through the daemon's own forecast, which sees only what came before each sample,\n" +
+			"and compare it with a fixed headroom and a percentage.\n\n" +
+			"With --config, the demand comes from the pool's query unless --csv is given too, the pool supplies\n" +
+			"the defaults of the other flags, and its whole policy is replayed as well.",
+		Example: "  forewarm backtest --csv requests.csv --lead 10m --per-node 200\n" +
+			"  forewarm backtest --config forewarm.yaml --pool web --report web.html",
+		Args: cobra.NoArgs,
+	}
+	f, flags := &backtestFlags{config: addConfigFlag(cmd)}, cmd.Flags()
+	flags.StringVar(&f.pool, "pool", "", "the `pool` to replay, if several have a forecast")
+	flags.StringVar(&f.csv, "csv", "", "a `file` of timestamp,value rows, or - for standard input")
+	flags.Var(&f.lead, "lead", "how long a node takes to arrive (default: the pool's leadTime, or 5m)")
+	flags.Float64Var(&f.quantile, "quantile", 0.95, "the `share` of peaks to cover")
+	flags.Float64SliceVar(&f.compare, "compare", nil, "other `quantiles` to show (default: 0.8,0.99)")
+	flags.Float64Var(&f.perNode, "per-node", 1, "the `demand` that one node serves")
+	flags.Var(&f.step, "step", "the time between samples (default: the file's, or the pool's)")
+	flags.Var(&f.warmUp, "warm-up", "how much of the start is not scored (default: 7d, or half of a shorter series)")
+	flags.Var(&f.span, "for", "how much to fetch from Prometheus (default: the forecast's history)")
+	f.until = addPoolTimeFlag(cmd, "until", "where to stop fetching from Prometheus")
+	flags.StringVar(&f.timezone, "timezone", "", "the `zone` that demand follows, and of times that name none (default: the pool's, or UTC)")
+	flags.StringVar(&f.column, "column", "", "the file's `column` of demand, by header or by position from 1")
+	f.decimal = addChoiceFlag(cmd, "decimal", "", "the file's decimal mark", "auto", "point", "comma")
+	f.dateOrder = addChoiceFlag(cmd, "date-order", "", "how to read a date such as 01/02/2027", "auto", "dmy", "mdy")
+	flags.StringVar(&f.report, "report", "", "also write a page with charts to this HTML `file`")
+	f.output = addOutputFlag(cmd, "table", "json", "yaml", "csv")
+	cmd.MarkFlagsOneRequired("csv", "config")
+	cmd.MarkFlagsMutuallyExclusive("csv", "for")
+	cmd.MarkFlagsMutuallyExclusive("csv", "until")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := f.check(); err != nil {
+			return wrongCall(err)
+		}
+		test, err := f.backtest(cmd)
+		if err != nil {
+			return err
+		}
+		return f.run(cmd, test)
+	}
+	return cmd
+}
+
+func (f *backtestFlags) check() error {
+	step := f.step.or(time.Minute)
+	switch {
+	case slices.ContainsFunc(append([]float64{f.quantile}, f.compare...), func(q float64) bool { return !(q >= 0.5 && q <= 0.999) }):
+		return errors.New("--quantile and --compare take shares from 0.5 to 0.999, such as 0.95")
+	case !(f.perNode >= 1e-9 && f.perNode <= 1e18):
+		return errors.New("--per-node takes the demand that one node serves, above 0")
+	case step < time.Second || step > 24*time.Hour:
+		return errors.New("--step takes a duration from 1s to 1d")
+	case f.pool != "" && *f.config == "":
+		return errors.New("--pool needs --config")
+	case f.csv == "" && *f.config == "":
+		return errors.New("name a file with --csv or --config")
+	case f.report != "" && (sameFile(f.report, f.csv) || sameFile(f.report, *f.config)):
+		return errors.New("--report would overwrite an input")
+	}
+	return nil
+}
+
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
+func (f *backtestFlags) run(cmd *cobra.Command, test replay.Backtest) error {
+	bounds := f.output.value == "csv"
+	if test.Compare = f.compare; f.compare == nil {
+		test.Compare = []float64{0.8, 0.99}
+	}
+	runs := len(test.Quantiles())
+	if bounds && f.report == "" {
+		runs = 1
+	}
+	progress := newProgress(cmd.ErrOrStderr(), "replaying", runs*len(test.Samples))
+	test.Advance = progress.advance
+
+	var result replay.Result
+	var err error
+	if bounds && f.report == "" {
+		result.Predictions, err = test.Predict(cmd.Context(), test.Options.Quantile)
+	} else {
+		result, err = test.Run(cmd.Context())
+	}
+	if progress.finish(); err != nil {
+		return err
+	}
+	if bounds {
+		err = printBounds(cmd.OutOrStdout(), result)
+	} else {
+		err = printData(cmd.OutOrStdout(), f.output, result, func(w io.Writer) { printBacktest(w, result) })
+	}
+	if err != nil || f.report == "" {
+		return err
+	}
+	return writeReport(f.report, result)
+}
+
+func printBounds(out io.Writer, result replay.Result) error {
+	w := bufio.NewWriter(out)
+	fmt.Fprintln(w, "timestamp,demand,bound")
+	number := func(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
+	for _, p := range result.Predictions {
+		fmt.Fprintf(w, "%s,%s,%s\n", p.At.UTC().Format(time.RFC3339Nano), number(p.Demand), number(p.Bound))
+	}
+	return w.Flush()
+}
+
+func printBacktest(w io.Writer, result replay.Result) {
+	for _, sentence := range result.Summary() {
+		fmt.Fprintln(w, printable(sentence))
+	}
+	for _, table := range result.Tables() {
+		fmt.Fprintf(w, "\n%s\n\n%s\n", table.Title, strings.ToUpper(strings.Join(table.Header, "\t")))
+		for _, rows := range table.Groups {
+			for i, row := range rows {
+				if i > 0 && len(table.Groups) > 1 {
+					row[0] = ""
+				}
+				fmt.Fprintln(w, strings.Join(row, "\t"))
+			}
+		}
+		fmt.Fprintf(w, "\n%s\n", strings.Join(table.Notes, "\n"))
+	}
+	fmt.Fprintf(w, "\n%s\n", result.Verdict())
+}
+
+func writeReport(path string, result replay.Result) error {
+	var page bytes.Buffer
+	err := result.WriteReport(&page)
+	if err == nil {
+		err = os.WriteFile(path, page.Bytes(), 0o666)
+	}
+	if err != nil {
+		return fmt.Errorf("write the report: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/forecast"
+	"github.com/forewarm/forewarm/internal/replay"
+	"github.com/forewarm/forewarm/internal/source"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+const (
+	backtestLead = 5 * time.Minute
+	// mostFetched is a year of minutes, with some to spare.
+	mostFetched = 600_000
+	// fetchedAtOnce sets how often progress moves.
+	fetchedAtOnce = 8640
+)
+
+// backtest puts the flags over the pool's settings, and loads the demand.
+func (f *backtestFlags) backtest(cmd *cobra.Command) (test replay.Backtest, err error) {
+	test = replay.Backtest{PerNode: f.perNode}
+	if f.warmUp.given() {
+		test.WarmUp = &f.warmUp.value
+	}
+	test.Options = forecast.Options{Quantile: f.quantile, Lead: f.lead.or(backtestLead), Location: time.UTC}
+	if *f.config != "" {
+		if err := f.usePool(cmd, &test); err != nil {
+			return test, err
+		}
+	}
+	if f.timezone != "" {
+		if test.Options.Location, err = time.LoadLocation(f.timezone); err != nil {
+			return test, wrongCall(fmt.Errorf("--timezone: %q is not a zone; write one such as Europe/Berlin", f.timezone))
+		}
+	}
+	if f.csv != "" {
+		err = f.readDemand(cmd, &test)
+	} else {
+		err = f.fetchDemand(cmd, &test)
+	}
+	return test, err
+}
+
+func (f *backtestFlags) usePool(cmd *cobra.Command, test *replay.Backtest) error {
+	file, pools, err := loadPools(cmd, *f.config, f.pool)
+	if err != nil {
+		return err
+	}
+	pool, err := forecastPoolAmong(pools)
+	if err != nil {
+		return err
+	}
+	// A window that names the holidays has them loaded with the schedule's own calendars.
+	holidayUser := config.Pool{Policy: scheduler.Policy{Windows: []scheduler.Window{{Except: pool.Forecast.Holidays}}}}
+	if test.Calendars, err = loadCalendars(cmd, file, []config.Pool{pool, holidayUser}); err != nil {
+		return err
+	}
+	var holidays []scheduler.Calendar
+	for _, name := range pool.Forecast.Holidays {
+		holidays = append(holidays, test.Calendars[name])
+	}
+	pool.Policy.LeadTime = f.lead.or(pool.Policy.LeadTime)
+	test.Pool = &pool
+	test.Options.Lead, test.Options.History = pool.Policy.LeadTime, pool.Forecast.History
+	test.Options.Location = cmp.Or(pool.Policy.Location, time.UTC)
+	test.Options.Holiday = func(at time.Time) bool { return source.IsHoliday(holidays, at) }
+	if !cmd.Flags().Changed("quantile") {
+		test.Options.Quantile = pool.Forecast.Quantile
+	}
+	if !cmd.Flags().Changed("per-node") {
+		test.PerNode = pool.Forecast.PerNode
+	}
+	return nil
+}
+
+func forecastPoolAmong(pools []config.Pool) (config.Pool, error) {
+	const fix = "add forecast: {query: ..., observeOnly: true} to try one out"
+	forecasting := slices.DeleteFunc(slices.Clone(pools), func(pool config.Pool) bool { return pool.Forecast == nil })
+	switch {
+	case len(forecasting) == 1:
+		return forecasting[0], nil
+	case len(pools) == 1:
+		return config.Pool{}, fmt.Errorf("pool %s has no forecast; %s", pools[0].Name, fix)
+	case len(forecasting) == 0:
+		return config.Pool{}, errors.New("no pool has a forecast; " + fix)
+	}
+	var names []string
+	for _, pool := range forecasting[:min(len(forecasting), 10)] {
+		names = append(names, pool.Name)
+	}
+	return config.Pool{}, wrongCall(fmt.Errorf("%d pools have a forecast; choose one with --pool: %s", len(forecasting), strings.Join(names, ", ")))
+}
+
+func (f *backtestFlags) readDemand(cmd *cobra.Command, test *replay.Backtest) error {
+	input := cmd.InOrStdin()
+	if test.Source = "standard input"; f.csv != "-" {
+		file, err := os.Open(f.csv)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		input, test.Source = file, f.csv
+	}
+	content, err := replay.ReadCSV(input, replay.CSVOptions{
+		Column: f.column, Zone: test.Options.Location, Decimal: f.decimal.value, DateOrder: f.dateOrder.value,
+	})
+	if err != nil {
+		return fmt.Errorf("read %s: %w", test.Source, err)
+	}
+	for _, warning := range content.Warnings[:min(len(content.Warnings), 10)] {
+		fmt.Fprintln(cmd.ErrOrStderr(), printable(fmt.Sprintf("warning: %s: %s", test.Source, warning)))
+	}
+	if f.step.given() {
+		test.Options.Step, test.Samples = f.step.value, replay.Resample(content.Samples, f.step.value)
+		return nil
+	}
+	test.Samples = content.Samples
+	if test.Options.Step, err = replay.StepOf(test.Samples); err != nil {
+		return fmt.Errorf("read %s: %w", test.Source, err)
+	}
+	return nil
+}
+
+func (f *backtestFlags) fetchDemand(cmd *cobra.Command, test *replay.Backtest) error {
+	settings := test.Pool.Forecast
+	step, span := f.step.or(settings.Step), f.span.or(settings.History)
+	if span/step > mostFetched {
+		return wrongCall(fmt.Errorf("%s at a step of %s is more than %d samples; shorten --for or lengthen --step", replay.Span(span), replay.Span(step), mostFetched))
+	}
+	prometheus, err := forecast.NewPrometheus(settings.Prometheus.URL, settings.Prometheus.HTTPConfig)
+	if err != nil {
+		return err
+	}
+	defer prometheus.Close()
+
+	test.Source, test.Options.Step = settings.Query, step
+	until, piece := f.until.in(*test.Pool), fetchedAtOnce*step
+	progress := newProgress(cmd.ErrOrStderr(), "fetching", int(span/piece)+1)
+	defer progress.finish()
+	for from := until.Add(-span); !from.After(until); from = from.Add(piece) {
+		samples, err := prometheus.Range(cmd.Context(), settings.Query, from, from.Add(min(piece-1, until.Sub(from))), step)
+		if err != nil {
+			return err
+		}
+		test.Samples = append(test.Samples, samples...)
+		progress.advance()
+	}
+	progress.finish()
+	return dropUnusable(cmd, test, span)
+}
+
+// dropUnusable leaves gaps where the daemon would.
+func dropUnusable(cmd *cobra.Command, test *replay.Backtest, span time.Duration) error {
+	fetched := len(test.Samples)
+	var cause error
+	test.Samples = slices.DeleteFunc(test.Samples, func(sample forecast.Sample) bool {
+		err := sample.Check()
+		cause = cmp.Or(cause, err)
+		return err != nil
+	})
+	switch {
+	case fetched == 0:
+		return fmt.Errorf("the query returns no data in the %s that were fetched; check its labels", replay.Span(span))
+	case len(test.Samples) == 0:
+		return fmt.Errorf("the query returns nothing of use: %w", cause)
+	case cause != nil:
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: %d of %d samples are left out; in the first, %s\n", fetched-len(test.Samples), fetched, cause)
+	}
+	return nil
+}

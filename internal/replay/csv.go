@@ -1,0 +1,144 @@
+package replay
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/forewarm/forewarm/forecast"
+)
+
+// CSVOptions settle what a file leaves open.
+type CSVOptions struct {
+	// Column is the header, or the position from 1, of the demand. Empty finds it.
+	Column string
+	// Zone is that of times which name none. Nil is UTC.
+	Zone *time.Location
+	// Decimal is "point" or "comma", and DateOrder is "dmy" or "mdy". Anything else is told from the file.
+	Decimal, DateOrder string
+}
+
+// CSV is what a file held.
+type CSV struct {
+	// Samples are in time order, and no two share an instant.
+	Samples []forecast.Sample
+	// Warnings name the lines that were not taken as written.
+	Warnings []string
+}
+
+// numbered is a sample and the line that it came from.
+type numbered struct {
+	forecast.Sample
+	line int
+}
+
+// ReadCSV reads demand as Grafana, spreadsheets and scripts export it. An error names the line and the cause.
+func ReadCSV(reader io.Reader, options CSVOptions) (CSV, error) {
+	sheet, err := readSheet(reader)
+	if err != nil {
+		return CSV{}, err
+	}
+	column, err := sheet.demandColumn(options.Column)
+	if err != nil {
+		return CSV{}, err
+	}
+	times, err := readTimes(sheet.cells(sheet.timeColumn), options.DateOrder, cmp.Or(options.Zone, time.UTC))
+	if err != nil {
+		return CSV{}, err
+	}
+	cells := sheet.cells(column)
+	mark, err := decimalMark(cells, options.Decimal, sheet.separator)
+	if err != nil {
+		return CSV{}, err
+	}
+	var samples []numbered
+	for i, cell := range cells {
+		if isBlank(cell.text) {
+			continue
+		}
+		sample := forecast.Sample{At: times[i]}
+		if sample.Value, err = readNumber(cell.text, mark); err == nil {
+			err = sample.Check()
+		}
+		if err != nil {
+			return CSV{}, cell.fault(err.Error())
+		}
+		samples = append(samples, numbered{sample, cell.line})
+	}
+	result, err := inOrder(samples)
+	result.Warnings = append(sheet.warnings, result.Warnings...)
+	return result, err
+}
+
+// inOrder sorts the samples and merges those of one instant. A few that differ are a glitch, and many are several series.
+func inOrder(samples []numbered) (CSV, error) {
+	slices.SortStableFunc(samples, func(a, b numbered) int { return a.At.Compare(b.At) })
+	var result CSV
+	var clashes int
+	var firstClash string
+	for i, sample := range samples {
+		if i == 0 || !sample.At.Equal(samples[i-1].At) {
+			result.Samples = append(result.Samples, sample.Sample)
+		} else if kept := &result.Samples[len(result.Samples)-1]; kept.Value != sample.Value {
+			clashes++
+			firstClash = cmp.Or(firstClash, fmt.Sprintf("lines %d and %d have one time and different values", samples[i-1].line, sample.line))
+			kept.Value = max(kept.Value, sample.Value)
+		}
+	}
+	switch {
+	case len(result.Samples) == 0:
+		return CSV{}, errors.New("no row has a value")
+	case clashes > max(1, len(result.Samples)/10):
+		return CSV{}, fmt.Errorf("%s, as do %d more; export one series, such as a sum(...), with its times in full", firstClash, clashes-1)
+	case clashes > 0:
+		result.Warnings = []string{fmt.Sprintf("%s; the higher is used (%d in all)", firstClash, clashes)}
+	}
+	return result, nil
+}
+
+// demandColumn returns the column that the user named, or else the only one that can be meant.
+func (s sheet) demandColumn(wanted string) (int, error) {
+	var numeric, filled []int
+	var names []string
+	for column := range s.width {
+		cells := s.cells(column)
+		if column == s.timeColumn || !slices.ContainsFunc(cells, func(c cell) bool { return !isBlank(c.text) }) {
+			continue
+		}
+		if wanted != "" && (strings.EqualFold(s.name(column), wanted) || strconv.Itoa(column+1) == wanted) {
+			return column, nil
+		}
+		filled, names = append(filled, column), append(names, fmt.Sprintf("%d %.40q", column+1, s.name(column)))
+		if slices.ContainsFunc(cells, func(c cell) bool { return looksNumeric(c.text) }) && !countsRows(cells, s.name(column), column < s.timeColumn) {
+			numeric = append(numeric, column)
+		}
+	}
+	list := strings.ReplaceAll(strings.Join(names[:min(len(names), 10)], ", "), ` ""`, "")
+	switch {
+	case len(filled) == 0:
+		return 0, fmt.Errorf("line %d: there is a time and no value; write rows of timestamp,value", s.rows[0].line)
+	case wanted != "":
+		return 0, fmt.Errorf("there is no column %q with values; the columns are %s", wanted, list)
+	case len(numeric) == 0:
+		return filled[0], nil
+	case len(numeric) == 1:
+		return numeric[0], nil
+	}
+	for _, name := range []string{"demand", "value", "_value"} {
+		if i := slices.IndexFunc(numeric, func(column int) bool { return strings.EqualFold(s.name(column), name) }); i >= 0 {
+			return numeric[i], nil
+		}
+	}
+	return 0, fmt.Errorf("several columns hold numbers (%s); choose one with --column, or export their sum(...)", list)
+}
+
+// countsRows recognises the unnamed index that data frames put first.
+func countsRows(cells []cell, name string, beforeTime bool) bool {
+	first, err := strconv.Atoi(cells[0].text)
+	return beforeTime && name == "" && err == nil && cells[len(cells)-1].text == strconv.Itoa(first+len(cells)-1)
+}

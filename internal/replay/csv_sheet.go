@@ -1,0 +1,220 @@
+package replay
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode"
+
+	encoding "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	maxFileSize = 256 << 20
+	// sniffedRows is how far into a file its first time is looked for.
+	sniffedRows = 60
+	maxColumns  = 1000
+)
+
+type record struct {
+	line   int
+	fields []string
+}
+
+func (r record) field(column int) string {
+	if column < len(r.fields) {
+		return r.fields[column]
+	}
+	return ""
+}
+
+type cell struct {
+	line int
+	text string
+}
+
+func (c cell) fault(cause string) error {
+	return fmt.Errorf("line %d: %.60q: %s", c.line, c.text, cause)
+}
+
+// sheet is the rows of data in a file, without what stands around them.
+type sheet struct {
+	separator  rune
+	header     record
+	rows       []record
+	timeColumn int
+	width      int
+	warnings   []string
+}
+
+func (s sheet) name(column int) string { return s.header.field(column) }
+
+func (s sheet) cells(column int) []cell {
+	cells := make([]cell, len(s.rows))
+	for i, row := range s.rows {
+		cells[i] = cell{row.line, row.field(column)}
+	}
+	return cells
+}
+
+func readSheet(reader io.Reader) (sheet, error) {
+	text, err := readText(reader)
+	if err != nil {
+		return sheet{}, err
+	}
+	// The comma comes late, because it is also a decimal mark.
+	for _, separator := range "\t;|, " {
+		head := split(text, separator, sniffedRows)
+		if first, column := findTimes(head); first >= 0 {
+			s := sheet{separator: separator, timeColumn: column}
+			return s, s.take(split(text, separator, -1), first)
+		}
+	}
+	if strings.TrimSpace(text) == "" {
+		return sheet{}, errors.New("the file is empty")
+	}
+	return sheet{}, fmt.Errorf("none of the first %d rows has a time beside a value; write rows such as 2027-03-01T09:00:00Z,42", sniffedRows)
+}
+
+func readText(reader io.Reader) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(reader, maxFileSize+1))
+	switch {
+	case err != nil:
+		return "", err
+	case len(data) > maxFileSize:
+		return "", fmt.Errorf("the file is larger than %d MiB; export it with a longer step", maxFileSize>>20)
+	}
+	if data, _, err = transform.Bytes(encoding.BOMOverride(transform.Nop), data); err != nil {
+		return "", fmt.Errorf("decode the text: %w", err)
+	}
+	text := strings.TrimRight(string(data), "\x00\x1a")
+	if strings.Contains(text, "\x00") {
+		return "", errors.New("the file is not text; save it as CSV in UTF-8")
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), nil
+}
+
+// split returns up to limit records, without comments and empty rows. Each line stands alone, so a stray quote spoils only one.
+func split(text string, separator rune, limit int) (records []record) {
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		fields := fieldsOf(strings.TrimSuffix(line, "\n"), separator)
+		for i, field := range fields {
+			fields[i] = strings.TrimFunc(field, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\ufeff\u200b'", r) })
+		}
+		for len(fields) > 0 && fields[len(fields)-1] == "" {
+			fields = fields[:len(fields)-1]
+		}
+		if len(fields) == 0 || strings.HasPrefix(fields[0], "#") {
+			continue
+		}
+		if records = append(records, record{number, fields}); len(records) == limit {
+			break
+		}
+	}
+	return records
+}
+
+func fieldsOf(line string, separator rune) []string {
+	switch {
+	case strings.Contains(line, `"`):
+		reader := csv.NewReader(strings.NewReader(line))
+		reader.Comma, reader.LazyQuotes, reader.TrimLeadingSpace = separator, true, separator != '\t'
+		if fields, err := reader.Read(); err == nil {
+			return fields
+		}
+	case separator == ' ':
+		return strings.Fields(line)
+	}
+	return strings.Split(line, string(separator))
+}
+
+// findTimes returns the column with the most times beside other cells, and its first such record, or -1.
+func findTimes(records []record) (first, column int) {
+	first, best := -1, 0
+	for candidate := range 20 {
+		if !anyPair(records, candidate) {
+			continue
+		}
+		start, score := -1, 0
+		for i, r := range records {
+			stamp, ok := readStamp(r.field(candidate))
+			if !ok {
+				continue
+			}
+			if start < 0 {
+				start = i
+			}
+			// Demand can look like a Unix time, but never like a date.
+			if score++; stamp.written {
+				score += sniffedRows
+			}
+		}
+		if score > best {
+			first, column, best = start, candidate, score
+		}
+	}
+	return first, column
+}
+
+// anyPair reports whether some record has a time in the column, and another cell.
+func anyPair(records []record, column int) bool {
+	return slices.ContainsFunc(records, func(r record) bool {
+		_, ok := readStamp(r.field(column))
+		return ok && len(r.fields) > 1
+	})
+}
+
+// take keeps the records from the first that has a time. It passes over repeated headers and a footer.
+func (s *sheet) take(records []record, first int) error {
+	for _, r := range records[:first] {
+		// A row of units may lie under the header, and a title above it.
+		if len(r.fields) > 1 && len(r.fields) >= len(s.header.fields) && !strings.ContainsAny(r.field(s.timeColumn), "0123456789") {
+			s.header = r
+		} else if len(r.fields) > 1 && looksNumeric(r.fields[len(r.fields)-1]) {
+			s.warnings = append(s.warnings, fmt.Sprintf("line %d has no time, and is left out", r.line))
+		}
+	}
+	last := len(records) - 1
+	for ; last > first && isProse(records[last].field(s.timeColumn)); last-- {
+		s.warnings = append(s.warnings, fmt.Sprintf("line %d has no time, and is left out", records[last].line))
+	}
+	for _, r := range records[first : last+1] {
+		switch {
+		case slices.ContainsFunc(records[:first], func(above record) bool { return slices.Equal(above.fields, r.fields) }):
+			continue
+		case len(r.fields) > maxColumns:
+			return fmt.Errorf("line %d has more than %d columns; export one series, such as a sum(...)", r.line, maxColumns)
+		case s.separator == ',' && len(s.header.fields) > 1 && len(r.fields) > len(s.header.fields):
+			return fmt.Errorf("line %d has more cells than the header on line %d; put quotes around a number that holds a comma", r.line, s.header.line)
+		}
+		s.rows, s.width = append(s.rows, r), max(s.width, len(r.fields))
+	}
+	s.joinDateAndTime()
+	return nil
+}
+
+// isProse tells a footer's label from a time that is merely misspelt.
+func isProse(text string) bool {
+	_, isTime := readStamp(text)
+	return !isTime && (text == "" || !unicode.IsDigit(rune(text[0])))
+}
+
+// joinDateAndTime moves a time of day that has its own column to the date before it.
+func (s *sheet) joinDateAndTime() {
+	next := s.timeColumn + 1
+	if !strings.Contains(s.rows[0].field(next), ":") || strings.Contains(s.rows[0].field(s.timeColumn), ":") {
+		return
+	}
+	for _, row := range s.rows {
+		if next < len(row.fields) {
+			row.fields[s.timeColumn] += " " + row.fields[next]
+			row.fields[next] = ""
+		}
+	}
+}

@@ -38,6 +38,11 @@ var (
 	sourceStale  = gauge("pool_source_stale", "1 once a source has had no answer for its staleAfter, and asks for nothing.", "pool", "source")
 	triggerValue = gauge("pool_trigger_value", "A trigger's latest value, before perNode.", "pool", "trigger")
 
+	demand         = gauge("pool_forecast_demand", "The latest value of the forecast's query.", "pool")
+	bound          = gauge("pool_forecast_bound", "What demand is foreseen to stay under during the lead time.", "pool")
+	coverage       = gauge("pool_forecast_coverage_ratio", "The share of recent bounds that demand stayed under.", "pool")
+	targetCoverage = gauge("pool_forecast_target_coverage_ratio", "The forecast's quantile.", "pool")
+
 	timeToWarm  = gauge("pool_time_to_warm_seconds", "The 90th percentile of the time that the latest new nodes took to warm.", "pool")
 	leadTime    = gauge("pool_lead_time_seconds", "The pool's leadTime.", "pool")
 	preemptions = counter("pool_preemptions_total", "Placeholders that gave way to other pods. Each is a cold start avoided.", "pool")

@@ -17,6 +17,7 @@ import (
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/source"
 	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
@@ -28,7 +29,10 @@ var noon = time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)
 func busyPool() *snapshot.Pool {
 	return &snapshot.Pool{
 		Name: "web", At: noon, Origin: store.OriginFile,
-		Config: config.Pool{Policy: scheduler.Policy{LeadTime: 5 * time.Minute}, CostPerHour: new(0.5)},
+		Config: config.Pool{
+			Policy: scheduler.Policy{LeadTime: 5 * time.Minute}, CostPerHour: new(0.5), Forecast: &config.Forecast{Quantile: 0.95},
+		},
+		Forecast: &source.ForecastReading{Known: true, Demand: 800, Bound: 900, Coverage: new(0.93)},
 		Record: store.Record{
 			Holds: []store.Hold{{ID: "over", ExpiresAt: noon}, {ID: "live", ExpiresAt: noon.Add(24 * time.Hour)}},
 			Overrides: store.Overrides{
@@ -116,6 +120,11 @@ func TestALeaderExportsEveryFigureOfAPool(t *testing.T) {
 		`source_stale{pool="web",source="trigger/stale"}`:                   1,
 		`trigger_value{pool="web",trigger="queue"}`:                         41.5,
 
+		`forecast_demand{pool="web"}`:                800,
+		`forecast_bound{pool="web"}`:                 900,
+		`forecast_coverage_ratio{pool="web"}`:        0.93,
+		`forecast_target_coverage_ratio{pool="web"}`: 0.95,
+
 		`time_to_warm_seconds{pool="web"}`:           95,
 		`lead_time_seconds{pool="web"}`:              300,
 		`preemptions_total{pool="web"}`:              6,
@@ -148,10 +157,12 @@ func TestAnUnknownFigureHasNoSeries(t *testing.T) {
 		"a frozen pool cannot be seen": {
 			func(p *snapshot.Pool) { p.Frozen, p.Status.Known = true, false }, []string{"wanted"},
 		},
-		"there is no price":       {func(p *snapshot.Pool) { p.Config.CostPerHour = nil }, []string{"idle_cost", "placeholder_hourly"}},
-		"no new node has warmed":  {func(p *snapshot.Pool) { p.Status.TimeToWarm = nil }, []string{"time_to_warm"}},
-		"there is no image cache": {func(p *snapshot.Pool) { p.Status.DaemonSet = provisioner.CacheStatus{} }, []string{"image_cache"}},
-		"the API made the pool":   {func(p *snapshot.Pool) { p.Origin = store.OriginAPI }, []string{"oldest_override"}},
+		"the forecast fails":       {func(p *snapshot.Pool) { p.Forecast.Known = false }, []string{"forecast_demand", "forecast_bound"}},
+		"no bound has been judged": {func(p *snapshot.Pool) { p.Forecast.Coverage = nil }, []string{"forecast_coverage"}},
+		"there is no price":        {func(p *snapshot.Pool) { p.Config.CostPerHour = nil }, []string{"idle_cost", "placeholder_hourly"}},
+		"no new node has warmed":   {func(p *snapshot.Pool) { p.Status.TimeToWarm = nil }, []string{"time_to_warm"}},
+		"there is no image cache":  {func(p *snapshot.Pool) { p.Status.DaemonSet = provisioner.CacheStatus{} }, []string{"image_cache"}},
+		"the API made the pool":    {func(p *snapshot.Pool) { p.Origin = store.OriginAPI }, []string{"oldest_override"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			pool := busyPool()

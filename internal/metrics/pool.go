@@ -21,6 +21,7 @@ func (s series) pool(pool *snapshot.Pool, sums totals, now time.Time) {
 		s.count(most, pool.Decision.MaxCount)
 		s.value(leadTime, pool.Config.Policy.LeadTime.Seconds())
 		s.sources(pool)
+		s.forecast(pool)
 		s.record(pool, now)
 	}
 	if pool.Status.Known {
@@ -54,6 +55,22 @@ func (s series) sources(pool *snapshot.Pool) {
 		if trigger.Value != nil && trigger.Problem == nil {
 			s.value(triggerValue, *trigger.Value, trigger.Name)
 		}
+	}
+}
+
+func (s series) forecast(pool *snapshot.Pool) {
+	settings, reading := pool.Config.Forecast, pool.Forecast
+	if settings == nil || reading == nil {
+		return
+	}
+	s.value(targetCoverage, settings.Quantile)
+	if !reading.Known {
+		return
+	}
+	s.value(demand, reading.Demand)
+	s.value(bound, reading.Bound)
+	if reading.Coverage != nil {
+		s.value(coverage, *reading.Coverage)
 	}
 }
 

@@ -1,0 +1,112 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/forewarm/forewarm/internal/testcluster"
+)
+
+// A browser is one tab of a headless Chromium.
+type browser struct {
+	t   *testing.T
+	tab context.Context
+}
+
+// openBrowser fails the test if the page throws, or breaks its Content-Security-Policy.
+func openBrowser(t *testing.T, url string) *browser {
+	t.Helper()
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(testcluster.Program(t, "chromium")), chromedp.WindowSize(1400, 1600), chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		// Chromium's sandbox does not start as root.
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+	)
+	program, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	tab, closeTab := chromedp.NewContext(program)
+	messages := chromedp.Console(tab)
+	var reader sync.WaitGroup
+	reader.Go(func() {
+		for message, err := range messages {
+			// The browser also logs each answer that is not a success, which some tests ask for.
+			if err == nil && message.Source != "network" && (message.Type == chromedp.ConsoleError || message.Type == chromedp.ConsoleException) {
+				t.Errorf("the page logged: %s (%s:%d)", message.Text, message.URL, message.Line+1)
+			}
+		}
+	})
+	t.Cleanup(func() {
+		closeTab()
+		stop()
+		reader.Wait()
+	})
+	b := &browser{t, tab}
+	b.do(chromedp.Navigate(url))
+	return b
+}
+
+// in returns the same tab for a subtest.
+func (b *browser) in(t *testing.T) *browser { return &browser{t, b.tab} }
+
+func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.tab, testcluster.Patience)
+	defer cancel()
+	require.NoError(b.t, chromedp.Do(ctx, steps...))
+}
+
+// press uses the keyboard, which unlike the pointer cannot miss a button that a live update has moved.
+func (b *browser) press(selector string) {
+	b.t.Helper()
+	b.fill(selector, "\r")
+}
+
+func (b *browser) fill(selector, keys string) {
+	b.t.Helper()
+	b.do(chromedp.SendKeys(chromedp.CSS(selector), keys))
+}
+
+// expect waits until a JavaScript expression has a value, as text.
+func (b *browser) expect(expression, want string) {
+	b.t.Helper()
+	b.await(expression, func(c *assert.CollectT, got string) { assert.Equal(c, want, got, expression) })
+}
+
+// sees waits until the elements that match show each of the texts. White space counts as one blank.
+func (b *browser) sees(selector string, texts ...string) {
+	b.t.Helper()
+	expression := fmt.Sprintf(`[...document.querySelectorAll(%q)].map(e => e.innerText ?? e.textContent).join(' ').replace(/\s+/g, ' ')`, selector)
+	b.await(expression, func(c *assert.CollectT, got string) {
+		for _, text := range texts {
+			assert.Contains(c, got, text, selector)
+		}
+	})
+}
+
+func (b *browser) counts(selector string, want int) {
+	b.t.Helper()
+	b.expect(fmt.Sprintf("document.querySelectorAll(%q).length", selector), fmt.Sprint(want))
+}
+
+func (b *browser) await(expression string, check func(*assert.CollectT, string)) {
+	b.t.Helper()
+	testcluster.Eventually(b.t, func(c *assert.CollectT) {
+		got, err := chromedp.Run(b.tab, chromedp.Evaluate[string]("Promise.resolve("+expression+").then(String)", chromedp.EvalAwaitPromise))
+		require.NoError(c, err, expression)
+		check(c, got)
+	})
+}
+
+func (b *browser) signIn(token string) {
+	b.t.Helper()
+	b.sees("#session", "Sign in")
+	b.press("#session")
+	b.fill("dialog input", token+"\r")
+	b.sees("#session", "Sign out")
+}

@@ -7,10 +7,6 @@ import (
 	"slices"
 	"time"
 
-	rbacv1 "k8s.io/api/rbac/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/watch"
 	"github.com/forewarm/forewarm/provisioner"
@@ -51,29 +47,6 @@ func (d *Daemon) watchedNamespaces() []string {
 		return nil
 	}
 	return slices.Compact(slices.Sorted(slices.Values(append([]string{d.options.Namespace}, d.options.PoolNamespaces...))))
-}
-
-func (d *Daemon) findOwner(ctx context.Context) (provisioner.Owner, error) {
-	owner, name := provisioner.Owner{Instance: d.options.Instance}, d.options.OwnerClusterRole
-	if name == "" {
-		return owner, nil
-	}
-	var missing error
-	d.waitFor(ctx, "ClusterRole "+name, time.Second, func() error {
-		role, err := d.options.Client.RbacV1().ClusterRoles().Get(ctx, name, metav1.GetOptions{})
-		switch {
-		case apierrors.IsNotFound(err):
-			missing = fmt.Errorf("find the --owner: %w", err)
-		case err != nil:
-			return err
-		default:
-			owner.Reference = &metav1.OwnerReference{
-				APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRole", Name: name, UID: role.UID,
-			}
-		}
-		return nil
-	})
-	return owner, missing
 }
 
 // waitFor polls until check passes, and meanwhile says why the daemon is not ready.

@@ -3,6 +3,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"slices"
@@ -101,13 +102,13 @@ func New(options Options) *Daemon {
 	return d
 }
 
-// Run works until ctx ends, and then leaves the cluster as it is. It fails if the Lease is lost.
+// Run works until ctx ends, and then leaves the cluster as it is. It fails if it has to start afresh.
 func (d *Daemon) Run(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancelCause(ctx)
 	d.startSources(ctx)
 	var background sync.WaitGroup
 	defer func() {
-		cancel()
+		cancel(nil)
 		d.queue.ShutDown()
 		d.writer.queue.ShutDown()
 		background.Wait()
@@ -134,7 +135,12 @@ func (d *Daemon) Run(ctx context.Context) error {
 		<-ctx.Done()
 		return nil
 	}
-	return d.lease.whileLeading(ctx, d.writer.run)
+	background.Go(func() { d.watchOwner(ctx, cancel) })
+	err := d.lease.whileLeading(ctx, d.writer.run)
+	if errors.Is(context.Cause(ctx), errOwnerReplaced) {
+		return errOwnerReplaced
+	}
+	return err
 }
 
 func (d *Daemon) startSources(ctx context.Context) {

@@ -35,14 +35,17 @@ func TestRenderListsEachObjectOnceAndExplainsWhatItLeavesOut(t *testing.T) {
 calendars: {gone: {ics: gone.ics}}
 pools:
   - {name: a, hardwareProfile: {cpu: 1}, nodeCount: 2, windows: [{calendar: gone, nodeCount: 9}]}
-  - {name: b, hardwareProfile: {cpu: 1}, namespace: shop}
+  - {name: b, hardwareProfile: {cpu: 1}, namespace: shop, backend: capacityBuffer, images: [shop]}
   - {name: c, workload: {kind: Deployment, name: shop}}`), 0o600))
 
 	got := forewarm(t, "render", "-c", path, "-o", "table")
-	assert.Equal(t, `KIND           NAMESPACE  NAME                  REPLICAS
-PriorityClass  -          forewarm-placeholder  -
-Deployment     warm       c3pp-a                2
-Deployment     shop       c3pp-b                0
+	assert.Equal(t, `KIND            NAMESPACE  NAME                  REPLICAS
+PriorityClass   -          forewarm-placeholder  -
+PriorityClass   -          forewarm-image-cache  -
+Deployment      warm       c3pp-a                2
+PodTemplate     shop       c3pp-b                -
+CapacityBuffer  shop       c3pp-b                0
+DaemonSet       shop       c3pp-b-images         -
 `, got.stdout)
 	assert.Zero(t, got.status)
 	assert.Contains(t, got.stderr, "pool c is left out: it takes its shape from Deployment shop, which needs the cluster")
@@ -51,7 +54,7 @@ Deployment     shop       c3pp-b                0
 	var list corev1.List
 	require.NoError(t, json.Unmarshal([]byte(forewarm(t, "render", "-c", path, "-o", "json").stdout), &list))
 	assert.Equal(t, "List", list.Kind)
-	assert.Len(t, list.Items, 3)
+	assert.Equal(t, 6, len(list.Items))
 
 	got = forewarm(t, "render", "-c", path, "--pool", "c")
 	assert.Equal(t, exitFailure, got.status)

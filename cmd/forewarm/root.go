@@ -39,6 +39,7 @@ func newRootCommand() *cobra.Command {
 		newPlanCommand(),
 		newRenderCommand(),
 		newBacktestCommand(),
+		newDoctorCommand(),
 		newRunCommand(),
 		newVersionCommand(),
 	)

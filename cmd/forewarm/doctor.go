@@ -1,0 +1,94 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/doctor"
+)
+
+func newDoctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor --config FILE",
+		Short: "Find out why a pool would not warm up",
+		Long: "Check a configuration against the live cluster, and give the fix for each finding. It changes nothing.\n" +
+			"The exit status is 1 if any finding is an error.",
+		Example: "  forewarm doctor --config forewarm.yaml\n  forewarm doctor --config forewarm.yaml --service-account forewarm/forewarm",
+		Args:    cobra.NoArgs,
+	}
+	path, output, install := addConfigFlag(cmd), addOutputFlag(cmd), addInstallationFlags(cmd)
+	requireFlags(cmd, "config")
+	kubeconfig := cmd.Flags().String("kubeconfig", "", "the kubeconfig `file` (default: $KUBECONFIG, ~/.kube/config, or the pod's own account)")
+	only := cmd.Flags().String("pool", "", "check only this `pool`")
+	account := cmd.Flags().String("service-account", "", "check the rights of the daemon's account, `namespace/name`, and not your own")
+	timeout := cmd.Flags().String("timeout", "5m", "the longest `duration` that all checks may take")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		options := doctor.Options{Instance: install.instance}
+		patience, err := config.ParseDuration(*timeout)
+		if err != nil {
+			return wrongCall(fmt.Errorf("--timeout: %w", err))
+		}
+		namespace, name, _ := strings.Cut(*account, "/")
+		if *account != "" {
+			if namespace == "" || name == "" || strings.Contains(name, "/") {
+				return wrongCall(errors.New("--service-account: write namespace/name"))
+			}
+			options.Account = &types.NamespacedName{Namespace: namespace, Name: name}
+		}
+		file, pools, err := loadPools(cmd, *path, *only)
+		if err != nil {
+			return err
+		}
+		found, err := connect(*kubeconfig, cmp.Or(install.namespace, file.Namespace, namespace))
+		if err != nil {
+			return err
+		}
+		install.namespace = found.namespace
+		install.fill(pools)
+		options.Client, options.Dynamic, options.Namespace = found.client, found.dynamic, found.namespace
+		options.Pools, options.Calendars = pools, file.Calendars
+
+		ctx, cancel := context.WithTimeoutCause(cmd.Context(), patience, fmt.Errorf("the checks took longer than --timeout %s", *timeout))
+		defer cancel()
+		findings, err := doctor.Run(ctx, options, time.Now())
+		if err != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+		return reportFindings(cmd.OutOrStdout(), output, findings, len(pools))
+	}
+	return cmd
+}
+
+func reportFindings(out io.Writer, format *choice, findings []doctor.Finding, pools int) error {
+	counts := map[doctor.Severity]int{}
+	for _, finding := range findings {
+		counts[finding.Severity]++
+	}
+	err := printData(out, format, findings, func(w io.Writer) {
+		for _, finding := range findings {
+			about := "installation"
+			if finding.Pool != "" {
+				about = "pool " + finding.Pool
+			}
+			fmt.Fprintf(w, "%s: %s: %s [%s]\n    fix: %s\n", finding.Severity, about, printable(finding.Message), finding.Check, printable(finding.Fix))
+		}
+		fmt.Fprintf(w, "Checked %s: %s, %s", counted(pools, "pool"), counted(counts[doctor.Error], "error"), counted(counts[doctor.Warning], "warning"))
+		if unchecked := counts[doctor.Unchecked]; unchecked > 0 {
+			fmt.Fprintf(w, ", %d unchecked", unchecked)
+		}
+		fmt.Fprintln(w, ".")
+	})
+	if err == nil && counts[doctor.Error] > 0 {
+		return errReported
+	}
+	return err
+}

@@ -1,0 +1,66 @@
+package doctor
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/source"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+const onlyInCluster = "if only the daemon's pod can reach it, run doctor there"
+
+// outOfReach matches the failures that may come from where doctor runs: a cluster's DNS names, and the pod's mounted files.
+// It goes by the text because the sources' errors keep no chain, whose links could hold a secret.
+var outOfReach = regexp.MustCompile(`dial tcp|no answer in time|deadline exceeded|no such file|permission denied`)
+
+func (e *exam) checkQueries(ctx context.Context) {
+	if forecast := e.pool.Forecast; forecast != nil {
+		e.poll(ctx, "the forecast", config.Trigger{Endpoint: forecast.Prometheus, Query: forecast.Query})
+	}
+	for _, trigger := range e.pool.Triggers {
+		e.poll(ctx, "trigger "+trigger.Name, trigger)
+	}
+}
+
+func (e *exam) poll(ctx context.Context, what string, trigger config.Trigger) {
+	switch _, err := source.PollTrigger(ctx, trigger); {
+	case err == nil:
+	case outOfReach.MatchString(err.Error()):
+		e.add(Warning, "query", what+" cannot be read from here: "+err.Error(), "check the url and httpConfig; "+onlyInCluster)
+	case trigger.Query != "":
+		e.add(Error, "query", what+": "+err.Error(), "try the query in Prometheus until it gives one number")
+	default:
+		e.add(Error, "query", what+": "+err.Error(), "correct the trigger's url, httpConfig or valueLocation")
+	}
+}
+
+// checkCalendars loads the calendars that the pools use, and returns those that it could.
+func (c *cluster) checkCalendars(ctx context.Context, r *report) map[string]scheduler.Calendar {
+	used := map[string]config.Calendar{}
+	for _, pool := range c.Pools {
+		names := pool.Policy.CalendarNames()
+		if pool.Forecast != nil {
+			names = append(names, pool.Forecast.Holidays...)
+		}
+		for _, name := range names {
+			used[name] = c.Calendars[name]
+		}
+	}
+	calendars := source.NewCalendars(nil, slog.New(slog.DiscardHandler))
+	defer calendars.Close()
+	calendars.Set(used)
+	if r.unreadable("calendar", calendars.Wait(ctx)) {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(used)) {
+		if problem := calendars.Problem(name); problem != nil {
+			r.add(Warning, "calendar", "calendar "+name+": "+problem.Error(), "correct the document or its address; "+onlyInCluster)
+		}
+	}
+	return calendars.Get()
+}

@@ -1,0 +1,52 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/forewarm/forewarm/internal/workload"
+	"github.com/forewarm/forewarm/provisioner"
+)
+
+// follow gives the pool its workload's shape, and reports false if it has none to check.
+func (e *exam) follow(ctx context.Context) bool {
+	if e.pool.Workload == nil {
+		return true
+	}
+	ref := workload.Ref(e.pool)
+	found, err := workload.Get(ctx, e.Client, ref)
+	if apierrors.IsNotFound(err) {
+		e.add(Error, "workload", workload.Name(ref)+" does not exist, so the pool has no shape", "correct the workload's kind, namespace and name, or deploy it")
+		return false
+	}
+	if e.unreadable("workload", err) {
+		return false
+	}
+	e.followed, e.pool = found, found.Shape.Fill(e.pool)
+	if len(e.pool.Spec.Requests) == 0 && !e.pool.Spec.DisablePlaceholders {
+		e.add(Error, "workload", workload.Name(ref)+" requests no resources, so a placeholder would hold nothing", "give its containers requests, or the pool a hardwareProfile")
+		return false
+	}
+	return true
+}
+
+func (e *exam) checkHardAffinity() {
+	if e.followed == nil || !e.followed.HardAffinity {
+		return
+	}
+	name, soft := e.followed.Shape.Of, "use the soft form (forewarm affinity "+e.pool.Name+" --soft)"
+	if e.objects.DaemonSet == nil {
+		e.add(Error, "hard-affinity", name+" waits for a ready image-cache pod, and this pool has none", "turn the pool's image cache on, or "+soft)
+		return
+	}
+	own, _ := e.rankOf("", e.followed.PriorityClassName)
+	if cache, _ := e.rankOf("", provisioner.ImageCacheClass); own.value > cache.value {
+		e.add(Error, "hard-affinity", fmt.Sprintf("%s needs a cache pod beside it but outranks it, with %s against %d, so it can preempt no placeholder", name, own, cache.value),
+			fmt.Sprintf("give it a class of at most %d, or %s", cache.value, soft))
+	}
+	e.add(Warning, "hard-affinity",
+		name+" has the hard image affinity: Karpenter launches no node for its pods, and Cluster Autoscaler none from zero, so they wait for the nodes that placeholders bring",
+		soft+", or make sure that the pool always asks for at least one placeholder")
+}

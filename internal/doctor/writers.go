@@ -1,0 +1,117 @@
+package doctor
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/forewarm/forewarm/provisioner"
+)
+
+// ownManager is the field manager of the daemon's writes.
+const ownManager = "forewarm"
+
+// deployerMarks are the labels and annotations by which a deployment tool claims an object.
+var deployerMarks = []struct{ key, tool string }{
+	{"argocd.argoproj.io/tracking-id", "Argo CD"},
+	{"kustomize.toolkit.fluxcd.io/name", "Flux"},
+	{"meta.helm.sh/release-name", "Helm"},
+}
+
+func (e *exam) checkOtherWriters(ctx context.Context) {
+	objects := e.objects
+	objects.PriorityClasses = nil
+	for _, object := range objects.List() {
+		kind := object.GetObjectKind().GroupVersionKind()
+		if kind.Group == bufferGroup {
+			if kind.Version = e.bufferVersion(ctx); kind.Version == "" {
+				continue
+			}
+		}
+		e.checkObject(ctx, kind, object.(metav1.Object).GetName())
+	}
+	if e.objects.Deployment != nil {
+		e.checkAutoscalers(ctx, e.objects.Deployment.Name)
+	}
+}
+
+// bufferVersion is empty, with a finding, if the cluster serves no CapacityBuffer that the daemon can write.
+func (e *exam) bufferVersion(ctx context.Context) string {
+	for _, version := range e.versionsOf(bufferGroup) {
+		var served metav1.APIResourceList
+		if e.unreadable("capacity-buffer", e.Client.Discovery().RESTClient().Get().AbsPath("/apis", version.GroupVersion).Do(ctx).Into(&served)) {
+			return ""
+		}
+		for _, found := range served.APIResources {
+			if found.Name == "capacitybuffers" && found.Namespaced {
+				return version.Version
+			}
+		}
+	}
+	e.add(Error, "capacity-buffer", "the cluster serves no namespaced CapacityBuffer",
+		"turn capacity buffers on in Karpenter 1.14 or Cluster Autoscaler 1.34.5 or later, or use backend: deployment")
+	return ""
+}
+
+func (e *exam) checkObject(ctx context.Context, kind schema.GroupVersionKind, name string) {
+	resource, _ := meta.UnsafeGuessKindToResource(kind) // right for these four kinds
+	live, err := e.Dynamic.Resource(resource).Namespace(e.pool.Spec.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || e.unreadable("other-writer", err) {
+		return
+	}
+	what := fmt.Sprintf("%s %s/%s", kind.Kind, live.GetNamespace(), name)
+	switch instance := live.GetLabels()[provisioner.LabelInstance]; instance {
+	case e.Instance:
+		e.checkManagers(what, live)
+	case "":
+		e.add(Error, "name-conflict", what+" exists and is not Forewarm's, so the daemon leaves it alone", "delete it, or rename the pool")
+	default:
+		e.add(Error, "name-conflict", fmt.Sprintf("%s belongs to instance %s, not %s", what, instance, e.Instance),
+			"rename the pool; if that is the installation you meant, pass --instance "+instance)
+	}
+}
+
+func (e *exam) checkManagers(what string, live *unstructured.Unstructured) {
+	for _, mark := range deployerMarks {
+		if live.GetLabels()[mark.key] != "" || live.GetAnnotations()[mark.key] != "" {
+			e.add(Warning, "other-writer", fmt.Sprintf("%s also manages %s, and may undo each change of count", mark.tool, what),
+				"remove the object from what "+mark.tool+" deploys; the daemon creates it")
+		}
+	}
+	for _, entry := range live.GetManagedFields() {
+		var fields struct {
+			Spec struct {
+				Replicas *struct{} `json:"f:replicas"`
+			} `json:"f:spec"`
+		}
+		if entry.Manager != ownManager && entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.Raw, &fields) == nil && fields.Spec.Replicas != nil {
+			e.add(Warning, "other-writer", fmt.Sprintf("%q has set the replicas of %s, and the daemon undoes that", entry.Manager, what),
+				"stop it from scaling this object; change the count with forewarm hold, ensure or suspend")
+		}
+	}
+}
+
+func (e *exam) checkAutoscalers(ctx context.Context, deployment string) {
+	list, err := e.Client.AutoscalingV2().HorizontalPodAutoscalers(e.pool.Spec.Namespace).List(ctx, metav1.ListOptions{})
+	if e.unreadable("other-writer", err) {
+		return
+	}
+	for _, autoscaler := range list.Items {
+		if target := autoscaler.Spec.ScaleTargetRef; !strings.EqualFold(target.Kind, "Deployment") || target.Name != deployment {
+			continue
+		}
+		culprit := "it"
+		if owner := metav1.GetControllerOf(&autoscaler); owner != nil {
+			culprit = owner.Kind + " " + owner.Name + ", which makes it"
+		}
+		e.add(Error, "other-writer", fmt.Sprintf("HorizontalPodAutoscaler %s/%s scales %s too, so the count would swing between the two", autoscaler.Namespace, autoscaler.Name, deployment),
+			"delete "+culprit+"; a trigger in the pool can take its place")
+	}
+}

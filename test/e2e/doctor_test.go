@@ -1,0 +1,41 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/forewarm/forewarm/internal/testcluster"
+)
+
+func TestDoctorFailsOnErrorsAndNotOnWarnings(t *testing.T) {
+	t.Parallel()
+	binary, err := testcluster.Binary()
+	require.NoError(t, err)
+	namespace, path := cluster.Namespace(t), filepath.Join(t.TempDir(), "forewarm.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(`
+x-pool: &pool {hardwareProfile: {cpu: 1}, nodeSelector: {test: doctor}}
+pools: [{<<: *pool, name: cold}, {<<: *pool, name: private, imagePullSecrets: [registry]}]`), 0o600))
+
+	for _, c := range []struct {
+		args   []string
+		status int
+		want   string
+	}{
+		{[]string{"--pool", "cold"}, 0, `(?s)^warning: pool cold: no node matches .*\[nodes\]\n    fix: .*\nChecked 1 pool: 0 errors, 1 warning\.\n$`},
+		{nil, 1, "error: pool private: pull secret registry does not exist in namespace " + namespace},
+		{[]string{"--output", "json"}, 1, `"severity": "error",\s+"check": "pull-secret",\s+"pool": "private"`},
+		{[]string{"--service-account", namespace + "/default"}, 1, "error: installation: across the cluster, ServiceAccount " + namespace + "/default may not"},
+		{[]string{"--service-account", "default"}, 2, "write namespace/name"},
+	} {
+		doctor := exec.CommandContext(t.Context(), binary, append([]string{"doctor", "-c", path, "-n", namespace, "--kubeconfig", cluster.Kubeconfig}, c.args...)...)
+		doctor.Env = testcluster.Environment()
+		output, _ := doctor.CombinedOutput()
+		assert.Equal(t, c.status, doctor.ProcessState.ExitCode(), c.args)
+		assert.Regexp(t, c.want, string(output))
+	}
+}

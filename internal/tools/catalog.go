@@ -10,6 +10,7 @@ type pkg struct {
 	conda   []string // conda-forge packages
 	debian  *deb
 	release *release
+	module  string // a Go command, built from source
 }
 
 const github = "https://github.com/"
@@ -46,13 +47,11 @@ var catalog = []pkg{
 		release: &prometheusRelease,
 	},
 	{
-		name: "alertmanager", version: "0.25.0", programs: []string{"alertmanager"},
+		// Debian's build reads its templates from a fixed path, so it cannot run unpacked.
+		// From 0.32 the module lacks the built web pages that it embeds.
+		name: "alertmanager", version: "0.31.1", programs: []string{"alertmanager"},
 		system: []string{"alertmanager", "prometheus-alertmanager"},
-		debian: &deb{name: "prometheus-alertmanager", folder: "usr/bin", prefix: "prometheus-"},
-		release: &release{
-			folder: github + "prometheus/alertmanager/releases/download/v{version}",
-			file:   "alertmanager-{version}.linux-{arch}.tar.gz", checksums: "sha256sums.txt",
-		},
+		module: "github.com/prometheus/alertmanager/cmd/alertmanager",
 	},
 	{
 		name: "helm", version: "4.2.0", programs: []string{"helm"},

@@ -13,7 +13,6 @@ import (
 type deb struct {
 	name          string
 	folder        string // where it keeps its programs
-	prefix        string // what the distribution puts before their names
 	withLibraries bool   // also unpack the dependencies that this machine lacks
 }
 
@@ -69,7 +68,7 @@ func unpackDebs(ctx context.Context, archives, root string) error {
 
 // expose makes an unpacked program runnable at path.
 func (d deb) expose(root, program, path string) error {
-	unpacked := filepath.Join(root, d.folder, d.prefix+program)
+	unpacked := filepath.Join(root, d.folder, program)
 	if _, err := os.Stat(unpacked); err != nil {
 		return err
 	}

@@ -90,6 +90,9 @@ func (p pkg) sources() []source {
 	if p.release != nil && runtime.GOOS == "linux" {
 		usable = append(usable, source{"its makers' release", installRelease})
 	}
+	if p.module != "" {
+		usable = append(usable, source{"its Go module, which takes a few minutes", installModule})
+	}
 	return usable
 }
 
@@ -152,6 +155,12 @@ func installConda(ctx context.Context, p pkg, home string) error {
 		args = append(args, name+"="+p.version)
 	}
 	return run(exec.CommandContext(ctx, condaClient(), args...))
+}
+
+func installModule(ctx context.Context, p pkg, home string) error {
+	cmd := exec.CommandContext(ctx, "go", "install", p.module+"@v"+p.version)
+	cmd.Env = append(os.Environ(), "GOBIN="+filepath.Join(home, "bin"))
+	return run(cmd)
 }
 
 func run(cmd *exec.Cmd) error {

@@ -88,7 +88,7 @@ func TestAnInterruptedInstallIsNotUsed(t *testing.T) {
 
 func TestEveryDownloadIsPinnedAndOverHTTPS(t *testing.T) {
 	for _, p := range catalog {
-		if p.conda != nil || p.release != nil {
+		if p.conda != nil || p.release != nil || p.module != "" {
 			assert.NotEmpty(t, p.version, p.name)
 		}
 		if p.release != nil {

@@ -170,3 +170,15 @@ func TestPrometheusKeepsWeeksOfHistoryAcrossARestart(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, string(body), `"120000"`)
 }
+
+func TestANodeIsLaunchedOnlyAfterTheBatchWindow(t *testing.T) {
+	const window = 2 * time.Second
+	namespace := cluster.Namespace(t)
+	group := cluster.NodeGroup(t, NodeGroup{Node: Node{Labels: own(namespace)}, BatchWindow: window})
+	began := time.Now()
+
+	create(t, podOf(namespace, "waits", "1", "app"))
+
+	Eventually(t, func(c *assert.CollectT) { assert.Equal(c, 1, group.Launches()) })
+	assert.GreaterOrEqual(t, time.Since(began), window)
+}

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	corelisters "k8s.io/client-go/listers/core/v1"
 )
 
@@ -22,6 +23,8 @@ type NodeGroup struct {
 	Zones []string
 	// Delay is the time from launch to Ready.
 	Delay time.Duration
+	// BatchWindow is how long a pod must be unschedulable before a node is launched for it. Karpenter's is a second.
+	BatchWindow time.Duration
 	// Max caps the group's size. Zero is no cap.
 	Max int
 	// RemoveAfter is how long a node may hold only DaemonSet pods. Zero keeps it for ever.
@@ -124,8 +127,9 @@ type autoscaler struct {
 	pods    corelisters.PodLister
 	nodes   corelisters.NodeLister
 
-	mu        sync.Mutex
-	launchers []*Launcher
+	mu           sync.Mutex
+	launchers    []*Launcher
+	waitingSince map[types.UID]time.Time
 }
 
 func (a *autoscaler) run(ctx context.Context) {
@@ -143,6 +147,7 @@ func (a *autoscaler) scan(ctx context.Context, now time.Time) {
 		return
 	}
 	placed, pending := sortPods(pods)
+	a.noteWaiting(pending, now)
 	for _, pod := range pending {
 		if m := a.place(pod, placed, now); m != nil {
 			placed[m.node.Name] = append(placed[m.node.Name], pod)
@@ -155,6 +160,14 @@ func (a *autoscaler) scan(ctx context.Context, now time.Time) {
 	}
 }
 
+func (a *autoscaler) noteWaiting(pending []*corev1.Pod, now time.Time) {
+	since := map[types.UID]time.Time{}
+	for _, pod := range pending {
+		since[pod.UID] = cmp.Or(a.waitingSince[pod.UID], now)
+	}
+	a.waitingSince = since
+}
+
 // place tries the machines already launched first, so that waiting pods never buy a node twice.
 func (a *autoscaler) place(pod *corev1.Pod, placed map[string][]*corev1.Pod, now time.Time) *machine {
 	for _, l := range a.launchers {
@@ -165,6 +178,9 @@ func (a *autoscaler) place(pod *corev1.Pod, placed map[string][]*corev1.Pod, now
 		}
 	}
 	for _, l := range a.launchers {
+		if now.Sub(a.waitingSince[pod.UID]) < l.group.BatchWindow {
+			continue
+		}
 		if m := l.launchFor(pod, now); m != nil {
 			return m
 		}

@@ -26,8 +26,7 @@ type promise struct {
 	given, fixed float64
 	// learnt is set if the experts gave advice.
 	learnt  bool
-	advice  advice
-	blended float64
+	blended mixture
 }
 
 // record keeps the score of a model's promises.
@@ -52,7 +51,7 @@ func (r *record) add(p promise, rise float64) {
 	r.cost.add(pinball(rise-p.given, r.quantile))
 	r.fixedCost.add(pinball(rise-p.fixed, r.quantile))
 	if p.learnt {
-		r.recentCost.add(pinball(rise-p.blended, r.quantile))
+		r.recentCost.add(pinball(rise-p.blended.headroom, r.quantile))
 		r.recentFixedCost.add(pinball(rise-p.fixed, r.quantile))
 	}
 }

@@ -6,37 +6,57 @@ import "math"
 type blend struct {
 	quantile, overlap float64
 	weights           advice
-	// correction is added to the headroom, in units of the step's scale.
-	correction float64
 	// discord is how far the experts have lately been from their mean.
 	discord average
+	// correction is added to the headroom, in units of the step's scale.
+	correction float64
+	// Misses come in runs when a pattern breaks, so the last few are added too. Caution is the factor on them.
+	misses  average
+	caution float64
+}
+
+// mixture is one step's headroom, and what went into it.
+type mixture struct {
+	headroom      float64
+	advice        advice
+	scale, misses float64
 }
 
 const evenWeight = 1 / float64(len(advice{}))
 
 func newBlend(options Options) blend {
-	b := blend{quantile: options.Quantile, overlap: options.overlap(), discord: newAverage(3 * options.horizon())}
+	b := blend{
+		quantile: options.Quantile, overlap: options.overlap(), caution: 0.5,
+		discord: newAverage(3 * options.horizon()), misses: newAverage(3 * options.horizon()),
+	}
 	for i := range b.weights {
 		b.weights[i] = evenWeight
 	}
 	return b
 }
 
-func (b *blend) headroom(a advice, scale float64) float64 {
-	return dot(b.weights[:], a[:]) + b.correction*scale
+func (b *blend) mix(a advice, scale float64) mixture {
+	headroom := dot(b.weights[:], a[:]) + b.correction*scale + b.caution*b.misses.value
+	return mixture{headroom, a, scale, b.misses.value}
 }
 
-// learn moves weight to the experts that lay on the right side of the blend, by exponentiated gradient descent.
-func (b *blend) learn(a advice, blended, rise float64) {
-	if rise <= 0 && blended <= 0 {
+// learn takes one step down the cost of a mixture, now that the rise is known.
+func (b *blend) learn(m mixture, rise float64) {
+	b.misses.add(clamp(rise-m.headroom, 0, 3*m.scale))
+	if rise <= 0 && m.headroom <= 0 {
 		return
 	}
 	slope := b.quantile - 1
-	if rise > blended {
+	if rise > m.headroom {
 		slope = b.quantile
 	}
 	b.correction = clamp(b.correction+0.015*slope/b.overlap, -2, 4)
+	b.caution = clamp(b.caution+0.5*slope*min(3, m.misses/m.scale)/b.overlap, 0, 4)
+	b.reweigh(m.advice, slope)
+}
 
+// reweigh moves weight to the experts that lay on the right side of the blend, by exponentiated gradient descent.
+func (b *blend) reweigh(a advice, slope float64) {
 	mean, discord := dot(b.weights[:], a[:]), 0.0
 	for _, headroom := range a {
 		discord += evenWeight * math.Abs(headroom-mean)

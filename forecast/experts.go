@@ -102,7 +102,7 @@ func (e *experts) tidy(headroom, scale float64) float64 {
 		headroom = math.Round(headroom)
 	}
 	if headroom > 0.03*scale {
-		return headroom
+		return min(headroom, 2*float64(e.highest))
 	}
 	return 0
 }

@@ -166,10 +166,10 @@ func (m *Model) predict(present *row) {
 	p := promise{made: true, demand: float32(m.latest.Demand), fixed: m.experts.fixed, given: m.experts.fixed}
 	m.latest.Method = MethodFixed
 	if present != nil {
-		p.advice, p.learnt = m.experts.advise(present), true
-		p.blended = m.experts.tidy(m.blend.headroom(p.advice, present.scale), present.scale)
+		p.blended, p.learnt = m.blend.mix(m.experts.advise(present), present.scale), true
+		p.blended.headroom = m.experts.tidy(p.blended.headroom, present.scale)
 		if !m.record.losing() {
-			p.given, m.latest.Method = p.blended, MethodModel
+			p.given, m.latest.Method = p.blended.headroom, MethodModel
 		}
 	}
 	m.latest.Bound = m.latest.Demand + p.given
@@ -192,6 +192,6 @@ func (m *Model) judge() {
 	rise := max(0, float64(peak-p.demand))
 	m.record.add(p, rise)
 	if p.learnt {
-		m.blend.learn(p.advice, p.blended, rise)
+		m.blend.learn(p.blended, rise)
 	}
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/forewarm/forewarm/scheduler"
 )
 
+// mostForeseen bounds the future starts that one answer looks at, each of which is a decision over all the holds.
+const mostForeseen = 25
+
 func (s *server) listHolds(c *call) (api.HoldList, error) {
 	pool, err := s.snapshotOf(c)
 	if err != nil {
@@ -79,6 +82,9 @@ func (s shares) queueAt(at time.Time) queue {
 	if known, found := s.queues[at]; found {
 		return known
 	}
+	if at.After(s.pool.At) && len(s.queues) >= mostForeseen {
+		return queue{}
+	}
 	q := queue{decision: s.pool.Decision, before: map[string]int{}}
 	if at.After(s.pool.At) {
 		q.decision = s.pool.DecideAt(at)
@@ -95,38 +101,32 @@ func (s shares) queueAt(at time.Time) queue {
 }
 
 func (s shares) of(stored store.Hold) api.Hold {
-	at := s.pool.At
+	hold, at := undecided(s.pool.Name, stored, s.blind), s.pool.At
 	_, inForce := s.pool.Decision.HoldCounts[stored.ID]
-	if !inForce {
-		at = stored.StartAt
+	if from := stored.StartAt.Add(-s.pool.Config.Policy.LeadTime); from.After(at) && !s.pool.Frozen {
+		at, hold.State, hold.Warm = stored.StartAt, api.HoldScheduled, new(0)
+		hold.Message = fmt.Sprintf("Starts to warm %d on %s.", hold.Wanted, from.In(zoneOf(s.pool.Config)).Format("Mon 2 Jan 15:04 MST"))
 	}
 	q := s.queueAt(at)
 	wanted, decided := q.decision.HoldCounts[stored.ID]
 	if !decided {
-		return undecided(s.pool.Name, stored, s.blind)
+		return hold
 	}
-	hold, before, ceiling := undecided(s.pool.Name, stored, s.blind), q.before[stored.ID], s.ceiling(q.decision)
+	before, ceiling := q.before[stored.ID], s.ceiling(q.decision)
 	granted := max(0, min(wanted, ceiling.Count-before))
-	hold.Wanted, hold.Granted = wanted, &granted
-	var cut string
-	if granted < wanted {
+	if hold.Wanted, hold.Granted = wanted, &granted; granted < wanted {
 		hold.Cap = &ceiling
-		cut = fmt.Sprintf(" Only %d granted: %s.", granted, explainCap(ceiling, before))
 	}
-
-	switch {
-	case !inForce:
-		from := stored.StartAt.Add(-s.pool.Config.Policy.LeadTime).In(zoneOf(s.pool.Config))
-		hold.State, hold.Warm = api.HoldScheduled, new(0)
-		hold.Message = fmt.Sprintf("Starts to warm %d on %s.", wanted, from.Format("Mon 2 Jan 15:04 MST"))
-	case s.blind == "":
+	if inForce && s.blind == "" {
 		hold.Warm = new(max(0, min(granted, s.pool.Status.Warm-before)))
 		hold.State, hold.Ready, hold.Message = progress(hold)
-		if short := meta.FindStatusCondition(s.pool.Status.Conditions, provisioner.ConditionShort); short != nil && hold.State == api.HoldWarming {
-			hold.Message += " " + shorten(short.Message, 300)
-		}
 	}
-	hold.Message += cut
+	if short := meta.FindStatusCondition(s.pool.Status.Conditions, provisioner.ConditionShort); short != nil && hold.State == api.HoldWarming {
+		hold.Message += fmt.Sprintf(" The pool is short: %s", shorten(short.Message, 300))
+	}
+	if hold.Cap != nil {
+		hold.Message += fmt.Sprintf(" Only %d granted: %s.", granted, explainCap(ceiling, before))
+	}
 	return hold
 }
 

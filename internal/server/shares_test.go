@@ -97,3 +97,17 @@ func TestHoldsShareTheCapAndTheWarmPlaceholders(t *testing.T) {
 		})
 	}
 }
+
+func TestOneAnswerForeseesOnlySoManyStarts(t *testing.T) {
+	pool := &snapshot.Pool{}
+	for i := range mostHolds - 1 {
+		pool.Record.Holds = append(pool.Record.Holds, store.Hold{NodeCount: 1, StartAt: noon.Add(time.Duration(1+i) * time.Minute)})
+	}
+	pool.Record.Holds = append(pool.Record.Holds, store.Hold{NodeCount: 1})
+	holds := holdsOf(&call{now: noon}, decided(pool))
+	assert.NotNil(t, holds[0].Granted)
+	assert.Nil(t, holds[500].Granted)
+	assert.EqualValues(t, "scheduled", holds[500].State)
+	assert.NotNil(t, holds[mostHolds-1].Granted, "a hold in force always has its share")
+	assert.Equal(t, new(0), newShares(pool, snapshot.Daemon{}).of(pool.Record.Holds[500]).Granted, "and so has one that is asked for alone")
+}

@@ -40,8 +40,8 @@ type Sample struct {
 // ForecastPoint is the forecast for one instant ahead.
 type ForecastPoint struct {
 	At     time.Time `json:"at"`
-	Demand *float64  `json:"demand" doc:"The expected demand."`
-	Bound  *float64  `json:"bound"`
+	Demand *float64  `json:"demand" doc:"The usual demand at that time."`
+	Bound  *float64  `json:"bound" doc:"The usual peak."`
 }
 
 // Forecast is a pool's demand and what is foreseen for its lead time. A figure that is not known is null.
@@ -56,7 +56,7 @@ type Forecast struct {
 	PerNode     float64          `json:"perNode"`
 	Quantile    float64          `json:"quantile"`
 	ObserveOnly bool             `json:"observeOnly,omitempty"`
-	Method      string           `json:"method,omitempty"`
+	Method      string           `json:"method,omitempty" doc:"model, or fixed while a fixed headroom stands in."`
 	Coverage    *float64         `json:"coverage,omitempty" doc:"The share of the time in which demand stayed under the bound."`
 	CostRatio   *float64         `json:"costRatio,omitempty"`
 }

@@ -30,17 +30,33 @@ func (s *server) getForecast(c *call) (*api.Forecast, error) {
 }
 
 func forecastOf(pool *snapshot.Pool) *api.Forecast {
-	settings := pool.Config.Forecast
+	settings, reading := pool.Config.Forecast, pool.Forecast
 	i := slices.IndexFunc(pool.Decision.Proposals, func(p scheduler.Proposal) bool { return p.Source == "forecast" })
-	if settings == nil || i < 0 {
+	if settings == nil || reading == nil || i < 0 {
 		return nil
 	}
 	proposal := pool.Decision.Proposals[i]
-	forecast := &api.Forecast{Health: proposal.Health, PerNode: settings.PerNode, Quantile: settings.Quantile, ObserveOnly: settings.ObserveOnly}
-	if proposal.Health == scheduler.HealthOK || proposal.Health == scheduler.HealthUnknown && proposal.Total > 0 {
+	forecast := &api.Forecast{
+		At: reading.At.UTC(), Health: proposal.Health, Problem: textOf(reading.Problem),
+		PerNode: settings.PerNode, Quantile: settings.Quantile, ObserveOnly: settings.ObserveOnly,
+		Method: reading.Method, Coverage: reading.Coverage, CostRatio: reading.CostRatio,
+	}
+	switch {
+	case proposal.Health == scheduler.HealthStale:
+	case !reading.At.IsZero():
+		forecast.Demand, forecast.Bound, forecast.Replicas = finite(reading.Demand), finite(reading.Bound), &proposal.Total
+	case proposal.Total > 0: // remembered from before a restart
 		forecast.Replicas = &proposal.Total
 	}
 	return forecast
 }
 
-func outlookOf(*snapshot.Pool) []api.ForecastPoint { return []api.ForecastPoint{} }
+func outlookOf(pool *snapshot.Pool) []api.ForecastPoint {
+	outlook := []api.ForecastPoint{}
+	if pool.Forecast != nil {
+		for _, point := range pool.Forecast.Outlook {
+			outlook = append(outlook, api.ForecastPoint{At: point.At.UTC(), Demand: finite(point.Demand), Bound: finite(point.Bound)})
+		}
+	}
+	return outlook
+}

@@ -113,7 +113,7 @@ func (c *Calendar) readCountry(country, region value) {
 
 func (f *File) calendarName(v value) string {
 	name, ok := v.scalar()
-	if _, known := f.Calendars[name]; ok && !known && !v.reader.full() {
+	if _, known := f.Calendars[name]; ok && !known {
 		fix := "define it under calendars, at the top of the file"
 		if len(f.Calendars) > 0 {
 			fix = choose(name, slices.Sorted(maps.Keys(f.Calendars)))

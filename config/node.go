@@ -36,6 +36,11 @@ type entry struct {
 	node *node
 }
 
+// continues is true of what follows the comma in {key: one,two}, which YAML reads as a key with no value.
+func (e entry) continues(previous entry) bool {
+	return e.node.kind == blankNode && previous.node.kind == scalarNode && e.line == previous.line
+}
+
 func (n *node) index(key string) int {
 	return slices.IndexFunc(n.entries, func(e entry) bool { return e.key == key })
 }

@@ -70,6 +70,7 @@ func TestBadFiles(t *testing.T) {
 		"maxHoldTTL: 0s":                         "1: maxHoldTTL: … from 1s to 366d",
 		"timezone: Europe/Berlni":                "1: timezone: … did you mean Europe/Berlin?",
 		"timezone: New York":                     "1: timezone: … did you mean America/New_York?",
+		"timezone: est":                          "1: timezone: … no daylight saving time … America/New_York",
 		"timezone: PST":                          "1: timezone: … write an IANA name",
 		"timezone: UTC+2":                        "1: timezone: … write an IANA name",
 		"timezone: Local":                        "1: timezone: … not a time zone",
@@ -197,6 +198,7 @@ func TestBadWindows(t *testing.T) {
 	checkEach(t, withWindow, "f.yaml:6: pools[0].windows[0]", map[string]string{
 		"name: a":                           ": does not say when",
 		"days: mnoday":                      ".days: … did you mean monday?",
+		"days: mon, name: a,b":              ".name: is cut short at a comma … put quotes",
 		"days: 1-5":                         ".days: … mon-fri",
 		"days: []":                          ".days: names no day",
 		"start: 8:00":                       ".end: is missing",
@@ -256,6 +258,7 @@ func TestOversizedFilesAreRefused(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
 		"over 10 MB":           {strings.Repeat(" ", maxFileBytes+1), "larger than 10 MB"},
 		"over 5,000 pools":     {"pools:\n" + strings.Repeat("- {}\n", maxPools+1), "has 5001 items; keep at most 5000"},
+		"millions of values":   {"x-a: [" + strings.Repeat("a,", maxValues+1) + "]", "values or lines"},
 		"nested aliases":       {bomb, "aliases expanded"},
 		"nested merges":        {mergeBomb, "aliases expanded"},
 		"a long text repeated": {"x-a: &a " + strings.Repeat("a", 1<<17) + "\nx-b: [" + strings.Repeat("*a,", 1000) + "]", "aliases expanded"},
@@ -287,6 +290,7 @@ func TestProblemsRepeatNoSecret(t *testing.T) {
 		`url: "http://p", httpConfig: {bearer_token:hunter2}`,
 		`url: "http://p", httpConfig: {bearer_token: !hunter2 }`,
 		`url: "http://p", httpConfig: {bearer_token: *hunter2}`,
+		`url: "http://p", httpConfig: {bearer_token: a,hunter2}`,
 		`url: "http://p", password: hunter2`,
 	} {
 		assert.NotContains(t, problemsOf(t, "prometheus: {"+fields+"}").Error(), "hunter2", fields)

@@ -172,12 +172,14 @@ func (v value) fields(read func(*object)) {
 	}
 	o := object{value: v}
 	read(&o)
-	for _, e := range entries {
+	for i, e := range entries {
 		// With no space after its colon, a key takes in its value, which may be a secret.
 		switch name, _, joined := strings.Cut(e.key, ":"); {
 		case v.reader.full() || slices.Contains(o.known, e.key):
 		case joined:
 			v.child(name, e.line, e.node).problem("runs into its value", "put a space after the colon")
+		case i > 0 && e.continues(entries[i-1]):
+			v.child(entries[i-1].key, e.line, e.node).problem("is cut short at a comma", "inside { }, put quotes around a value that holds a comma")
 		default:
 			v.child(e.key, e.line, e.node).problem("unknown field", fixUnknownField(e.key, o.known))
 		}

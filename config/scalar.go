@@ -18,7 +18,7 @@ var decimalPattern = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3
 // scalar returns the text as it was typed, without the space around it. It is false if unset or reported.
 func (v value) scalar() (string, bool) {
 	switch {
-	case !v.set():
+	case !v.set() || v.reader.full():
 	case v.is(listNode):
 		v.problem("is a list, not a single value", "write one value, in quotes if it starts with [")
 	case v.is(mapNode):

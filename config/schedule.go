@@ -27,8 +27,28 @@ func (p *poolReader) readPolicy(o *object) {
 	policy.Suspended = o.get("suspended").flag()
 	policy.Location = o.get("timezone").timezone(p.file.timezone)
 	for _, item := range o.get("windows").itemsUpTo(maxWindows) {
-		item.fields(func(o *object) { policy.Windows = append(policy.Windows, p.window(o)) })
+		withDaysRejoined(item).fields(func(o *object) { policy.Windows = append(policy.Windows, p.window(o)) })
 	}
+}
+
+// withDaysRejoined reads {days: mon,wed} as it was meant. No field is named like a day, so nothing else can be meant.
+func withDaysRejoined(window value) value {
+	if !window.is(mapNode) {
+		return window
+	}
+	joined := &node{kind: mapNode, line: window.node.line}
+	for _, e := range window.node.entries {
+		if last := len(joined.entries) - 1; last >= 0 && joined.entries[last].key == "days" && e.continues(joined.entries[last]) {
+			if _, err := parseDays(e.key); err == nil {
+				days := &joined.entries[last]
+				days.node = &node{kind: scalarNode, line: days.node.line, text: days.node.text + "," + e.key}
+				continue
+			}
+		}
+		joined.entries = append(joined.entries, e)
+	}
+	window.node = joined
+	return window
 }
 
 func (p *poolReader) window(o *object) scheduler.Window {

@@ -36,9 +36,9 @@ func TestWindowSpellings(t *testing.T) {
 	}{
 		{scheduler.Weekly{Days: weekdays(1, 2, 3, 4, 5), End: day}, []string{
 			"days: mon-fri", "days: Mon-Fri", "days: MON - FRI", "days: Monday–Friday", "days: monday to friday", "days: weekdays",
-			"days: [mon-wed, Thurs, fri]", "days: weekdays, start: 0:00, end: 24:00",
+			"days: [mon-wed, Thurs, fri]", "days: mon, tue,wed-fri", "days: weekdays, start: 0:00, end: 24:00",
 		}},
-		{scheduler.Weekly{Days: weekdays(1, 3), End: day}, []string{"days: [Monday, Wednesday]", "days: 'mon,wed'", "days: 'mon, wed,'", "days: Mondays Wednesdays"}},
+		{scheduler.Weekly{Days: weekdays(1, 3), End: day}, []string{"days: [Monday, Wednesday]", "days: mon,wed", "days: 'mon,wed'", "days: 'mon, wed,'", "days: Mondays Wednesdays"}},
 		{scheduler.Weekly{Days: weekdays(5, 6, 0, 1), End: day}, []string{"days: fri-mon", "days: [fri, weekends, mon]"}},
 		{scheduler.Weekly{Days: everyDay, Start: 8 * h, End: 18 * h}, []string{
 			"start: 8:00, end: 18:00", `start: "08:00", end: '18:00'`, "start: 08:00:00, end: 18:00:00", "start: 8am, end: 6:00 PM", "days: daily, start: 8:00, end: 6 p.m.",

@@ -12,6 +12,12 @@ import (
 //go:embed timezones.txt
 var timezoneNames string
 
+// misleadingZones are real names, which would put most schedules that use them an hour out all summer.
+var misleadingZones = map[string]string{
+	"EST": "write America/New_York, or America/Panama to stay on standard time",
+	"MST": "write America/Denver, or America/Phoenix to stay on standard time",
+}
+
 // timezones spares each pool a read of the zone's file.
 var timezones sync.Map
 
@@ -31,6 +37,9 @@ func parseTimezone(name string) (*time.Location, error) {
 		if strings.EqualFold(known, name) {
 			name = known
 		}
+	}
+	if fix, misleads := misleadingZones[name]; misleads {
+		return nil, mistake{name + " has no daylight saving time", fix}
 	}
 	zone, err := time.LoadLocation(name)
 	// Local and localtime would make the schedule depend on the host.

@@ -35,6 +35,11 @@ func (r *reader) parseYAML(data []byte) *node {
 		r.add(1, "", "the file is larger than 10 MB", "share repeated settings with YAML anchors, or split the pools between instances")
 		return nil
 	}
+	// The library would take over a gigabyte for 10 MB of tiny values, before any of them could be counted.
+	if bytes.Count(data, []byte(","))+bytes.Count(data, []byte("\n")) > maxValues {
+		r.add(1, "", fmt.Sprintf("the file holds more than %d values or lines", maxValues), "split the pools between instances")
+		return nil
+	}
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node

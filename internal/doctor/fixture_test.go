@@ -161,6 +161,8 @@ func (w *ward) deploy(count int) {
 // It retries, because authorization, admission and quotas all follow a change through caches.
 func (w *ward) finds(want ...string) {
 	w.t.Helper()
+	manual, err := os.ReadFile("../../docs/doctor.md")
+	require.NoError(w.t, err)
 	require.EventuallyWithT(w.t, func(c *assert.CollectT) {
 		findings, err := Run(w.t.Context(), w.options, time.Now())
 		require.NoError(c, err)
@@ -169,6 +171,7 @@ func (w *ward) finds(want ...string) {
 			parts := strings.Split(w.expand(want[i]), " … ")
 			assert.Equal(c, parts[0], string(finding.Severity)+" "+finding.Check, finding.Message)
 			assert.NotEmpty(c, finding.Fix)
+			assert.Contains(c, string(manual), "| `"+finding.Check+"` |")
 			for _, part := range parts[1:] {
 				assert.Contains(c, finding.Message+"; "+finding.Fix, part)
 			}

@@ -9,7 +9,7 @@ const (
 	defaultStaleAfter = 15 * time.Minute
 	maxHistory        = 28 * day
 	// The default history is as many samples as 28 days of minutes, and the most is 28 days at 15 seconds.
-	defaultSamples = maxHistory / time.Minute
+	defaultSamples = 28 * 24 * 60
 	maxSamples     = 4 * defaultSamples
 	minSamples     = 10
 	maxTriggers    = 100

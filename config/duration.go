@@ -59,7 +59,8 @@ func durationOf(number string, unit time.Duration) (time.Duration, bool) {
 	base := min(unit, time.Hour)
 	suffix := strings.TrimPrefix(shortDuration(base), "1")
 	length, err := time.ParseDuration(number + suffix)
-	return length * (unit / base), err == nil && length <= math.MaxInt64/(unit/base)
+	factor := int64(unit / base)
+	return time.Duration(int64(length) * factor), err == nil && int64(length) <= math.MaxInt64/factor
 }
 
 // shortDuration writes 7d and 1h where time.Duration writes 168h0m0s and 1h0m0s.

@@ -65,7 +65,7 @@ func icsParse(data []byte, match *regexp.Regexp) (*icsEvents, error) {
 	result := &icsEvents{}
 	var faults []string
 	for _, component := range components {
-		if !match.MatchString(component.text("SUMMARY")) || strings.EqualFold(component.text("STATUS"), "CANCELLED") { //nolint:misspell // RFC 5545's spelling
+		if !match.MatchString(component.text("SUMMARY")) || strings.EqualFold(component.text("STATUS"), "CANCELLED") {
 			continue
 		}
 		if event, err := reader.event(component); err != nil {

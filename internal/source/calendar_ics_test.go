@@ -75,7 +75,7 @@ var icsCases = map[string]struct {
 	"one occurrence is moved and another called off": {
 		[]string{
 			"UID:a|RECURRENCE-ID;TZID=Europe/Berlin:20270322T090000|DTSTART:20270323T120000Z|DURATION:PT2H", icsMondays,
-			"UID:a|RECURRENCE-ID:20270329T070000Z|DTSTART:20270329T070000Z|DURATION:PT1H|STATUS:CANCELLED", //nolint:misspell // RFC 5545's spelling
+			"UID:a|RECURRENCE-ID:20270329T070000Z|DTSTART:20270329T070000Z|DURATION:PT1H|STATUS:CANCELLED",
 		},
 		[]string{"03-15 08:00 1h0m0s", "03-23 12:00 2h0m0s"},
 	},

@@ -18,7 +18,10 @@ import (
 
 func addClientCommands(root *cobra.Command) {
 	group := &cobra.Group{ID: "client", Title: "Commands that call a running daemon:"}
-	root.AddGroup(group)
+	root.AddGroup(&cobra.Group{ID: "own", Title: "Commands:"}, group)
+	for _, cmd := range root.Commands() {
+		cmd.GroupID = "own" // or help would list them last
+	}
 	for _, cmd := range []*cobra.Command{
 		newListCommand(), newStatusCommand(), newAffinityCommand(), newHoldCommand(), newReleaseCommand(), newWaitCommand(),
 		newEnsureCommand(), newResetCommand(), newTerminateCommand(), newReconcileCommand(),

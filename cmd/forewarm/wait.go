@@ -9,10 +9,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/forewarm/forewarm/internal/api"
-	"github.com/forewarm/forewarm/provisioner"
 )
 
 const (
@@ -125,18 +123,16 @@ func (s *session) waitForPool(timeout *length) error {
 
 func poolProgress(status api.Status) string {
 	progress := fmt.Sprintf("%d of %d warm.", status.Warm, status.DesiredPods)
-	switch short := meta.FindStatusCondition(status.Conditions, provisioner.ConditionShort); {
+	switch {
 	case status.Frozen:
 		return status.Decision.Reason
 	case !status.Known:
 		return "The pool's pods cannot be seen."
 	case status.Ready:
 		return progress
-	case short != nil:
-		return progress + " " + short.Message
 	case status.Warm >= status.DesiredPods:
 		return "The daemon cannot reach the cluster."
 	default:
-		return progress
+		return api.WithCauseOfShortage(progress, status.Conditions)
 	}
 }

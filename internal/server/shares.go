@@ -6,12 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	"github.com/forewarm/forewarm/internal/api"
 	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/store"
-	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -121,8 +118,8 @@ func (s shares) of(stored store.Hold) api.Hold {
 		hold.Warm = new(max(0, min(granted, s.pool.Status.Warm-before)))
 		hold.State, hold.Ready, hold.Message = progress(hold)
 	}
-	if short := meta.FindStatusCondition(s.pool.Status.Conditions, provisioner.ConditionShort); short != nil && hold.State == api.HoldWarming {
-		hold.Message += fmt.Sprintf(" The pool is short: %s", shorten(short.Message, 300))
+	if hold.State == api.HoldWarming {
+		hold.Message = api.WithCauseOfShortage(hold.Message, s.pool.Status.Conditions)
 	}
 	if hold.Cap != nil {
 		hold.Message += fmt.Sprintf(" Only %d granted: %s.", granted, explainCap(ceiling, before))

@@ -76,7 +76,7 @@ func TestHoldWaitsUntilItsWholeCountIsWarmThoughTheReplicaGoesAway(t *testing.T)
 	watch := u.start("status web --watch")
 	u.waitForText(hold, "0 of 2 warm")
 	cluster.Node(t, node)
-	u.waitForText(hold, "1 of 2 warm")
+	u.waitForText(hold, "1 of 2 warm. Unschedulable: ")
 	u.waitForText(watch, "1 running")
 
 	follower.Kill()

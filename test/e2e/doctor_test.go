@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/forewarm/forewarm/internal/testcluster"
+	"github.com/forewarm/forewarm/test/internal/scene"
 )
 
 func TestDoctorFailsOnErrorsAndNotOnWarnings(t *testing.T) {
@@ -38,4 +39,19 @@ pools: [{<<: *pool, name: cold}, {<<: *pool, name: private, imagePullSecrets: [r
 		assert.Equal(t, c.status, doctor.ProcessState.ExitCode(), c.args)
 		assert.Regexp(t, c.want, string(output))
 	}
+}
+
+func TestDoctorFindsNothingInWhatTheDaemonWrote(t *testing.T) {
+	t.Parallel()
+	binary, err := testcluster.Binary()
+	require.NoError(t, err)
+	s := scene.New(t, cluster, "pools: [{name: web, hardwareProfile: {cpu: 1}, nodeSelector: {test: $NS}, nodeCount: 1, images: [shop]}]")
+	cluster.Node(t, testcluster.Node{Labels: s.OwnNodes()})
+	s.Start().WaitForWarm("web", 1)
+
+	doctor := exec.CommandContext(t.Context(), binary, "doctor", "-c", s.Config, "-n", s.Namespace, "--instance", s.Namespace, "--kubeconfig", cluster.Kubeconfig)
+	doctor.Env = testcluster.Environment()
+	output, err := doctor.CombinedOutput()
+	assert.NoError(t, err)
+	assert.Equal(t, "Checked 1 pool: 0 errors, 0 warnings.\n", string(output))
 }

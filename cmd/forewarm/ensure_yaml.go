@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 
 	"go.yaml.in/yaml/v3"
@@ -21,7 +22,7 @@ func yamlToJSON(text []byte) (json.RawMessage, error) {
 		case errors.Is(err, io.EOF):
 			return only, nil
 		case err != nil:
-			return nil, err
+			return nil, explainYAML(err, text)
 		case document.Content[0].ShortTag() == "!!null":
 			continue
 		case only != nil:
@@ -32,6 +33,20 @@ func yamlToJSON(text []byte) (json.RawMessage, error) {
 			return nil, err
 		}
 	}
+}
+
+// explainYAML names what pasting leaves behind, which the parser's errors do not.
+func explainYAML(err error, text []byte) error {
+	for _, stray := range []struct{ mark, fix string }{
+		{"\n```", "remove the Markdown fence"},
+		{"\n\t", "indent with spaces, not tabs"},
+		{"\u00a0", "replace the no-break spaces with ordinary ones"},
+	} {
+		if bytes.Contains(text, []byte(stray.mark)) {
+			return fmt.Errorf("%w; %s", err, stray.fix)
+		}
+	}
+	return err
 }
 
 // nodeToJSON has a budget because aliases can multiply a small file without end.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -9,7 +10,6 @@ import (
 	"net/url"
 	"os"
 	"regexp"
-	"slices"
 	"time"
 
 	"github.com/forewarm/forewarm/internal/snapshot"
@@ -109,7 +109,8 @@ func badPoolName(name string) error {
 }
 
 func isBlank(body []byte) bool {
-	return slices.Contains([]string{"", "{}", "{}\n", "\n"}, string(body))
+	body = bytes.TrimSpace(body)
+	return len(body) == 0 || string(body) == "{}"
 }
 
 func readBody(w http.ResponseWriter, request *http.Request) ([]byte, error) {
@@ -130,5 +131,5 @@ func readBody(w http.ResponseWriter, request *http.Request) ([]byte, error) {
 	case err != nil:
 		return nil, problem(http.StatusBadRequest, "read the body: %v", err)
 	}
-	return body, nil
+	return bytes.TrimPrefix(body, []byte("\ufeff")), nil // PowerShell writes one
 }

@@ -171,7 +171,7 @@ func readPatch(body []byte, pool string) (patch, error) {
 	}
 	changes, err := decode[patch](body)
 	if name, named := changes["name"]; named && string(name) != strconv.Quote(pool) && string(name) != pool {
-		return nil, invalid("the body names another pool than %s; a pool cannot be renamed", pool)
+		return nil, invalid("the name in the body is %s, not %q; a pool cannot be renamed", shorten(string(name), 80), pool)
 	}
 	delete(changes, "name")
 	return changes, err

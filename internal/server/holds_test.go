@@ -35,7 +35,7 @@ func TestAHoldIsMadeRenewedAndReleased(t *testing.T) {
 	assert.Equal(t, "scheduled__2027-03-01T09:00:00.123+00:00", first.ID)
 	assert.Equal(t, []any{api.HoldWarming, 20, "requester", time.Hour}, []any{first.State, *first.Granted, first.By, first.ExpiresAt.Sub(first.AcceptedAt)})
 
-	second := succeeds[api.Hold](t, f.admin(http.MethodPost, web+"/holds", `{"nodeCount": 15, "ttl": "1d"}`))
+	second := succeeds[api.Hold](t, f.admin(http.MethodPost, web+"/holds", "\ufeff"+`{"nodeCount": 15, "ttl": "1d"}`))
 	assert.Equal(t, []any{api.HoldCapped, 10, &scheduler.Cap{By: "maxNodeCount", Count: 30}}, []any{second.State, *second.Granted, second.Cap})
 	assert.Equal(t, "0 of 15 warm. Only 10 granted: the pool is capped at 30 by maxNodeCount, and older holds want 20.", second.Message)
 

@@ -3,7 +3,7 @@ export FOREWARM_TOOLS
 
 CONTROL_PLANE := etcd kube-apiserver kube-controller-manager kube-scheduler kubectl
 NODE := kubelet containerd containerd-shim-runc-v2 runc docker-registry bridge host-local loopback ip
-TOOLS ?= $(CONTROL_PLANE) prometheus promtool alertmanager helm kustomize chromium
+TOOLS ?= $(CONTROL_PLANE) prometheus promtool alertmanager helm kustomize chromium curl
 INSTALL := go run ./internal/tools/install
 
 PACKAGES ?= ./...
@@ -25,7 +25,7 @@ build: ## Build the commands into bin/
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
 
 demo: ## Run Forewarm on a throw-away control plane, until Ctrl-C or for DEMO_FOR (such as 1m)
-	@$(INSTALL) $(CONTROL_PLANE)
+	@$(INSTALL) $(CONTROL_PLANE) prometheus
 	@echo "Building the demo. The first build takes a few minutes."
 	@go build -o bin/test/demo ./internal/demo
 	@exec bin/test/demo $(if $(DEMO_FOR),-for=$(DEMO_FOR))

@@ -13,28 +13,33 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/forewarm/forewarm/internal/testcluster"
 )
 
 const (
-	warmPool = "warm"
-	coldPool = "cold"
+	warmPool = "ci"
+	coldPool = "batch"
 
-	warmNodes = 3 // as in the config's window
+	warmNodes = 3
 	burstPods = 2 * warmNodes
 )
 
-// warmUp waits until the window has opened and its placeholders run.
+// warmUp waits until the window has opened and its nodes hold the jobs' image.
 func (s *stage) warmUp(ctx context.Context) error {
-	fmt.Printf("\nPool %q has a window for %d nodes that opens at %s, and starts on it %s early. Pool %q has none.\n",
+	fmt.Printf("\nPool %q has a window for %d nodes that opens at %s, and starts on it %s early. Pool %q stays cold.\n",
 		warmPool, warmNodes, s.opensAt.Format(time.TimeOnly), s.leadTime(), coldPool)
-	placeholders := labels.Set{"forewarm.io/pool": warmPool, "forewarm.io/role": "placeholder"}
-	if _, err := s.whenRunning(ctx, daemonNamespace, placeholders, warmNodes); err != nil {
-		return fmt.Errorf("warm up: %w\n%s", err, s.daemon.Tail(20))
+	err := s.daemon.WaitUntil(ctx, func(ctx context.Context) error {
+		status, err := s.api.Status(ctx, warmPool, false)
+		if err == nil && status.Warm < warmNodes {
+			return fmt.Errorf("pool %s has %d warm nodes", warmPool, status.Warm)
+		}
+		return err
+	})
+	if err != nil {
+		return err
 	}
-	fmt.Printf("%s  %d nodes are warm.\n", time.Now().Format(time.TimeOnly), warmNodes)
+	say("%d nodes are warm, and hold the jobs' image.", warmNodes)
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
@@ -45,7 +50,7 @@ func (s *stage) warmUp(ctx context.Context) error {
 
 // compare sends the same burst to both pools at once, and prints how long the pods waited.
 func (s *stage) compare(ctx context.Context) error {
-	fmt.Printf("%s  The window is open. Sending %d pods of 2 CPUs to each pool.\n\n", time.Now().Format(time.TimeOnly), burstPods)
+	say("The window is open. Sending %d pods of 2 CPUs to each pool.\n", burstPods)
 	pools := []string{warmPool, coldPool}
 	waits := make([][]time.Duration, len(pools))
 	bursts, ctx := errgroup.WithContext(ctx)
@@ -60,9 +65,9 @@ func (s *stage) compare(ctx context.Context) error {
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "  POOL\tPODS\tMEDIAN WAIT\tLONGEST WAIT")
-	for i, pool := range pools {
+	for i, label := range []string{warmPool + " (warm)", coldPool + " (cold)"} {
 		w := waits[i]
-		fmt.Fprintf(table, "  %s\t%d\t%.1fs\t%.1fs\n", pool, len(w), w[len(w)/2].Seconds(), w[len(w)-1].Seconds())
+		fmt.Fprintf(table, "  %s\t%d\t%.1fs\t%.1fs\n", label, len(w), w[len(w)/2].Seconds(), w[len(w)-1].Seconds())
 	}
 	return table.Flush()
 }
@@ -70,12 +75,10 @@ func (s *stage) compare(ctx context.Context) error {
 // burst returns each pod's time from the start of the burst to Running, shortest first.
 func (s *stage) burst(ctx context.Context, pool string) ([]time.Duration, error) {
 	began := time.Now()
-	for range burstPods {
-		if _, err := s.cluster.Client.CoreV1().Pods(jobsNamespace).Create(ctx, job(pool), metav1.CreateOptions{}); err != nil {
-			return nil, fmt.Errorf("send a pod to pool %s: %w", pool, err)
-		}
+	if err := s.sendJobs(ctx, pool); err != nil {
+		return nil, err
 	}
-	started, err := s.whenRunning(ctx, jobsNamespace, job(pool).Labels, burstPods)
+	started, err := s.whenRunning(ctx, pool)
 	if err != nil {
 		return nil, err
 	}
@@ -87,28 +90,37 @@ func (s *stage) burst(ctx context.Context, pool string) ([]time.Duration, error)
 	return waits, nil
 }
 
-func job(pool string) *corev1.Pod {
+func (s *stage) sendJobs(ctx context.Context, pool string) error {
+	for range burstPods {
+		if _, err := s.cluster.Client.CoreV1().Pods(appsNamespace).Create(ctx, podFor(pool, jobImage, "2"), metav1.CreateOptions{}); err != nil {
+			return fmt.Errorf("send a pod to pool %s: %w", pool, err)
+		}
+	}
+	return nil
+}
+
+func podFor(pool, image, cpu string) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: pool + "-job-", Labels: map[string]string{"app": pool}},
 		Spec: corev1.PodSpec{
 			NodeSelector: map[string]string{groupLabel: pool},
 			Containers: []corev1.Container{{
-				Name: "job", Image: "registry.example.org/job:1",
-				Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}},
+				Name: pool, Image: image,
+				Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}},
 			}},
 		},
 	}
 }
 
-// whenRunning returns when each of count pods was first seen running. A pod's own timestamps have whole seconds only.
-func (s *stage) whenRunning(ctx context.Context, namespace string, selector labels.Set, count int) ([]time.Time, error) {
+// whenRunning returns when each of a burst's pods was first seen running. A pod's own timestamps have whole seconds only.
+func (s *stage) whenRunning(ctx context.Context, pool string) ([]time.Time, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.bootTime+testcluster.Patience)
 	defer cancel()
-	changes, err := s.cluster.Client.CoreV1().Pods(namespace).Watch(ctx, metav1.ListOptions{
-		LabelSelector: selector.String(), FieldSelector: "status.phase=Running", ResourceVersion: "0",
+	changes, err := s.cluster.Client.CoreV1().Pods(appsNamespace).Watch(ctx, metav1.ListOptions{
+		LabelSelector: "app=" + pool, FieldSelector: "status.phase=Running", ResourceVersion: "0",
 	})
 	if err != nil {
-		return nil, fmt.Errorf("watch pods with %s: %w", selector, err)
+		return nil, fmt.Errorf("watch the pods of pool %s: %w", pool, err)
 	}
 	defer changes.Stop()
 	seen := map[string]time.Time{}
@@ -116,9 +128,9 @@ func (s *stage) whenRunning(ctx context.Context, namespace string, selector labe
 		if pod, ok := change.Object.(*corev1.Pod); ok && seen[pod.Name].IsZero() {
 			seen[pod.Name] = time.Now()
 		}
-		if len(seen) == count {
+		if len(seen) == burstPods {
 			return slices.Collect(maps.Values(seen)), nil
 		}
 	}
-	return nil, fmt.Errorf("only %d of %d pods with %s started", len(seen), count, selector)
+	return nil, fmt.Errorf("only %d of %d pods of pool %s started", len(seen), burstPods, pool)
 }

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"testing"
 	"time"
 
@@ -96,7 +97,7 @@ func (d demo) assertLeavesNothing(t *testing.T) {
 
 func (d demo) medianWait(t *testing.T, pool string) time.Duration {
 	t.Helper()
-	row := regexp.MustCompile(`(?m)^ +` + pool + ` +6 +(\S+)`).FindStringSubmatch(d.Logs())
+	row := regexp.MustCompile(`(?m)^ +` + pool + ` \(\w+\) +6 +(\S+)`).FindStringSubmatch(d.Logs())
 	require.NotNil(t, row, d.Logs())
 	wait, err := time.ParseDuration(row[1])
 	require.NoError(t, err)
@@ -115,14 +116,41 @@ func TestOnlyTheColdPoolWaitsForNodes(t *testing.T) {
 	assert.Less(t, d.medianWait(t, warmPool), d.medianWait(t, coldPool))
 }
 
-func TestCtrlCStopsEverything(t *testing.T) {
-	d := startDemo(t)
-	d.awaitOutput(t, "Forewarm is running")
-	require.Subset(t, d.processes(t), []string{"etcd", "kube-apiserver", "forewarm"})
+func TestThePrintedCommandsWorkAndCtrlCStopsEverything(t *testing.T) {
+	d := startDemo(t, "-boot-time=1s", "-first-spike=3m")
+	d.awaitOutput(t, "Press Ctrl-C")
+	require.Subset(t, d.processes(t), []string{"etcd", "kube-apiserver", "prometheus", "forewarm"})
+
+	assert.Contains(t, d.paste(t, `curl .*\n.*`), `"wanted":8`)
+	assert.Regexp(t, `batch +8`, d.paste(t, `\S+ list --server .*`))
+	assert.Contains(t, d.paste(t, `\S+ --kubeconfig .*`), "c3pp-ci-images")
+	assert.Contains(t, d.paste(t, `curl -fsS `, `http://\S+/$`), "<html")
+
+	d.awaitOutput(t, `Spare nodes wanted: [5-9]`)
+	demand := regexp.MustCompile(`(\d+) requests/s now.*wanted: [5-9]`).FindStringSubmatch(d.Logs())[1]
+	requests, err := strconv.Atoi(demand)
+	require.NoError(t, err)
+	assert.Less(t, requests, spikeRequests, "the pool warms before the spike")
 
 	require.NoError(t, d.Signal(os.Interrupt))
-
 	d.assertLeavesNothing(t)
+}
+
+// paste runs, in a shell, what the demo printed for each pattern.
+func (d demo) paste(t *testing.T, patterns ...string) string {
+	t.Helper()
+	var command string
+	for _, pattern := range patterns {
+		printed := regexp.MustCompile("(?m)" + pattern).FindString(d.Logs())
+		require.NotEmpty(t, printed, d.Logs())
+		command += printed
+	}
+	shell := exec.Command("sh", "-c", command)
+	shell.Env = append(testcluster.Environment(), "HOME="+t.TempDir(), "no_proxy=127.0.0.1",
+		"PATH="+filepath.Dir(testcluster.Program(t, "curl"))+":"+os.Getenv("PATH"))
+	output, err := shell.CombinedOutput()
+	require.NoError(t, err, "%s\n%s", command, output)
+	return string(output)
 }
 
 func TestADurationWithNoUnitIsAWrongCall(t *testing.T) {

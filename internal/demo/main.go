@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -14,9 +13,10 @@ import (
 )
 
 type options struct {
-	stay     time.Duration // after the measurement; zero is until interrupted
-	bootTime time.Duration
-	listen   string
+	stay       time.Duration // after the measurement; zero is until interrupted
+	bootTime   time.Duration
+	firstSpike time.Duration
+	listen     string
 }
 
 func main() { os.Exit(run(os.Args[1:])) }
@@ -26,6 +26,7 @@ func run(args []string) int {
 	flags := flag.NewFlagSet("demo", flag.ContinueOnError)
 	flags.DurationVar(&o.stay, "for", 0, "how long to stay up after the measurement, such as 30s or 5m (default: until Ctrl-C)")
 	flags.DurationVar(&o.bootTime, "boot-time", 15*time.Second, "how long a simulated node takes to join")
+	flags.DurationVar(&o.firstSpike, "first-spike", 5*time.Minute, "when the generated demand first spikes")
 	flags.StringVar(&o.listen, "listen", "", "the daemon's address (default: a free port on loopback)")
 	if err := flags.Parse(args); err != nil {
 		return 2
@@ -46,30 +47,12 @@ func run(args []string) int {
 func show(ctx context.Context, o options) error {
 	s := &stage{options: o}
 	defer s.close()
-	for _, step := range []func(context.Context) error{s.startCluster, s.startDaemon, s.warmUp, s.compare, s.stayUp} {
+	for _, step := range []func(context.Context) error{
+		s.startCluster, s.startPrometheus, s.deployShop, s.startDaemon, s.warmUp, s.compare, s.stayUp,
+	} {
 		if err := step(ctx); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-func (s *stage) stayUp(ctx context.Context) error {
-	if err := s.printTour(); err != nil {
-		return err
-	}
-	var end <-chan time.Time
-	if s.stay > 0 {
-		fmt.Printf("Staying up for %s.\n", s.stay)
-		end = time.After(s.stay)
-	} else {
-		fmt.Println("Press Ctrl-C to stop.")
-	}
-	select {
-	case <-ctx.Done():
-	case <-end:
-	case <-s.daemon.Exited():
-		return errors.New("forewarm ended:\n" + s.daemon.Tail(20))
 	}
 	return nil
 }

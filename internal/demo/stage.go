@@ -2,22 +2,30 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	_ "embed"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"text/template"
 	"time"
 
+	"k8s.io/utils/ptr"
+
+	"github.com/forewarm/forewarm/internal/api"
 	"github.com/forewarm/forewarm/internal/testcluster"
-	"github.com/forewarm/forewarm/internal/tools"
 )
 
 const (
 	daemonNamespace = "forewarm"
-	jobsNamespace   = "jobs"
+	appsNamespace   = "apps"
 	groupLabel      = "node-group"
+
+	jobImage     = "registry.example.org/job:1"
+	missingImage = "registry.example.org/fixtures:deleted"
 )
 
 //go:embed forewarm.yaml.tmpl
@@ -26,9 +34,14 @@ var configTemplate string
 // A stage is everything that the demo runs.
 type stage struct {
 	options
-	cluster *testcluster.Cluster
-	daemon  *testcluster.Daemon
-	binary  string
+	cluster    *testcluster.Cluster
+	prometheus *testcluster.Prometheus
+	daemon     *testcluster.Daemon
+	api        *api.Client
+	token      string
+	binary     string
+
+	demand  demand
 	opensAt time.Time // of the warm pool's window
 }
 
@@ -36,10 +49,18 @@ func (s *stage) close() {
 	if s.daemon != nil {
 		s.daemon.Kill()
 	}
+	if s.prometheus != nil {
+		s.prometheus.Close()
+	}
 	if s.cluster != nil {
 		s.cluster.Stop()
 	}
 }
+
+func (s *stage) pullTime() time.Duration { return (s.bootTime / 3).Round(time.Second) }
+
+// leadTime leaves room for the daemon's start, a node's and an image's pull.
+func (s *stage) leadTime() time.Duration { return s.bootTime + s.pullTime() + 5*time.Second }
 
 func (s *stage) startCluster(ctx context.Context) (err error) {
 	fmt.Println("Building forewarm.")
@@ -47,21 +68,31 @@ func (s *stage) startCluster(ctx context.Context) (err error) {
 		return err
 	}
 	fmt.Println("Starting a real etcd, API server, controller manager and scheduler on loopback.")
-	fmt.Printf("Only the nodes are simulated: one joins %s after a pod needs it. In a cloud that takes minutes.\n", s.bootTime)
+	fmt.Printf("Only the nodes are simulated: one boots in %s and pulls an image in %s. In a cloud that takes minutes.\n",
+		s.bootTime, s.pullTime())
 	if s.cluster, err = testcluster.Start(ctx, testcluster.Options{}); err != nil {
 		return err
 	}
-	for _, name := range []string{daemonNamespace, jobsNamespace} {
-		if err := s.cluster.CreateNamespace(ctx, name, nil); err != nil {
-			return err
+	s.cluster.SetImage(jobImage, testcluster.Image{PullTime: s.pullTime()})
+	s.cluster.SetImage(missingImage, testcluster.Image{Failure: missingImage + ": not found"})
+	return errors.Join(
+		s.cluster.CreateNamespace(ctx, daemonNamespace, nil), s.cluster.CreateNamespace(ctx, appsNamespace, nil), s.addNodeGroups())
+}
+
+func (s *stage) addNodeGroups() error {
+	for _, pool := range []string{warmPool, coldPool, forecastPool, "workers", "notebooks", "inference", "render", "previews"} {
+		group := testcluster.NodeGroup{
+			Node:  testcluster.Node{Name: pool, Labels: map[string]string{groupLabel: pool}},
+			Zones: []string{"zone-a", "zone-b"}, Delay: s.bootTime, RemoveAfter: 30 * time.Second, Max: 40,
 		}
-	}
-	for _, node := range []testcluster.Node{{Name: warmPool}, {Name: coldPool}} {
-		node.Labels = map[string]string{groupLabel: node.Name}
-		_, err := s.cluster.AddNodeGroup(testcluster.NodeGroup{
-			Node: node, Zones: []string{"zone-a", "zone-b"}, Delay: s.bootTime, RemoveAfter: 30 * time.Second, Max: 40,
-		})
-		if err != nil {
+		switch pool {
+		case "inference":
+			group.Node.Resources = map[string]string{"nvidia.com/gpu": "1"}
+			group.Node.Labels["nvidia.com/gpu.present"] = "true"
+		case "render":
+			group.Max = 2
+		}
+		if _, err := s.cluster.AddNodeGroup(group); err != nil {
 			return err
 		}
 	}
@@ -69,23 +100,20 @@ func (s *stage) startCluster(ctx context.Context) (err error) {
 }
 
 func (s *stage) configFile() string { return filepath.Join(s.cluster.Dir, "forewarm.yaml") }
-
-// leadTime leaves room for the daemon's start and a node's.
-func (s *stage) leadTime() time.Duration { return s.bootTime + 5*time.Second }
+func (s *stage) tokenFile() string  { return filepath.Join(s.cluster.Dir, "token") }
 
 func (s *stage) writeConfig(now time.Time) error {
 	s.opensAt = now.Add(s.leadTime()).Truncate(time.Second)
-	const layout = "2006-01-02T15:04:05"
+	s.token = rand.Text()
 	var text strings.Builder
 	err := template.Must(template.New("config").Option("missingkey=error").Parse(configTemplate)).Execute(&text, map[string]string{
-		"LeadTime": s.leadTime().String(),
-		"Opens":    s.opensAt.UTC().Format(layout),
-		"Closes":   s.opensAt.Add(2 * time.Hour).UTC().Format(layout),
+		"Prometheus": s.prometheus.URL, "RequestsPerNode": strconv.Itoa(requestsPerNode),
+		"JobImage": jobImage, "MissingImage": missingImage,
+		"LeadTime": s.leadTime().String(), "WarmNodes": strconv.Itoa(warmNodes),
+		"Opens": s.opensAt.Format(time.RFC3339), "Closes": s.opensAt.Add(2 * time.Hour).Format(time.RFC3339),
 	})
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(s.configFile(), []byte(text.String()), 0o600)
+	return errors.Join(err,
+		os.WriteFile(s.configFile(), []byte(text.String()), 0o600), os.WriteFile(s.tokenFile(), []byte(s.token), 0o600))
 }
 
 func (s *stage) startDaemon(ctx context.Context) (err error) {
@@ -93,7 +121,7 @@ func (s *stage) startDaemon(ctx context.Context) (err error) {
 		return err
 	}
 	s.daemon, err = testcluster.StartDaemon(testcluster.DaemonOptions{
-		Config: s.configFile(), Kubeconfig: s.cluster.Kubeconfig, Listen: s.listen,
+		Config: s.configFile(), Kubeconfig: s.cluster.Kubeconfig, Listen: s.listen, Args: []string{"--image=forewarm:demo"},
 	})
 	if err != nil {
 		return err
@@ -101,31 +129,15 @@ func (s *stage) startDaemon(ctx context.Context) (err error) {
 	if err := s.daemon.WaitReady(ctx); err != nil {
 		return err
 	}
-	fmt.Printf("Forewarm is running at %s.\n", s.daemon.URL)
-	return nil
-}
-
-func (s *stage) printTour() error {
-	kubectl, err := tools.Path("kubectl")
-	if err != nil {
+	if s.api, err = api.NewClient(api.ClientOptions{Server: s.daemon.URL, Token: s.token}); err != nil {
 		return err
 	}
-	fmt.Printf(`
-See the pods and their nodes:
-  %[1]s --kubeconfig %[2]s get pods -A -o wide
-See the week ahead. The daemon follows any edit of this file:
-  %[3]s plan --config %[4]s
-
-`, short(kubectl), s.cluster.Kubeconfig, short(s.binary), s.configFile())
-	return nil
+	fmt.Printf("Forewarm is running. Its dashboard is at %s/\n", s.daemon.URL)
+	_, err = s.api.PutHold(ctx, "inference", api.HoldRequest{ID: "model-launch", NodeCount: ptr.To(2), TTL: "3h", Reason: "Launch of the new model"})
+	return err
 }
 
-// short makes a path below the working directory relative.
-func short(path string) string {
-	if here, err := os.Getwd(); err == nil {
-		if relative, below := strings.CutPrefix(path, here+"/"); below {
-			return relative
-		}
-	}
-	return path
+// say prints a line of the story with its time.
+func say(format string, args ...any) {
+	fmt.Println(time.Now().Format(time.TimeOnly) + "  " + fmt.Sprintf(format, args...))
 }

@@ -165,6 +165,17 @@ func TestWithTLSEveryClientInTheChartUsesHTTPS(t *testing.T) {
 	})
 }
 
+func TestThePrometheusRuleHoldsTheAlertsUnchanged(t *testing.T) {
+	var alerts map[string]any
+	require.NoError(t, yaml.Unmarshal([]byte(readFile(t, chart+"/files/alerts.yaml")), &alerts))
+	require.NotEmpty(t, alerts["groups"])
+
+	rule := render(t, `prometheusRule: {enabled: true, labels: {release: monitoring}}`)["PrometheusRule ops/forewarm"]
+
+	assert.Equal(t, alerts, rule.Object["spec"])
+	assert.Equal(t, "monitoring", rule.GetLabels()["release"])
+}
+
 func TestOneReplicaHasNoDisruptionBudget(t *testing.T) {
 	assert.Contains(t, render(t, ""), "PodDisruptionBudget ops/forewarm")
 	assert.NotContains(t, render(t, "replicaCount: 1"), "PodDisruptionBudget ops/forewarm")

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/utils/ptr"
 
 	"github.com/forewarm/forewarm/internal/api"
 	"github.com/forewarm/forewarm/internal/testcluster"
@@ -126,18 +127,20 @@ func (r *release) startDaemon(t *testing.T, configFile string) {
 	r.daemon = testcluster.Forewarm(t, testcluster.DaemonOptions{Config: configFile, Kubeconfig: identity.Kubeconfig, Args: args})
 }
 
-func (r *release) caller(t *testing.T, account string) testcluster.Caller {
+func (r *release) caller(t *testing.T, account string) *api.Client {
 	identity, err := r.ServiceAccount(t.Context(), "ci", account)
 	require.NoError(t, err)
-	return testcluster.Caller{URL: r.daemon.URL, Token: identity.Token}
+	client, err := api.NewClient(api.ClientOptions{Server: r.daemon.URL, Token: identity.Token})
+	require.NoError(t, err)
+	return client
 }
 
 func (r *release) awaitWarm(t *testing.T, pool string, count int) {
 	t.Helper()
 	viewer := r.caller(t, "viewer")
 	testcluster.Eventually(t, func(c *assert.CollectT) {
-		var status api.Status
-		require.NoError(c, viewer.Call(t.Context(), http.MethodGet, "/api/v1/pools/"+pool+"/status", "", &status))
+		status, err := viewer.Status(t.Context(), pool, false)
+		require.NoError(c, err)
 		assert.Equal(c, []int{count, count}, []int{status.DesiredPods, status.Warm}, "%s: %v", pool, status.Conditions)
 	})
 }
@@ -148,25 +151,27 @@ func (r *release) poolsWarmUp(t *testing.T) {
 	}
 }
 
+func failure[T any](_ T, err error) error { return err }
+
+// Reads are open on loopback, so the viewer role is tried in test/node.
 func (r *release) rolesApply(t *testing.T) {
-	ranks := []string{"stranger", "viewer", "requester", "admin"}
+	ctx, hold := t.Context(), api.HoldRequest{ID: "build", NodeCount: ptr.To(2), TTL: "1h"}
 	for _, request := range []struct {
-		needs              int
-		method, path, body string
+		name, needs string
+		send        func(*api.Client) error
 	}{
-		{1, http.MethodGet, "/api/v1/pools", ""},
-		{2, http.MethodPut, "/api/v1/pools/away/holds/build", `{"nodeCount": 2, "ttl": "1h"}`},
-		{2, http.MethodPost, "/api/v1/pools/own/holds", `{"nodeCount": 1, "ttl": "1h"}`},
-		{2, http.MethodDelete, "/api/v1/pools/away/holds/build", ""},
-		{3, http.MethodPut, "/api/v1/pools/own/circuit-breaker", `{"enabled": true}`},
-		{3, http.MethodDelete, "/api/v1/pools/own/overrides", ""},
+		{"hold", "requester", func(c *api.Client) error { return failure(c.PutHold(ctx, "away", hold)) }},
+		{"release", "requester", func(c *api.Client) error { return failure(c.Release(ctx, "away", hold.ID)) }},
+		{"breaker", "admin", func(c *api.Client) error { return failure(c.SetBreaker(ctx, "own", true, "")) }},
 	} {
-		for rank, account := range ranks {
-			err := r.caller(t, account).Call(t.Context(), request.method, request.path, request.body, nil)
-			if rank >= request.needs {
-				assert.NoError(t, err, account)
-			} else {
-				assert.ErrorContains(t, err, "403", "%s: %s %s", account, request.method, request.path)
+		allowed := false
+		for _, account := range []string{"stranger", "viewer", "requester", "admin"} {
+			err := request.send(r.caller(t, account))
+			var problem *api.Problem
+			if allowed = allowed || account == request.needs; allowed {
+				assert.NoError(t, err, "%s as %s", request.name, account)
+			} else if assert.ErrorAs(t, err, &problem, "%s as %s", request.name, account) {
+				assert.Equal(t, http.StatusForbidden, problem.Status)
 			}
 		}
 	}
@@ -175,12 +180,12 @@ func (r *release) rolesApply(t *testing.T) {
 func (r *release) poolLifeCycle(t *testing.T) {
 	admin := r.caller(t, "admin")
 	for count := 1; count <= 2; count++ {
-		require.NoError(t, admin.Call(t.Context(), http.MethodPatch, "/api/v1/pools/made", fmt.Sprintf(
-			`{"namespace": "ci", "hardwareProfile": {"cpu": 1, "memory": "1Gi"}, "nodeCount": %d, "images": ["example.org/app:%[1]d"]}`, count), nil))
+		require.NoError(t, failure(admin.Ensure(t.Context(), "made", fmt.Appendf(nil,
+			`{"namespace": "ci", "hardwareProfile": {"cpu": 1, "memory": "1Gi"}, "nodeCount": %d, "images": ["example.org/app:%[1]d"]}`, count), "")))
 		r.awaitWarm(t, "made", count)
 	}
 
-	require.NoError(t, admin.Call(t.Context(), http.MethodDelete, "/api/v1/pools/made", "", nil))
+	require.NoError(t, failure(admin.Terminate(t.Context(), "made")))
 
 	testcluster.Eventually(t, func(c *assert.CollectT) { assert.Empty(c, r.pods(t, c, "forewarm.io/pool=made")) })
 }

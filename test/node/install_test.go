@@ -83,12 +83,16 @@ func (r *release) install(t *testing.T) {
 	identity, err := r.ServiceAccount(t.Context(), workloadNamespace, "operator")
 	require.NoError(t, err)
 	for _, pod := range r.daemons {
-		r.api = testcluster.Caller{URL: "http://" + pod.Status.PodIP + ":8080", Token: identity.Token}
-		var list api.PoolList
-		require.NoError(t, r.api.Call(t.Context(), http.MethodGet, "/api/v1/pools", "", &list))
+		r.api, err = api.NewClient(api.ClientOptions{Server: pod.Status.PodIP + ":8080", Token: identity.Token})
+		require.NoError(t, err)
+		list, err := r.api.Pools(t.Context())
+		require.NoError(t, err)
 		assert.Equal(t, builtVersion, list.Daemon.Version)
 	}
-	assert.ErrorContains(t, testcluster.Caller{URL: r.api.URL}.Call(t.Context(), http.MethodGet, "/api/v1/pools", "", nil), "401")
+	stranger, err := http.Get("http://" + r.daemons[0].Status.PodIP + ":8080/api/v1/pools")
+	require.NoError(t, err)
+	defer stranger.Body.Close()
+	assert.Equal(t, http.StatusUnauthorized, stranger.StatusCode)
 }
 
 func (r *release) cacheFills(t *testing.T) {

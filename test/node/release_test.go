@@ -5,7 +5,6 @@ package node
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
 	"testing"
@@ -35,7 +34,7 @@ type release struct {
 	*machine
 	privateImage string
 	daemons      []corev1.Pod
-	api          testcluster.Caller
+	api          *api.Client
 }
 
 // size is more than half of the node, so a placeholder and a workload never fit together.
@@ -80,8 +79,9 @@ func (r *release) events(t *testing.T, c require.TestingT, namespace, pod string
 	return text.String()
 }
 
-func (r *release) status(t *testing.T, c require.TestingT) (status api.Status) {
-	require.NoError(c, r.api.Call(t.Context(), http.MethodGet, "/api/v1/pools/web/status", "", &status))
+func (r *release) status(t *testing.T, c require.TestingT) api.Status {
+	status, err := r.api.Status(t.Context(), "web", false)
+	require.NoError(c, err)
 	return status
 }
 
@@ -109,11 +109,11 @@ func (r *release) awaitCache(t *testing.T, label string, images ...string) (pod 
 // createWorkload makes a pod of a placeholder's size with the pool's hard affinity, for the length of a step.
 func (r *release) createWorkload(t *testing.T, name, image string) {
 	t.Helper()
-	var affinity corev1.Affinity
-	require.NoError(t, r.api.Call(t.Context(), http.MethodGet, "/api/v1/pools/web/affinity?mode=hard", "", &affinity))
+	affinity, err := r.api.Affinity(t.Context(), "web", "hard")
+	require.NoError(t, err)
 	require.NotNil(t, affinity.PodAffinity)
 	pods := r.Client.CoreV1().Pods(workloadNamespace)
-	_, err := pods.Create(t.Context(), &corev1.Pod{
+	_, err = pods.Create(t.Context(), &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": name}},
 		Spec: corev1.PodSpec{
 			Affinity: &affinity,

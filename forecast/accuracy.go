@@ -56,5 +56,5 @@ func (r *record) add(p promise, rise float64) {
 	}
 }
 
-// losing reports that the blend has lately cost more than a fixed headroom, by more than a near tie.
-func (r *record) losing() bool { return r.recentCost.value > 1.03*r.recentFixedCost.value }
+// losing reports that the blend has lately cost more than a fixed headroom.
+func (r *record) losing() bool { return r.recentCost.value > r.recentFixedCost.value }

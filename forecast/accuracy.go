@@ -12,8 +12,8 @@ type Accuracy struct {
 func (m *Model) Accuracy() (Accuracy, bool) {
 	r := &m.record
 	accuracy := Accuracy{Coverage: r.covered.value, CostRatio: 1}
-	if r.cost.value != r.fixedCost.value {
-		accuracy.CostRatio = min(100, r.cost.value/r.fixedCost.value)
+	if r.given.own.value != r.given.fixed.value {
+		accuracy.CostRatio = min(100, r.given.own.value/r.given.fixed.value)
 	}
 	return accuracy, r.covered.seen >= min(r.covered.span, minExamples)
 }
@@ -29,32 +29,46 @@ type promise struct {
 	blended mixture
 }
 
+// contest is the mean cost of a method beside that of a fixed headroom.
+type contest struct{ own, fixed average }
+
+func newContest(span int) contest { return contest{newAverage(span), newAverage(span)} }
+
+func (c *contest) add(own, fixed float64) {
+	c.own.add(own)
+	c.fixed.add(fixed)
+}
+
 // record keeps the score of a model's promises.
 type record struct {
-	quantile                 float64
-	covered, cost, fixedCost average
-	// recentCost is that of the blend, whether or not it was in use.
-	recentCost, recentFixedCost average
+	quantile float64
+	covered  average
+	given    contest
+	// These are the blend's, whether or not it was in use.
+	longRun, shortRun contest
 }
 
 func newRecord(options Options) record {
-	week, recent := newAverage(options.steps(7*day)), newAverage(500*options.horizon())
-	return record{options.Quantile, week, week, week, recent, recent}
+	week, horizon := options.steps(7*day), options.horizon()
+	return record{options.Quantile, newAverage(week), newContest(week), newContest(500 * horizon), newContest(25 * horizon)}
 }
 
 func (r *record) add(p promise, rise float64) {
-	covered := 0.0
+	covered, fixedCost := 0.0, pinball(rise-p.fixed, r.quantile)
 	if rise <= p.given {
 		covered = 1
 	}
 	r.covered.add(covered)
-	r.cost.add(pinball(rise-p.given, r.quantile))
-	r.fixedCost.add(pinball(rise-p.fixed, r.quantile))
+	r.given.add(pinball(rise-p.given, r.quantile), fixedCost)
 	if p.learnt {
-		r.recentCost.add(pinball(rise-p.blended.headroom, r.quantile))
-		r.recentFixedCost.add(pinball(rise-p.fixed, r.quantile))
+		cost := pinball(rise-p.blended.headroom, r.quantile)
+		r.longRun.add(cost, fixedCost)
+		r.shortRun.add(cost, fixedCost)
 	}
 }
 
-// losing reports that the blend has lately cost more than a fixed headroom.
-func (r *record) losing() bool { return r.recentCost.value > r.recentFixedCost.value }
+// losing reports that the blend has cost more than a fixed headroom. A clear lead of late ends that,
+// so that one bad hour does not keep it out for days.
+func (r *record) losing() bool {
+	return r.longRun.own.value > r.longRun.fixed.value && r.shortRun.own.value > 0.9*r.shortRun.fixed.value
+}

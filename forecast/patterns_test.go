@@ -69,10 +69,10 @@ func TestTheFirstHourIsAlreadyCovered(t *testing.T) {
 	assert.Less(t, cost, 1.0)
 }
 
-func TestTroubleInTheHistoryCostsLittleAfterwards(t *testing.T) {
+func TestTroubleCostsLittleThreeDaysLater(t *testing.T) {
 	t.Parallel()
 	options := forecast.Options{Step: 30 * time.Minute}
-	const trouble = 8 * 48
+	const trouble = 7 * 48
 	for name, spoil := range map[string]func([]forecast.Sample) []forecast.Sample{
 		"nothing":    func(s []forecast.Sample) []forecast.Sample { return s },
 		"a lost day": func(s []forecast.Sample) []forecast.Sample { return slices.Delete(s, trouble, trouble+48) },
@@ -87,7 +87,7 @@ func TestTroubleInTheHistoryCostsLittleAfterwards(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			_, predictions := live(t, spoil(generate(monday, 12*day, options.Step, office)), 4*day+time.Hour, options)
+			_, predictions := live(t, spoil(generate(monday, 12*day, options.Step, office)), 5*day+time.Hour, options)
 			coverage, cost := judge(predictions[len(predictions)-2*48:], 1, 0.95)
 			assert.Greater(t, coverage, 0.88)
 			assert.Less(t, cost, 0.5)

@@ -18,8 +18,8 @@ import (
 
 // Each cycle ends with a spike from one node's worth of demand to five.
 const (
-	spikeCycle  = 40 * time.Second
-	spikeLength = 14 * time.Second
+	spikeCycle  = 30 * time.Second
+	spikeLength = 12 * time.Second
 )
 
 func spiking(at time.Time) bool { return at.Sub(at.Truncate(spikeCycle)) >= spikeCycle-spikeLength }
@@ -40,7 +40,7 @@ pools:
   - name: web
     hardwareProfile: {cpu: 1}
     nodeSelector: {test: $NS}
-    leadTime: 12s
+    leadTime: 10s
     forecast: {query: sum(requests), perNode: 100, step: 1s, history: 15m, reactionTime: 6s, scaleDownDelay: 0s}
 `, prometheus.URL))
 	cluster.Node(t, testcluster.Node{Labels: s.OwnNodes(), CPU: "8"})

@@ -26,7 +26,7 @@ func TestTheDocumentedRightsSuffice(t *testing.T) {
 	grant := func(namespace string) {
 		create(t, rbac.Roles(namespace), &rbacv1.Role{ObjectMeta: name, Rules: []rbacv1.PolicyRule{
 			rule("apps", "deployments", "create", "update", "patch", "delete"), rule("apps", "daemonsets", "create", "update", "patch", "delete"),
-			rule("", "pods", "patch", "delete"), rule("", "events"),
+			rule("", "pods", "create", "patch", "delete"), rule("", "events"),
 		}})
 		create(t, rbac.RoleBindings(namespace), &rbacv1.RoleBinding{ObjectMeta: name, Subjects: account, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: name.Name}})
 	}

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 const (
@@ -26,6 +27,8 @@ type history struct {
 	// shortSince is when a buffer began to lack room, or zero.
 	shortSince time.Time
 	conditions []metav1.Condition
+	// marked has the cache pods that were labelled ready at the last Apply.
+	marked map[types.UID]bool
 }
 
 // date gives each condition the time at which this process first saw it.

@@ -35,6 +35,9 @@ func (r *Reconciler) applyCache(ctx context.Context, v *view, want *appsv1.Daemo
 	if !live.writable() {
 		return err
 	}
+	if v.daemonSet != nil {
+		r.requeueWaitingPods(ctx, v)
+	}
 	// Until its controller has seen the new template, a deleted pod would come back as it was.
 	replaceable := live.templateSeen && live.specHash == wantHash
 	var stale []*pod

@@ -27,6 +27,7 @@ type pod struct {
 	metav1.ObjectMeta
 	pool, role string
 	node       string
+	bound      bool
 	phase      corev1.PodPhase
 	ready      bool
 	containers []container
@@ -53,7 +54,7 @@ func (p *pod) group() string { return p.pool }
 func trimPod(object runtime.Object) *pod {
 	live := object.(*corev1.Pod)
 	p := &pod{
-		ObjectMeta: identity(live), node: nodeOf(live), phase: live.Status.Phase, role: live.Labels[LabelRole],
+		ObjectMeta: identity(live), node: nodeOf(live), bound: live.Spec.NodeName != "", phase: live.Status.Phase, role: live.Labels[LabelRole],
 		labelledReady: live.Labels[LabelImagesReady] == ImagesReady, specHash: live.Annotations[annotationSpecHash],
 	}
 	if pool := live.Labels[LabelPool]; controlledByPool(live, Spec{Name: pool}) {

@@ -108,11 +108,14 @@ func restrictedContainer(name, image string, size corev1.ResourceList) corev1.Co
 	}
 }
 
+// nothing is explicit zeros. Left unset, a LimitRange would fill them in, and the pod would not fit on a full node.
+func nothing() corev1.ResourceList {
+	return corev1.ResourceList{corev1.ResourceCPU: resource.Quantity{}, corev1.ResourceMemory: resource.Quantity{}}
+}
+
 // addImages gives each image a running container, which keeps it from the kubelet's garbage collector.
 func addImages(pod *corev1.PodSpec, cache ImageCache, refreshed bool) {
-	// Left unset, a LimitRange would fill these in, and the pod would not fit on a full node.
-	nothing := corev1.ResourceList{corev1.ResourceCPU: resource.Quantity{}, corev1.ResourceMemory: resource.Quantity{}}
-	install := restrictedContainer("install-idle", cache.IdleImage, nothing)
+	install := restrictedContainer("install-idle", cache.IdleImage, nothing())
 	install.Command = []string{"/forewarm-idle", "install", idlePath}
 	install.VolumeMounts = []corev1.VolumeMount{{Name: idleVolume, MountPath: idleDir}}
 	pod.InitContainers = []corev1.Container{install}
@@ -122,7 +125,7 @@ func addImages(pod *corev1.PodSpec, cache ImageCache, refreshed bool) {
 		if slices.Contains(cache.Images[:i], image) {
 			continue
 		}
-		container := restrictedContainer(imageContainerName(image), image, nothing)
+		container := restrictedContainer(imageContainerName(image), image, nothing())
 		container.Command = []string{idlePath}
 		container.WorkingDir = "/" // the image's own may be closed to podUser
 		container.VolumeMounts = []corev1.VolumeMount{{Name: idleVolume, MountPath: idleDir, ReadOnly: true}}

@@ -158,7 +158,7 @@ rules:
     verbs: [list, watch, create, update, patch, delete]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch, patch, delete]
+    verbs: [list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [list, watch, create, patch]

@@ -63,7 +63,7 @@ func (o Options) grants() []grant {
 var poolRules = []rule{
 	{"apps", "deployments", writeVerbs, ""},
 	{"apps", "daemonsets", writeVerbs, ""},
-	{"", "pods", "list watch patch delete", ""},
+	{"", "pods", "list watch create patch delete", ""},
 	{"", "events", "list watch create patch", ""},
 }
 

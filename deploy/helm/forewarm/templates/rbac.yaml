@@ -43,7 +43,7 @@
   verbs: [list, watch, create, update, patch, delete]
 - apiGroups: [""]
   resources: [pods]
-  verbs: [list, watch, patch, delete]
+  verbs: [list, watch, create, patch, delete]
 - apiGroups: [""]
   resources: [events]
   verbs: [list, watch, create, patch]

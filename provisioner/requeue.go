@@ -1,0 +1,61 @@
+package provisioner
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const (
+	roleRequeue = "requeue"
+	// No kubelet sees a pod on a node that does not exist, and Kubernetes collects one that is left behind.
+	noSuchNode = "forewarm-no-such-node"
+)
+
+// requeueWaitingPods makes the scheduler look again at pods with the hard affinity, once a full node is marked ready.
+//
+// The scheduler turns such a pod away for lack of room before it asks about affinity, so a new label does not wake it,
+// and it would wait five minutes. The deletion of any bound pod does wake it.
+func (r *Reconciler) requeueWaitingPods(ctx context.Context, v *view) {
+	marked := r.note(v.spec).newlyMarked(v.cachePods)
+	if !slices.ContainsFunc(v.placeholders, func(p *pod) bool { return marked[p.node] }) {
+		return
+	}
+	pods := r.options.Client.CoreV1().Pods(v.spec.Namespace)
+	created, err := pods.Create(ctx, requeuePod(r.options.Owner, v.spec), metav1.CreateOptions{FieldManager: fieldManager})
+	if err == nil {
+		err = pods.Delete(ctx, created.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &created.UID}})
+	}
+	if err != nil {
+		r.record(v.scope.daemonSets.reference(v.daemonSet), corev1.EventTypeWarning, "RequeueFailed",
+			"Pods with the hard affinity may wait up to five minutes for the scheduler: "+err.Error())
+	}
+}
+
+func requeuePod(owner Owner, spec Spec) *corev1.Pod {
+	template := baseTemplate(owner, spec, roleRequeue)
+	pod := &corev1.Pod{ObjectMeta: owner.meta(""), Spec: template.Spec}
+	pod.GenerateName, pod.Labels = spec.cacheName()+"-requeue-", template.Labels
+	pod.Spec.NodeName = noSuchNode
+	pod.Spec.Containers = []corev1.Container{restrictedContainer(pauseContainer, cmp.Or(spec.PauseImage, defaultPauseImage), nothing())}
+	return pod
+}
+
+// newlyMarked gives the nodes whose cache pod has become ready since the last call. The first call finds none.
+func (h *history) newlyMarked(cachePods []*pod) map[string]bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	ready, nodes := map[types.UID]bool{}, map[string]bool{}
+	for _, p := range cachePods {
+		if p.labelledReady && p.bound {
+			ready[p.UID] = true
+			nodes[p.node] = h.marked != nil && !h.marked[p.UID]
+		}
+	}
+	h.marked = ready
+	return nodes
+}

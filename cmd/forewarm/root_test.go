@@ -22,7 +22,7 @@ func forewarm(t *testing.T, args ...string) result {
 
 func TestWrongCallsExitWithTwo(t *testing.T) {
 	for call, want := range map[string]string{
-		"verison":              "version",
+		"versio":               "version",
 		"version --loud":       "unknown flag: --loud",
 		"version extra":        `unknown command "extra"`,
 		"version --output xml": "write one of table, json, yaml",

@@ -25,7 +25,7 @@ func TestAFloorMeetsItsBatchAndBuysNoFurtherNode(t *testing.T) {
 			s := scene.New(t, cluster, `
 pools:
   - {name: ci, hardwareProfile: {cpu: 3.5}, nodeSelector: {test: $NS}, floor: 10, podSelector: app=job, podNamespaces: [$NS]}`)
-			group := cluster.NodeGroup(t, testcluster.NodeGroup{Node: testcluster.Node{CPU: "4", Labels: s.OwnNodes()}, Delay: time.Second})
+			group := cluster.NodeGroup(t, testcluster.NodeGroup{Node: testcluster.Node{CPU: "4", Labels: s.OwnNodes()}, Delay: time.Second, BatchWindow: time.Second})
 			daemon := s.Start()
 			daemon.WaitForWarm("ci", 10)
 			warmNodes := group.Nodes()

@@ -35,9 +35,7 @@ func (r *Reconciler) applyCache(ctx context.Context, v *view, want *appsv1.Daemo
 	if !live.writable() {
 		return err
 	}
-	if v.daemonSet != nil {
-		r.requeueWaitingPods(ctx, v)
-	}
+	r.requeueWaitingPods(ctx, v, live)
 	// Until its controller has seen the new template, a deleted pod would come back as it was.
 	replaceable := live.templateSeen && live.specHash == wantHash
 	var stale []*pod
@@ -46,12 +44,16 @@ func (r *Reconciler) applyCache(ctx context.Context, v *view, want *appsv1.Daemo
 			stale = append(stale, p)
 		}
 	}
-	return errors.Join(err, eachPod(stale, func(p *pod) error {
+	err = errors.Join(err, eachPod(stale, func(p *pod) error {
 		if replaceable && p.specHash != wantHash {
 			return v.scope.pods.remove(ctx, p)
 		}
 		return v.scope.pods.setMetadata(ctx, p, "labels", LabelImagesReady, readyLabel(!p.labelledReady))
 	}))
+	if len(stale) > 0 {
+		r.requeueWaitingPods(ctx, r.view(v.scope, v.spec, v.now), live)
+	}
+	return err
 }
 
 func (b Breaker) explain() string {

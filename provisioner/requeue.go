@@ -20,7 +20,7 @@ const (
 //
 // The scheduler turns such a pod away for lack of room before it asks about affinity, so a new label does not wake it,
 // and it would wait five minutes. The deletion of any bound pod does wake it.
-func (r *Reconciler) requeueWaitingPods(ctx context.Context, v *view) {
+func (r *Reconciler) requeueWaitingPods(ctx context.Context, v *view, daemonSet *object) {
 	marked := r.note(v.spec).newlyMarked(v.cachePods)
 	if !slices.ContainsFunc(v.placeholders, func(p *pod) bool { return marked[p.node] }) {
 		return
@@ -31,7 +31,7 @@ func (r *Reconciler) requeueWaitingPods(ctx context.Context, v *view) {
 		err = pods.Delete(ctx, created.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &created.UID}})
 	}
 	if err != nil {
-		r.record(v.scope.daemonSets.reference(v.daemonSet), corev1.EventTypeWarning, "RequeueFailed",
+		r.record(v.scope.daemonSets.reference(daemonSet), corev1.EventTypeWarning, "RequeueFailed",
 			"Pods with the hard affinity may wait up to five minutes for the scheduler: "+err.Error())
 	}
 }

@@ -87,6 +87,14 @@ func TestADeleteDoesNotTakeALaterChangeWithIt(t *testing.T) {
 	testcluster.Eventually(t, func(c *assert.CollectT) { assert.Empty(c, s.Pools()) })
 }
 
+func TestAChangeSurvivesTheRecordsDeletionUnderIt(t *testing.T) {
+	s := open(t, cluster.Namespace(t))
+	require.NoError(t, s.Update(t.Context(), "web", addHold("old", "")))
+	deleteOnce := sync.OnceValue(func() error { return s.Delete(t.Context(), "web", s.Get("web")) })
+	require.NoError(t, s.Update(t.Context(), "web", func(r *Record) error { return errors.Join(deleteOnce(), addHold("new", "")(r)) }))
+	assert.Equal(t, []Hold{{ID: "new", ExpiresAt: clock(12, 0)}}, s.Get("web").Holds)
+}
+
 func TestWhatThisVersionDoesNotUnderstandIsLeftAlone(t *testing.T) {
 	namespace := cluster.Namespace(t)
 	s, configMaps := open(t, namespace), cluster.Client.CoreV1().ConfigMaps(namespace)

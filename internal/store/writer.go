@@ -22,6 +22,8 @@ var (
 	ErrUnavailable = errors.New("the cluster could not store the change")
 	// ErrReadOnly is any change in a dry run.
 	ErrReadOnly = errors.New("the daemon runs with --dry-run and stores nothing")
+
+	errOvertaken = fmt.Errorf("%w: other writers kept changing the record", ErrUnavailable)
 )
 
 type change struct {
@@ -74,7 +76,7 @@ func (s *Store) commit(pool string, batch []*change) {
 	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
 	defer cancel()
 	err := s.swap(ctx, pool, batch)
-	for ctx.Err() == nil && (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)) {
+	for ctx.Err() == nil && errors.Is(err, errOvertaken) {
 		// The other replica won. A random pause keeps the two from colliding in step.
 		time.Sleep(rand.N(10 * time.Millisecond))
 		err = s.swap(ctx, pool, batch)
@@ -116,12 +118,16 @@ func (s *Store) swap(ctx context.Context, pool string, batch []*change) error {
 	}
 
 	configMaps := s.options.Client.CoreV1().ConfigMaps(s.options.Namespace)
-	if configMap.ResourceVersion == "" {
-		configMap, err = configMaps.Create(ctx, configMap, metav1.CreateOptions{})
-	} else {
+	existed := configMap.ResourceVersion != ""
+	if existed {
 		configMap, err = configMaps.Update(ctx, configMap, metav1.UpdateOptions{})
+	} else {
+		configMap, err = configMaps.Create(ctx, configMap, metav1.CreateOptions{})
 	}
-	if err != nil {
+	switch {
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), existed && apierrors.IsNotFound(err):
+		return errOvertaken
+	case err != nil:
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	s.saw(pool, configMap)

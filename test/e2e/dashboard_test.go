@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
 
 	"github.com/forewarm/forewarm/internal/testcluster"
@@ -74,6 +75,8 @@ func TestDashboard(t *testing.T) {
 		b.sees("#sources .winner", "nodeCount", "wins")
 		b.sees("#zones", "tokyo-a", "2 of 2")
 		b.counts("#week .strip", 7)
+		b.fill(".plots", kb.ArrowRight)
+		b.sees("#chart", "Wanted 2", "Warm unknown")
 		b.counts("form.hold, #suspend", 0)
 	})
 	step("a requester adds a hold and releases it", holdThroughTheForm)
@@ -171,14 +174,15 @@ func TestDashboardOfAThousandPoolsWithNoCluster(t *testing.T) {
 	t.Run("unknown is not zero", func(t *testing.T) {
 		b := b.in(t)
 		b.sees("[role=alert]", "Dry run.")
+		b.sees("h1", "cannot be seen")
 		b.sees(".tiles", "? of 3,000", "Idle cost unknown", "Cold starts avoided unknown")
 		b.sees("[data-pool=pool000]", "Unknown", "? of 3")
 	})
 	t.Run("the list is paged, and a search covers every page", func(t *testing.T) {
 		b := b.in(t)
-		b.counts("tbody tr", 100)
+		b.counts("tbody tr", 50)
 		b.press(".more button")
-		b.counts("tbody tr", 200)
+		b.counts("tbody tr", 100)
 		// Unlike a keyboard, chromedp types the slash even though the page has cancelled its key.
 		b.do(chromedp.KeyEvent("/\bPOOL99"))
 		b.counts("tbody tr", 10)

@@ -83,6 +83,16 @@ func TestMonitoring(t *testing.T) {
 		}
 	})
 
+	t.Run("the dashboard shows the forecast and the stale trigger", func(t *testing.T) {
+		b := openBrowser(t, s.leader.URL+"/#/pools/healthy")
+		b.expect(`/Demand \d+ Bound \d+/.test(document.getElementById('chart').innerText.replace(/\s+/g, ' '))`, "true")
+		b.expect(`document.querySelector('.bound.ahead .stroke').getTotalLength() > 40`, "true")
+		b.sees("[role=alert]", "The configuration file was refused.", "misspelt")
+		b.press(".back")
+		b.press("[data-pool=stale] a")
+		b.sees("#sources", "? trigger/silent Stale")
+	})
+
 	t.Run("two replicas do not double a sum", func(t *testing.T) {
 		assert.Len(t, query(t, `forewarm_leader{job="troubled"}`), 2)
 		assert.Len(t, query(t, `forewarm_pool_wanted_placeholders{pool="healthy"}`), 1)

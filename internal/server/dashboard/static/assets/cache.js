@@ -21,7 +21,7 @@ export function cacheCard(pool, { daemon }, report) {
       ['Circuit breaker', h('span.line',
         badge(breakerState(known, breaker)),
         may(daemon.caller, 'admin') && h('button', { id: 'breaker', type: 'button', onclick: () => report(switchBreaker(pool.name, !byHand)) },
-          byHand ? 'Close' : breaker.open ? 'Keep open' : 'Open'))],
+          byHand ? 'Close it' : breaker.open ? 'Keep it open' : 'Open it'))],
     ]),
     known && pods.failures.length > 0 && failures(pods.failures));
 }
@@ -36,7 +36,7 @@ function failures(all) {
   return h('ul.items.long', { tabindex: 0, 'aria-label': 'Errors by node' }, [...Map.groupBy(all, (failure) => failure.node)].map(([node, own]) =>
     h('li', { key: node }, h('div',
       h('p.line', h('b', node || 'No pod'), badge({ tone: 'bad', label: plural(own.length, 'error') })),
-      own.map(({ image, cause }) => h('small', image && [h('code', image), ' '], capital(cause)))))));
+      own.map(({ image, cause }) => [image && h('code.block', image), h('small', capital(cause))])))));
 }
 
 function switchBreaker(name, enabled) {

@@ -7,6 +7,8 @@ import { clock, DAY, duration, HOUR, MINUTE, wall } from './time.js';
 import { card, choices } from './widgets.js';
 
 const SPANS = [[HOUR, '1 h'], [6 * HOUR, '6 h'], [DAY, '24 h']];
+// The API lists no more changes than this.
+const MOST_CHANGES = 500;
 const KEY_STEPS = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10 };
 
 export function dayChart() {
@@ -47,8 +49,9 @@ function plotsOf({ past, ahead, outlook }, forecast, time) {
     past: clip(pick(past, name), time.from, time.now),
     ahead: clip(pick(future, name).map((point, i) => (i === 0 ? { ...point, at: time.now } : point)), time.now, time.until),
   });
+  const foreseen = ahead.length > MOST_CHANGES ? ahead.with(-1, { at: ahead.at(-1).at, wanted: null }) : ahead;
   return [
-    { name: 'counts', title: 'Placeholders', whole: true, series: [series('warm', 'Warm', []), series('wanted', 'Wanted', ahead)] },
+    { name: 'counts', title: 'Placeholders', whole: true, series: [series('warm', 'Warm', []), series('wanted', 'Wanted', foreseen)] },
     forecast && { name: 'load', title: 'Forecast', series: [series('bound', 'Bound', outlook), series('demand', 'Demand', outlook)] },
   ].filter(Boolean);
 }
@@ -86,7 +89,8 @@ function figure(plot, time, cursor, zone) {
   const { y, ticks } = valueScale(plot.series.flatMap((series) => [series.past, series.ahead]), plot.whole ? 1 : 0);
   const upright = (kind, x) => h('line', { class: kind, x1: `${x}%`, x2: `${x}%`, y2: '100%' });
   const half = (series, side) => {
-    const { line, area } = trace(series[side], time.x, y, plot.whole);
+    // Only the forecast's outlook is a curve. Every other figure holds until the next.
+    const { line, area } = trace(series[side], time.x, y, plot.whole || side === 'past');
     return h('g', { class: `${series.name} ${side}` }, h('path.area', { d: area }), h('path.stroke', { d: line }));
   };
   return h('svg.plot', { class: plot.name, 'aria-hidden': 'true' },

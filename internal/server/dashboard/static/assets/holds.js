@@ -43,6 +43,8 @@ export function holdsCard() {
 
   return (pool, app) => {
     const { holds } = pool.status;
+    const unreadable = pool.status.conditions.some(({ type }) => type === 'RecordUnreadable');
+    if (unreadable) return card('holds', 'Holds', null, empty('Unknown while the record cannot be read.'));
     const writer = may(app.daemon.caller, 'requester');
     return card('holds', 'Holds', !writer && h('small', 'A requester’s token can add one'),
       holds.length === 0 ? empty('No holds.') : h('ul.items.long', { tabindex: 0, 'aria-label': 'Holds' },
@@ -69,7 +71,8 @@ function item(hold, zone, now, release) {
     h('div',
       h('p.line', h('b', hold.id), hold.floor > 0 && h('span.tag', 'floor'), badge({ tone: TONES[hold.state] ?? 'unknown', label: capital(hold.state) })),
       hold.reason && h('p.hold-reason', hold.reason),
-      !hold.ready && h('small', capital(hold.message)),
+      // A warming hold's message repeats the pool's condition.
+      !hold.ready && h('small', hold.state === 'warming' ? `${number(hold.warm)} of ${number(hold.wanted)} warm` : capital(hold.message)),
       h('small', `Expires ${when(hold.expiresAt)}`, hold.by && ` · by ${hold.by}`)),
     release && h('button', { type: 'button', onclick: release, 'aria-label': `Release ${hold.id}` }, 'Release'));
 }

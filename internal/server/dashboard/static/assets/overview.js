@@ -8,7 +8,9 @@ import { clock, duration, relative } from './time.js';
 import { badge, change, choices, empty, icon, meter, tile, warmOfWanted } from './widgets.js';
 
 // Drawing no more than this keeps typing quick, however many pools there are.
-const PAGE_SIZE = 100;
+const PAGE_SIZE = 50;
+
+const COLUMNS = ['Pool', 'State', 'Warm of wanted', 'Why', 'Next change', 'Cold starts avoided', 'Cost an hour'];
 
 const FILTERS = {
   all: ['All', () => true],
@@ -69,6 +71,7 @@ function verdict(pools, { lost, daemon }) {
   const say = (tone, text) => h('h1.verdict', { class: tone, tabindex: -1 }, icon(tone), text);
   if (lost || daemon.clusterError) return say('unknown', 'The pools’ present state is unknown');
   if (pools.length === 0) return [say('idle', 'No pools yet'), empty('Add one to the configuration file, or with ', h('code', 'forewarm ensure'), '.')];
+  if (pools.every((pool) => pool.state.tone === 'unknown')) return say('unknown', 'What is warm cannot be seen');
   if (count('attention') > 0) return say(sorted(pools, 'problems')[0].state.tone, share(count('attention'), 'needs attention', 'need attention'));
   if (count('warming') > 0) return say('busy', share(count('warming'), 'is warming up', 'are warming up'));
   if (count('ready') === 0) return say('idle', 'No pool wants warm capacity now');
@@ -78,7 +81,7 @@ function verdict(pools, { lost, daemon }) {
 function totals(pools, { now, daemon }) {
   const seen = pools.filter((pool) => pool.warm != null);
   const priced = pools.filter((pool) => pool.hourlyCost != null);
-  const [rising] = sorted(pools.filter((pool) => pool.next?.wanted > pool.wanted), 'next');
+  const [soonest] = sorted(pools.filter((pool) => pool.next), 'next');
   const uptime = duration(now - Date.parse(daemon.startedAt));
   const wanted = sum(pools, (pool) => pool.wanted);
   // One pool's surplus does not make up for another's lack.
@@ -88,9 +91,9 @@ function totals(pools, { now, daemon }) {
   return h('dl.tiles',
     tile('Warm placeholders', warmOfWanted(warm, wanted),
       seen.length < pools.length ? `Unknown for ${plural(pools.length - seen.length, 'pool')}` : meter(warm, wanted)),
-    rising
-      ? tile('Next rise', relative(rising.next.at, now), [link(rising), ` goes from ${number(rising.wanted)} to ${number(rising.next.wanted)}`])
-      : tile('Next rise', 'none', 'No pool’s next change is a rise'),
+    soonest
+      ? tile('Next change', relative(soonest.next.at, now), [link(soonest), ` goes from ${number(soonest.wanted)} to ${number(soonest.next.wanted)}`])
+      : tile('Next change', 'none', 'Unless a source changes'),
     priced.length > 0
       ? tile('Idle cost', [money(sum(priced, (pool) => pool.hourlyCost)), h('small', ' an hour')],
         [`${money(sum(priced, (pool) => pool.usage.cost))} in ${uptime}`, partOf(priced)])
@@ -114,7 +117,7 @@ function list(pools, choice, choose, now) {
       h('select', { 'aria-label': 'Order', onchange: (event) => choose({ order: event.target.value }) },
         Object.entries(ORDERS).map(([value, [label]]) => h('option', { value, selected: value === choice.order }, label)))),
     shown.length === 0 ? empty('No pool matches.') : h('table.pools',
-      h('thead', h('tr', ['Pool', 'State', 'Warm of wanted', 'Why', 'Next change', 'Cost an hour'].map((name) => h('th', { scope: 'col' }, name)))),
+      h('thead', h('tr', COLUMNS.map((name) => h('th', { scope: 'col' }, name)))),
       h('tbody', shown.slice(0, choice.limit).map((pool) => row(pool, now)))),
     shown.length > choice.limit && h('div.more',
       `${number(choice.limit)} of ${number(shown.length)}`,
@@ -137,5 +140,6 @@ function row(pool, now) {
     h('td.next', next
       ? [change(next, pool.wanted), h('small', { title: clock(Date.parse(next.at), now) }, relative(next.at, now))]
       : h('small', pool.frozen ? 'unknown' : 'None foreseen')),
+    h('td', pool.warm == null ? h('small', 'unknown') : number(pool.preemptions ?? 0)),
     h('td.cost', pool.hourlyCost == null ? h('small', 'unknown') : money(pool.hourlyCost)));
 }

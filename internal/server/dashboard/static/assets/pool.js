@@ -95,13 +95,13 @@ function totals({ status, settings, warm, zone }, { now, daemon }) {
   const uptime = duration(now - Date.parse(daemon.startedAt));
   const idle = `${number(Math.round(usage.placeholderSeconds / 36) / 100)} placeholder-hours`;
   const lead = status.frozen ? 'unknown' : duration(settings.leadTimeSeconds * 1000);
-  const waiting = ['pending', 'failed'].filter((state) => status.known && podStates[state] > 0).map((state) => `${number(podStates[state])} ${state}`);
+  const waiting = ['pending', 'failed'].map((state) => status.known && podStates[state] > 0 && `, ${number(podStates[state])} ${state}`);
 
   return h('dl.tiles', { id: 'totals' },
-    tile(['Warm of wanted', ...waiting].join(' · '), warmOfWanted(warm, status.desiredPods, status.warmIsEstimate), meter(warm, status.desiredPods)),
+    tile('Warm of wanted', [warmOfWanted(warm, status.desiredPods, status.warmIsEstimate), h('small', waiting)], meter(warm, status.desiredPods)),
     next
       ? tile('Next change', change(next, status.desiredPods), `${clock(Date.parse(next.at), now, zone)}, ${relative(next.at, now)}`)
-      : tile('Next change', status.frozen ? 'unknown' : 'none', !status.frozen && 'None foreseen'),
+      : tile('Next change', status.frozen ? 'unknown' : 'none', !status.frozen && 'Unless a source changes'),
     tile('Time to warm', timeToWarm ? duration(timeToWarm.seconds * 1000) : 'unknown', `Lead time ${lead}`),
     status.known && settings.costPerHour != null
       ? tile('Idle cost', [money(settings.costPerHour * podStates.running), h('small', ' an hour')], `${money(usage.cost)} in ${uptime}`)

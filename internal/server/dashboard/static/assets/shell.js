@@ -43,7 +43,7 @@ export function footer({ daemon, now }) {
   return daemon && h('footer.wrap', [
     `Forewarm ${daemon.version}`,
     `instance ${daemon.instance}`,
-    daemon.replica && `${daemon.leading ? 'leader' : 'follower'} ${daemon.replica}`,
+    !daemon.dryRun && `${daemon.leading ? 'leader' : 'follower'} ${daemon.replica}`,
     `up ${duration(now - Date.parse(daemon.startedAt))}`,
   ].filter(Boolean).join(' · '));
 }

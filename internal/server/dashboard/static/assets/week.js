@@ -63,7 +63,7 @@ function strip(day, most, nowAt) {
       const label = count == null ? '?' : `${floor ? '≥' : ''}${count}`;
       return h('svg', { x: `${left}%`, width: `${width}%` },
         h('title', text),
-        h('rect.block', { width: '100%', height: '100%', 'fill-opacity': count == null ? 0 : 0.14 + (0.56 * count) / most }),
+        h('rect.block', { class: width > 2 && 'wide', width: '100%', height: '100%', 'fill-opacity': count == null ? 0 : 0.14 + (0.56 * count) / most }),
         width > 2.2 * label.length && h('text', { x: '50%', y: '50%', dy: '.35em' }, label));
     }),
     nowAt !== false && upright('now', nowAt));

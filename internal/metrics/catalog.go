@@ -42,6 +42,8 @@ var (
 	bound          = gauge("pool_forecast_bound", "What demand is foreseen to stay under during the lead time.", "pool")
 	coverage       = gauge("pool_forecast_coverage_ratio", "The share of recent bounds that demand stayed under.", "pool")
 	targetCoverage = gauge("pool_forecast_target_coverage_ratio", "The forecast's quantile.", "pool")
+	costRatio      = gauge("pool_forecast_cost_ratio", "The cost of the model's bounds over that of a fixed headroom. Below 1 is better.", "pool")
+	fallback       = gauge("pool_forecast_fallback", "1 while a fixed headroom stands in for the model.", "pool")
 
 	timeToWarm  = gauge("pool_time_to_warm_seconds", "The 90th percentile of the time that the latest new nodes took to warm.", "pool")
 	leadTime    = gauge("pool_lead_time_seconds", "The pool's leadTime.", "pool")

@@ -32,7 +32,7 @@ func busyPool() *snapshot.Pool {
 		Config: config.Pool{
 			Policy: scheduler.Policy{LeadTime: 5 * time.Minute}, CostPerHour: new(0.5), Forecast: &config.Forecast{Quantile: 0.95},
 		},
-		Forecast: &source.ForecastReading{Known: true, Demand: 800, Bound: 900, Coverage: new(0.93)},
+		Forecast: &source.ForecastReading{Known: true, Demand: 800, Bound: 900, Method: "fixed", Coverage: new(0.93), CostRatio: new(1.2)},
 		Record: store.Record{
 			Holds: []store.Hold{{ID: "over", ExpiresAt: noon}, {ID: "live", ExpiresAt: noon.Add(24 * time.Hour)}},
 			Overrides: store.Overrides{
@@ -120,6 +120,8 @@ func TestALeaderExportsEveryFigureOfAPool(t *testing.T) {
 		`source_stale{pool="web",source="trigger/stale"}`:                   1,
 		`trigger_value{pool="web",trigger="queue"}`:                         41.5,
 
+		`forecast_cost_ratio{pool="web"}`:            1.2,
+		`forecast_fallback{pool="web"}`:              1,
 		`forecast_demand{pool="web"}`:                800,
 		`forecast_bound{pool="web"}`:                 900,
 		`forecast_coverage_ratio{pool="web"}`:        0.93,
@@ -157,12 +159,14 @@ func TestAnUnknownFigureHasNoSeries(t *testing.T) {
 		"a frozen pool cannot be seen": {
 			func(p *snapshot.Pool) { p.Frozen, p.Status.Known = true, false }, []string{"wanted"},
 		},
-		"the forecast fails":       {func(p *snapshot.Pool) { p.Forecast.Known = false }, []string{"forecast_demand", "forecast_bound"}},
-		"no bound has been judged": {func(p *snapshot.Pool) { p.Forecast.Coverage = nil }, []string{"forecast_coverage"}},
-		"there is no price":        {func(p *snapshot.Pool) { p.Config.CostPerHour = nil }, []string{"idle_cost", "placeholder_hourly"}},
-		"no new node has warmed":   {func(p *snapshot.Pool) { p.Status.TimeToWarm = nil }, []string{"time_to_warm"}},
-		"there is no image cache":  {func(p *snapshot.Pool) { p.Status.DaemonSet = provisioner.CacheStatus{} }, []string{"image_cache"}},
-		"the API made the pool":    {func(p *snapshot.Pool) { p.Origin = store.OriginAPI }, []string{"oldest_override"}},
+		"the forecast fails": {func(p *snapshot.Pool) { p.Forecast.Known = false }, []string{"forecast_demand", "forecast_bound"}},
+		"no bound has been judged": {
+			func(p *snapshot.Pool) { p.Forecast.Coverage, p.Forecast.CostRatio = nil, nil }, []string{"forecast_coverage", "forecast_cost"},
+		},
+		"there is no price":       {func(p *snapshot.Pool) { p.Config.CostPerHour = nil }, []string{"idle_cost", "placeholder_hourly"}},
+		"no new node has warmed":  {func(p *snapshot.Pool) { p.Status.TimeToWarm = nil }, []string{"time_to_warm"}},
+		"there is no image cache": {func(p *snapshot.Pool) { p.Status.DaemonSet = provisioner.CacheStatus{} }, []string{"image_cache"}},
+		"the API made the pool":   {func(p *snapshot.Pool) { p.Origin = store.OriginAPI }, []string{"oldest_override"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			pool := busyPool()

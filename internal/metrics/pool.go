@@ -69,6 +69,10 @@ func (s series) forecast(pool *snapshot.Pool) {
 	}
 	s.value(demand, reading.Demand)
 	s.value(bound, reading.Bound)
+	s.flag(fallback, reading.Method == "fixed")
+	if reading.CostRatio != nil {
+		s.value(costRatio, *reading.CostRatio)
+	}
 	if reading.Coverage != nil {
 		s.value(coverage, *reading.Coverage)
 	}

@@ -3,6 +3,7 @@
 package node
 
 import (
+	"crypto/tls"
 	"fmt"
 	"net/http"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/cert"
 
 	"github.com/forewarm/forewarm/internal/api"
 	"github.com/forewarm/forewarm/internal/testcluster"
@@ -41,6 +43,7 @@ func TestForewarmOnARealNode(t *testing.T) {
 		{"a missing image holds the workload back until the breaker opens", r.missingImage},
 		{"a moved tag is pulled again", r.movedTag},
 		{"no change of the config restarted the daemon", r.neverRestarted},
+		{"with TLS the probes pass and the API speaks HTTPS", r.switchToTLS},
 		{"helm uninstall leaves no pod, Deployment or DaemonSet", r.uninstall},
 	} {
 		if !t.Run(step.name, step.run) {
@@ -167,6 +170,31 @@ func (r *release) neverRestarted(t *testing.T) {
 	for i, pod := range now {
 		assert.Equal(t, r.daemons[i].Status.ContainerStatuses[0].ContainerID, pod.Status.ContainerStatuses[0].ContainerID)
 	}
+}
+
+func (r *release) switchToTLS(t *testing.T) {
+	certificate, key, err := cert.GenerateSelfSignedCertKey("forewarm", nil, nil)
+	require.NoError(t, err)
+	_, err = r.Client.CoreV1().Secrets(daemonNamespace).Create(t.Context(), &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: "serving"},
+		Type:       corev1.SecretTypeTLS,
+		Data:       map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key},
+	}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	placeholder := r.pods(t, t, daemonNamespace, placeholderSelector)[0].UID
+
+	r.upgrade(t, "tls: {secretName: serving}", "--reuse-values")
+
+	trusted, err := cert.NewPoolFromBytes(certificate)
+	require.NoError(t, err)
+	testcluster.Eventually(t, func(c *assert.CollectT) {
+		for _, pod := range r.pods(t, c, daemonNamespace, daemonSelector) {
+			connection, err := tls.Dial("tcp", pod.Status.PodIP+":8080", &tls.Config{RootCAs: trusted, ServerName: "forewarm"})
+			require.NoError(c, err)
+			require.NoError(c, connection.Close())
+		}
+	})
+	assert.Equal(t, placeholder, r.pods(t, t, daemonNamespace, placeholderSelector)[0].UID, "replacing the daemons leaves the placeholder alone")
 }
 
 func (r *release) uninstall(t *testing.T) {

@@ -57,8 +57,13 @@ config:
     - {name: web, hardwareProfile: {cpu: %s, memory: 64Mi}, nodeCount: 1, pauseImageUrl: %q,
        images: ["%s"], imagePullSecrets: [{name: registry}], %s}
 `, registry, server.Hostname(), server.Port(), r.size(), pauseImage, strings.Join(images, `", "`), fields)
-	_, err = testcluster.Helm(r.Kubeconfig, values,
-		"upgrade", "--install", "forewarm", "deploy/helm/forewarm", "--namespace", daemonNamespace, "--wait", "--timeout=2m")
+	r.upgrade(t, values, "--install")
+}
+
+func (r *release) upgrade(t *testing.T, values, flag string) {
+	t.Helper()
+	_, err := testcluster.Helm(r.Kubeconfig, values,
+		"upgrade", flag, "forewarm", "deploy/helm/forewarm", "--namespace", daemonNamespace, "--wait", "--timeout=2m")
 	require.NoError(t, err)
 }
 

@@ -83,6 +83,7 @@ func TestBadValuesAreRefusedWithTheCause(t *testing.T) {
 		"one namespace, not a list": {`poolNamespaces: ci`, "poolNamespaces"},
 		"a digest with no sha256":   {`image: {digest: abc}`, "image/digest"},
 		"a subject with no kind":    {`access: {admins: [{name: ann}]}`, "kind"},
+		"an empty config file":      {`config: ""`, "config is empty"},
 		"two configs":               {`{config: "pools: []", existingConfigMap: {name: own}}`, "not both"},
 		"a pool outside its rights": {`config: {pools: [{name: web, namespace: ci}]}`, `pool web keeps its objects in namespace "ci"`},
 		"the same, given as text":   {`config: "pools: [{name: web, namespace: ci}]"`, "add that to the value poolNamespaces"},

@@ -1,4 +1,7 @@
 {{- define "forewarm.config" -}}
+{{- if and (kindIs "string" .Values.config) (not (trim .Values.config)) -}}
+  {{- fail "config is empty, which would remove every pool: check the file, or write \"pools: []\" if you mean it" -}}
+{{- end -}}
 {{- $config := .Values.config | default "pools: []\n" -}}
 {{- if kindIs "string" $config }}{{ $config }}{{ else }}{{ toYaml $config }}{{ end -}}
 {{- end }}

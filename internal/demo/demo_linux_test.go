@@ -153,6 +153,12 @@ func (d demo) paste(t *testing.T, patterns ...string) string {
 	return string(output)
 }
 
-func TestADurationWithNoUnitIsAWrongCall(t *testing.T) {
-	assert.Equal(t, 2, run([]string{"-for=30"}))
+func TestHowLongToStayIsADurationOrSeconds(t *testing.T) {
+	var o options
+	for text, want := range map[string]time.Duration{"30": 30 * time.Second, "5m": 5 * time.Minute, "0": 0} {
+		require.NoError(t, o.setStay(text))
+		assert.Equal(t, want, *o.stay)
+	}
+	assert.ErrorContains(t, o.setStay("-1s"), "such as 30s")
+	assert.ErrorContains(t, o.setStay("soon"), "such as 30s")
 }

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -13,10 +14,21 @@ import (
 )
 
 type options struct {
-	stay       time.Duration // after the measurement; zero is until interrupted
+	stay       *time.Duration // after the measurement; nil is until interrupted
 	bootTime   time.Duration
 	firstSpike time.Duration
 	listen     string
+}
+
+// setStay reads a bare number as seconds, as sleep does.
+func (o *options) setStay(text string) error {
+	for _, spelling := range []string{text, text + "s"} {
+		if stay, err := time.ParseDuration(spelling); err == nil && stay >= 0 {
+			o.stay = &stay
+			return nil
+		}
+	}
+	return errors.New("write a duration such as 30s or 5m")
 }
 
 func main() { os.Exit(run(os.Args[1:])) }
@@ -24,7 +36,7 @@ func main() { os.Exit(run(os.Args[1:])) }
 func run(args []string) int {
 	var o options
 	flags := flag.NewFlagSet("demo", flag.ContinueOnError)
-	flags.DurationVar(&o.stay, "for", 0, "how long to stay up after the measurement, such as 30s or 5m (default: until Ctrl-C)")
+	flags.Func("for", "how long to stay up after the measurement (default: until Ctrl-C)", o.setStay)
 	flags.DurationVar(&o.bootTime, "boot-time", 15*time.Second, "how long a simulated node takes to join")
 	flags.DurationVar(&o.firstSpike, "first-spike", 5*time.Minute, "when the generated demand first spikes")
 	flags.StringVar(&o.listen, "listen", "", "the daemon's address (default: a free port on loopback)")

@@ -32,10 +32,10 @@ func (s *stage) stayUp(ctx context.Context) error {
 	}
 	fmt.Printf(tour, s.daemon.URL, s.token, short(s.binary), short(kubectl), s.cluster.Kubeconfig, s.configFile(),
 		s.demand.firstSpike.Format("15:04"))
-	if s.stay > 0 {
+	if s.stay != nil {
 		fmt.Printf("Staying up for %s.\n\n", s.stay)
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, s.stay)
+		ctx, cancel = context.WithTimeout(ctx, *s.stay)
 		defer cancel()
 	} else {
 		fmt.Print("Press Ctrl-C to stop.\n\n")

@@ -211,7 +211,7 @@ func (r *release) noSpareRights(t *testing.T) {
 		{Verb: "get", Resource: "secrets", Namespace: "ops"},
 		{Verb: "list", Resource: "pods"},
 		{Verb: "list", Resource: "configmaps", Namespace: "ci"},
-		{Verb: "create", Resource: "pods", Namespace: "ops"},
+		{Verb: "create", Resource: "pods", Namespace: "shop"},
 		{Verb: "delete", Resource: "pods", Namespace: "shop"},
 		{Verb: "patch", Group: "apps", Resource: "deployments", Namespace: "shop"},
 		{Verb: "create", Group: "apps", Resource: "daemonsets", Namespace: "kube-system"},

@@ -189,6 +189,7 @@ func (r *release) switchToTLS(t *testing.T) {
 	require.NoError(t, err)
 	testcluster.Eventually(t, func(c *assert.CollectT) {
 		for _, pod := range r.pods(t, c, daemonNamespace, daemonSelector) {
+			require.Nil(c, pod.DeletionTimestamp) // a call to an address that has just gone hangs
 			connection, err := tls.Dial("tcp", pod.Status.PodIP+":8080", &tls.Config{RootCAs: trusted, ServerName: "forewarm"})
 			require.NoError(c, err)
 			require.NoError(c, connection.Close())

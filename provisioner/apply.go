@@ -52,6 +52,36 @@ func (r *Reconciler) Apply(ctx context.Context, target Target, now time.Time) er
 	return errors.Join(errs...)
 }
 
+// Scale writes only the count of a pool's Deployment or CapacityBuffer, for a pool whose shape is not known.
+// It writes nothing if the count is there, or if the pool has no such object. What Apply says of calls and errors holds here too.
+func (r *Reconciler) Scale(ctx context.Context, pool string, count int, reason string) error {
+	if count < 0 || count > math.MaxInt32 {
+		return fmt.Errorf("scale pool %s: the count %d is out of range", pool, count)
+	}
+	if !r.Synced() {
+		return fmt.Errorf("scale pool %s: the cluster has not been read yet", pool)
+	}
+	var errs []error
+	for _, o := range r.owned(pool) {
+		errs = append(errs, r.applyCount(ctx, o, count, reason))
+	}
+	return errors.Join(errs...)
+}
+
+// applyCount does nothing to a kind that has no count.
+func (r *Reconciler) applyCount(ctx context.Context, o located, count int, reason string) error {
+	if o.in.Kind != kindDeployment && o.in.Kind != kindBuffer {
+		return nil
+	}
+	want := o.state.withReplicas(count)
+	if _, differs := o.in.differences(o.object, want); !differs {
+		return nil
+	}
+	stored, err := o.in.scale(ctx, o.object, want)
+	r.recordCount(o.in, o.object, stored, reason)
+	return err
+}
+
 func (t Target) validate() error {
 	switch spec := t.Spec; {
 	case spec.Name == "" || spec.Namespace == "":
@@ -137,13 +167,10 @@ func (r *Reconciler) retireLeftovers(ctx context.Context, target Target) error {
 	var errs []error
 	for _, o := range leftovers {
 		isCache := o.in.Kind == kindDaemonSet
-		switch {
-		case isCache && !cacheMissing || !isCache && !placeholdersMissing:
+		if isCache && !cacheMissing || !isCache && !placeholdersMissing {
 			errs = append(errs, o.in.remove(ctx, o.object))
-		case o.state.replicas != noReplicas && o.state.replicas != target.Count:
-			stored, err := o.in.scale(ctx, o.object, o.state.withReplicas(target.Count))
-			r.recordCount(o.in, o.object, stored, target.Reason)
-			errs = append(errs, err)
+		} else {
+			errs = append(errs, r.applyCount(ctx, o, target.Count, target.Reason))
 		}
 	}
 	return errors.Join(errs...)

@@ -33,6 +33,26 @@ func TestCountChangesAreOnePatchAndOneEventEach(t *testing.T) {
 	}, f.takeEvents())
 }
 
+func TestScaleWritesOnlyTheCountOfWhatExists(t *testing.T) {
+	f := newFixture(t)
+	require.NoError(t, f.Scale(t.Context(), "web", 3, ""))
+	assert.Empty(t, f.wire.take())
+	f.target.Spec.Cache.Images = []string{f.image("shop")}
+	f.apply()
+	template := f.deployment(t).Spec.Template
+
+	f.start(f.namespace)
+	f.eventually(func(c *assert.CollectT) {
+		require.NoError(c, f.Scale(t.Context(), "web", 3, "a hold"))
+		assert.EqualValues(c, 3, *f.deployment(c).Spec.Replicas)
+	})
+	require.NoError(t, f.Scale(t.Context(), "web", 3, "a hold"))
+	require.ErrorContains(t, f.Scale(t.Context(), "web", -1, ""), "-1 is out of range")
+	assert.Equal(t, []string{"PATCH deployments/c3pp-web"}, f.wire.accepted())
+	assert.Equal(t, []string{"Normal Scaled Scaled from 1 to 3: a hold"}, f.takeEvents())
+	assert.Equal(t, template, f.deployment(t).Spec.Template)
+}
+
 func TestARestartWritesNothing(t *testing.T) {
 	f := newFixture(t)
 	f.addNode("a")

@@ -67,17 +67,20 @@ func (p *pass) observePods() {
 	switch {
 	case needsOwn && pool.PodSelector != nil:
 		selectors[""] = pool.PodSelector
-	case needsOwn:
+	case needsOwn && pool.Workload == nil:
 		p.noteFailing("Pods", "real pods", errors.New("a hold has a floor, but the pool no longer has a podSelector or workload"))
 	}
-	var err error
-	p.pool.Inputs.RealPods, err = p.pods.Count(pool.Name, selectors, pool.PodNamespaces, pool.Spec.Requests)
+	counts, err := p.pods.Count(pool.Name, selectors, pool.PodNamespaces, pool.Spec.Requests)
 	p.noteFailing("Pods", "real pods", err)
+	p.pool.Inputs.RealPods, p.pool.UnplacedPods = map[string]int{}, map[string]int{}
+	for selector, count := range counts {
+		p.pool.Inputs.RealPods[selector], p.pool.UnplacedPods[selector] = count.All, count.Unplaced
+	}
 }
 
 func subtractsPods(pool config.Pool) bool {
 	return pool.Policy.Floor > 0 || pool.Forecast != nil && pool.Forecast.SubtractPods ||
-		slices.ContainsFunc(pool.Policy.Windows, func(w scheduler.Window) bool { return w.Floor != nil }) ||
+		slices.ContainsFunc(pool.Policy.Windows, func(w scheduler.Window) bool { return w.Floor != nil && *w.Floor > 0 }) ||
 		slices.ContainsFunc(pool.Triggers, func(t config.Trigger) bool { return t.SubtractPods })
 }
 

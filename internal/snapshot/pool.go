@@ -43,6 +43,9 @@ type Pool struct {
 	// Status has the daemon's conditions as well as the provisioner's.
 	Status provisioner.Status
 
+	// UnplacedPods is the part of Inputs.RealPods that has no node yet, under the same keys.
+	UnplacedPods map[string]int
+
 	Triggers []Trigger
 	// Forecast is nil for a pool that has none.
 	Forecast *source.ForecastReading

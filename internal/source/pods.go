@@ -56,7 +56,7 @@ func NewPods(ctx context.Context, client kubernetes.Interface, changed func(pool
 
 // Count returns each selector's pods in placeholders' worth, under the same key, and forgets the pool's other
 // selectors. No namespaces means all. With an error, which is watch.ErrLoading at first, the counts are unknown.
-func (p *Pods) Count(pool string, selectors map[string]labels.Selector, namespaces []string, profile corev1.ResourceList) (map[string]int, error) {
+func (p *Pods) Count(pool string, selectors map[string]labels.Selector, namespaces []string, profile corev1.ResourceList) (map[string]PodCount, error) {
 	if len(selectors) == 0 {
 		p.Remove(pool)
 		return nil, nil
@@ -69,7 +69,7 @@ func (p *Pods) Count(pool string, selectors map[string]labels.Selector, namespac
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	queries, counts := map[podQueryKey]*podQuery{}, map[string]int{}
+	queries, counts := map[podQueryKey]*podQuery{}, map[string]PodCount{}
 	for name, selector := range selectors {
 		key := podQueryKey{selector.String(), strings.Join(namespaces, ",")}
 		if queries[key] == nil {
@@ -183,6 +183,6 @@ func (q *podQuery) consider(name podName, pod *realPod) bool {
 }
 
 func (p *realPod) sameAs(other *realPod) bool {
-	return maps.Equal(p.Labels, other.Labels) && len(p.requests) == len(other.requests) &&
+	return p.placed == other.placed && maps.Equal(p.Labels, other.Labels) && len(p.requests) == len(other.requests) &&
 		!slices.ContainsFunc(p.requests, func(r podRequest) bool { return !slices.Contains(other.requests, r) })
 }

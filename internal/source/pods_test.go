@@ -47,7 +47,7 @@ func TestPodsAreCountedByHowManyFit(t *testing.T) {
 			for i := range c.pods {
 				pods[podName{name: strconv.Itoa(i)}] = trimPod(jobPod("", c.each))
 			}
-			assert.Equal(t, c.want, podsWorth(pods, c.profile))
+			assert.Equal(t, c.want, podsWorth(pods, c.profile).All)
 		})
 	}
 }
@@ -79,26 +79,26 @@ func TestOnlyPodsThatBringANodeAreReal(t *testing.T) {
 	}
 
 	pods := NewPods(t.Context(), cluster.Client, func(string) {})
-	expect := func(want int, namespaces ...string) {
+	expect := func(all, unplaced int, namespaces ...string) {
 		t.Helper()
 		testcluster.Eventually(t, func(c *assert.CollectT) {
 			counts, err := pods.Count("ci", map[string]labels.Selector{"": labels.SelectorFromSet(labels.Set{"app": "job"})}, namespaces, profile)
 			require.NoError(c, err)
-			assert.Equal(c, map[string]int{"": want}, counts)
+			assert.Equal(c, map[string]PodCount{"": {all, unplaced}}, counts)
 		})
 	}
 	patch := func(name, body string, subresources ...string) {
 		_, err := cluster.Client.CoreV1().Pods(here).Patch(t.Context(), name, types.MergePatchType, []byte(body), metav1.PatchOptions{}, subresources...)
 		require.NoError(t, err)
 	}
-	expect(3)
-	expect(2, here)
+	expect(3, 2)
+	expect(2, 1, here)
 	patch("gated", `{"spec":{"schedulingGates":null}}`)
-	expect(3, here)
+	expect(3, 2, here)
 	patch("real-placed-hard", `{"status":{"phase":"Succeeded"}}`, "status")
-	expect(2, here)
+	expect(2, 2, here)
 	patch("gated", `{"metadata":{"labels":{"app":"other"}}}`)
-	expect(1, here)
+	expect(1, 1, here)
 
 	cluster.StopAPIServer()
 	testcluster.Eventually(t, func(c *assert.CollectT) {
@@ -107,7 +107,7 @@ func TestOnlyPodsThatBringANodeAreReal(t *testing.T) {
 		assert.Nil(c, counts, "unknown is not zero")
 	})
 	require.NoError(t, cluster.StartAPIServer(context.Background()))
-	expect(1, here)
+	expect(1, 1, here)
 
 	pods.Remove("ci")
 	assert.Empty(t, pods.scopes, "nothing is watched that no pool needs")

@@ -14,6 +14,7 @@ type realPod struct {
 	metav1.ObjectMeta
 	requests []podRequest
 	counts   bool
+	placed   bool
 }
 
 type podRequest struct {
@@ -25,6 +26,7 @@ func trimPod(pod *corev1.Pod) *realPod {
 	trimmed := &realPod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, ResourceVersion: pod.ResourceVersion},
 		counts:     podCounts(pod),
+		placed:     pod.Spec.NodeName != "",
 	}
 	if !trimmed.counts {
 		return trimmed
@@ -65,11 +67,20 @@ func (p *realPod) worth(profile corev1.ResourceList) float64 {
 	return 1 / math.Floor(1/share+podTolerance)
 }
 
-// podsWorth is in placeholders, rounded up.
-func podsWorth(pods map[podName]*realPod, profile corev1.ResourceList) int {
-	sum := 0.0
+// PodCount is in placeholders' worth, rounded up.
+type PodCount struct {
+	All int
+	// Unplaced is the part that has no node yet.
+	Unplaced int
+}
+
+func podsWorth(pods map[podName]*realPod, profile corev1.ResourceList) PodCount {
+	var all, unplaced float64
 	for _, pod := range pods {
-		sum += pod.worth(profile)
+		worth := pod.worth(profile)
+		if all += worth; !pod.placed {
+			unplaced += worth
+		}
 	}
-	return NodesFor(sum-podTolerance, 1)
+	return PodCount{NodesFor(all-podTolerance, 1), NodesFor(unplaced-podTolerance, 1)}
 }

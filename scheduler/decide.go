@@ -2,8 +2,6 @@ package scheduler
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 )
 
@@ -17,14 +15,16 @@ type pass struct {
 	inputs        Inputs
 	before, after Memory
 	decision      Decision
+	missing       missingCalendars
 }
 
 // Decide returns the pool's count at now, and the Memory for the next call. It changes none of its arguments.
 func Decide(policy Policy, now time.Time, inputs Inputs, memory Memory) (Decision, Memory) {
 	p := pass{policy: policy, now: now.Round(0), inputs: inputs, before: memory}
 	nodeCount, floor, maxNodeCount := policy.timelines(inputs.Calendars)
+	p.findMissingCalendars()
 
-	spare := p.look(nodeCount)
+	spare := p.lookWarily(nodeCount)
 	p.propose(Proposal{Source: nodeCount.name, Total: spare.cause.value, Health: HealthOK, Reason: nodeCount.explain(spare)})
 	if floor.base > 0 || floor.hasWindows() {
 		p.proposeFloor(floor)
@@ -60,11 +60,11 @@ func (p *pass) propose(proposal Proposal) {
 }
 
 func (p *pass) proposeFloor(floor timeline) {
-	least := p.look(floor)
+	least := p.lookWarily(floor)
 	proposal := Proposal{Source: floor.name, Total: least.cause.value, Health: HealthOK, Reason: floor.explain(least)}
 	inUse, known := p.inputs.RealPods[""]
 	proposal.InUse = inUse
-	if !known {
+	if !known && proposal.Total > 0 {
 		p.withoutRealPods(&proposal, proposal.Total)
 	}
 	p.propose(proposal)
@@ -83,27 +83,6 @@ func (p *pass) withoutRealPods(proposal *Proposal, floors int) {
 		proposal.Total = max(certain, min(proposal.Total, p.inputs.Current+proposal.InUse))
 	}
 	proposal.Reason += ", but its real pods are not known"
-}
-
-// keepWhileCalendarsLoad stops a restart from closing a window that a slow calendar would keep open.
-func (p *pass) keepWhileCalendarsLoad() {
-	const source = "calendars"
-	missing := slices.DeleteFunc(p.policy.CalendarNames(), func(name string) bool { return p.inputs.Calendars[name] != nil })
-	if len(missing) == 0 {
-		return
-	}
-	memory, seen := p.before.Sources[source]
-	if !seen {
-		memory.Total = p.inputs.Current
-	}
-	proposal := Proposal{Source: source, Health: p.unknown(source, defaultStaleAfter, &memory)}
-	proposal.Reason = fmt.Sprintf("calendar %s has not loaded", strings.Join(missing, ", "))
-	if proposal.Health == HealthUnknown {
-		proposal.Total = memory.Total
-		proposal.Reason += fmt.Sprintf(", so the count stays at %d", memory.Total)
-	}
-	p.remember(source, memory)
-	p.propose(proposal)
 }
 
 // choose takes the largest request, and the first of equals.

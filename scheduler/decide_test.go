@@ -146,6 +146,26 @@ func TestAFinishedBatchIsBoughtAgainOnlyIfItRefills(t *testing.T) {
 	}
 }
 
+func TestAnIDUsedAgainWithAnotherSelectorIsAnotherBatch(t *testing.T) {
+	hold := scheduler.Hold{ID: "nightly", Interval: scheduler.Interval{End: monday.Add(time.Hour)}, Floor: 4, Selector: "run=1", NoRefill: true}
+	_, spent := scheduler.Decide(scheduler.Policy{}, monday, scheduler.Inputs{Holds: []scheduler.Hold{hold}, RealPods: map[string]int{"run=1": 4}}, scheduler.Memory{})
+	hold.Selector = "run=2"
+	decision, _ := scheduler.Decide(scheduler.Policy{}, monday, scheduler.Inputs{Holds: []scheduler.Hold{hold}, RealPods: map[string]int{"run=2": 0}}, spent)
+	assert.Equal(t, 4, decision.Count)
+}
+
+func TestAMissingCalendarOpensNoWindowUntilItIsStale(t *testing.T) {
+	policy := scheduler.Policy{NodeCount: 1, Windows: []scheduler.Window{with(office, func(w *scheduler.Window) { w.Except = []string{"holidays"} })}}
+	noon := monday.Add(12 * time.Hour)
+	for current, want := range map[int]int{0: 1, 5: 5} {
+		decision, memory := scheduler.Decide(policy, noon, scheduler.Inputs{Current: current}, scheduler.Memory{})
+		assert.Equal(t, want, decision.Count)
+		assert.Equal(t, noon.Add(15*time.Minute), decision.NextChange)
+		decision, _ = scheduler.Decide(policy, decision.NextChange, scheduler.Inputs{Current: want}, memory)
+		assert.Equal(t, 5, decision.Count)
+	}
+}
+
 func BenchmarkDecide(b *testing.B) {
 	policy := scheduler.Policy{LeadTime: 5 * time.Minute, Location: zone("Europe/Berlin"), Windows: []scheduler.Window{office}}
 	for b.Loop() {

@@ -1,6 +1,9 @@
 package scheduler
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // floorGroup is the floors of the holds that share a selector.
 type floorGroup struct {
@@ -82,12 +85,14 @@ func (p *pass) holdsInForce() []Hold {
 }
 
 func (p *pass) mostPods(hold Hold) int {
-	most := max(p.before.MostPods[hold.ID], p.inputs.RealPods[hold.Selector])
+	// An id that is used again with another selector is another batch.
+	key := strings.TrimSpace(hold.ID + " " + hold.Selector)
+	most := max(p.before.MostPods[key], p.inputs.RealPods[hold.Selector])
 	if most > 0 {
 		if p.after.MostPods == nil {
 			p.after.MostPods = map[string]int{}
 		}
-		p.after.MostPods[hold.ID] = most
+		p.after.MostPods[key] = most
 	}
 	return most
 }

@@ -44,7 +44,7 @@ type Hold struct {
 // Memory is what Decide carries from one call to the next. The zero value is empty. Its JSON form is stable.
 type Memory struct {
 	Sources map[string]SourceMemory `json:"sources,omitempty"`
-	// MostPods is the most real pods seen by each hold that does not refill.
+	// MostPods is the most real pods seen by each hold that does not refill, under its id and selector.
 	MostPods map[string]int `json:"mostPods,omitempty"`
 }
 

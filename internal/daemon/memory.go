@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -20,10 +21,15 @@ const storeLazilyAfter = 2 * time.Minute
 type keepsake struct {
 	memory scheduler.Memory
 	shape  *workload.Shape
+	// promote drops a definition through the API that the file has replaced.
+	promote bool
 }
 
 func (k *keepsake) into(record *store.Record) error {
 	record.Memory, record.Shape = k.memory, k.shape
+	if k.promote && record.Origin == store.OriginAPI {
+		record.Origin, record.Overrides = store.OriginFile, nil
+	}
 	return nil
 }
 
@@ -33,6 +39,9 @@ func (p *pass) keepsake() *keepsake {
 	state, stored := p.state, p.stored.Memory
 	sameShape := equality.Semantic.DeepEqual(state.shape, p.stored.Shape)
 	samePods := maps.Equal(state.memory.MostPods, stored.MostPods)
+	if p.promote {
+		return &keepsake{state.memory, state.shape, true}
+	}
 	if !p.replica.Leading || sameShape && samePods && maps.EqualFunc(state.memory.Sources, stored.Sources, sameSource) {
 		state.unstoredSince, state.storeNow = time.Time{}, false
 		return nil
@@ -46,7 +55,7 @@ func (p *pass) keepsake() *keepsake {
 		p.wakeIn(left)
 		return nil
 	}
-	return &keepsake{state.memory, state.shape}
+	return &keepsake{state.memory, state.shape, false}
 }
 
 func sameSource(a, b scheduler.SourceMemory) bool {
@@ -78,22 +87,36 @@ func hasNewHigh(memory, stored scheduler.Memory) bool {
 	return false
 }
 
-// adopt fills the gaps in a replica's own memory from the leader's stored one: all of it at first, and later
-// what the replica's own sources cannot tell it.
-func adopt(own, stored scheduler.Memory, first bool) scheduler.Memory {
-	if first {
+// inherit brings a replica's own memory together with the leader's stored one.
+func (p *pass) inherit() scheduler.Memory {
+	own, stored := p.state.memory, p.stored.Memory
+	switch {
+	case !p.state.decided:
 		return stored
+	case p.state.led:
+		return own
 	}
 	merged := scheduler.Memory{Sources: map[string]scheduler.SourceMemory{}, MostPods: map[string]int{}}
 	maps.Copy(merged.Sources, own.Sources)
 	maps.Copy(merged.MostPods, own.MostPods)
 	for name, leaders := range stored.Sources {
-		if !own.Sources[name].UnknownSince.IsZero() {
+		switch {
+		case !own.Sources[name].UnknownSince.IsZero():
 			merged.Sources[name] = leaders
+		case p.replica.Leading:
+			merged.Sources[name] = withPeaksOf(leaders, own.Sources[name], p.now)
 		}
 	}
 	for hold, most := range stored.MostPods {
 		merged.MostPods[hold] = max(most, own.MostPods[hold])
 	}
 	return merged
+}
+
+// withPeaksOf takes over the former leader's delays. It polled at other moments, and may have seen a peak that this replica did not.
+func withPeaksOf(leaders, own scheduler.SourceMemory, now time.Time) scheduler.SourceMemory {
+	peaks := slices.Concat(own.Peaks, leaders.Peaks, []scheduler.Peak{{Total: leaders.Total, Ended: now.UTC()}})
+	own.Peaks = slices.DeleteFunc(peaks, func(peak scheduler.Peak) bool { return peak.Total <= own.Total })
+	slices.SortFunc(own.Peaks, func(a, b scheduler.Peak) int { return cmp.Or(b.Total-a.Total, b.Ended.Compare(a.Ended)) })
+	return own
 }

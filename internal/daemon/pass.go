@@ -18,14 +18,15 @@ type poolState struct {
 	shape     *workload.Shape
 
 	memory scheduler.Memory
-	// led is set once a pass has run as the leader, whose memory is then the one that counts.
-	led bool
+	// decided is set once memory has been filled, and led once that was as the leader, whose memory is the one that counts.
+	decided, led bool
 	// unstoredSince is when memory began to differ from the record's, and storeNow is set once that matters.
 	unstoredSince time.Time
 	storeNow      bool
 
-	absentSince time.Time
-	terminated  bool
+	// These are since when the file has lacked the pool, and since when it has clashed with the record.
+	absentSince, clashSince time.Time
+	terminated              bool
 }
 
 // pass is one look at one pool.
@@ -42,6 +43,7 @@ type pass struct {
 	pool     *snapshot.Pool
 	problems problems
 	order    order
+	promote  bool
 	// wake is how long until time alone calls for another pass; zero is never.
 	wake time.Duration
 }
@@ -60,9 +62,13 @@ func (d *Daemon) pass(name string, state *poolState) {
 		if !p.retire() {
 			return
 		}
-	case p.resolve() && p.follow():
+	case p.resolve():
+		shapeless := p.follow()
 		p.observe()
 		p.decide()
+		if shapeless != "" {
+			p.onlyLower(p.pool.Decision.Count, p.pool.Decision.Reason, shapeless)
+		}
 	}
 	p.publish()
 	p.finish()
@@ -70,11 +76,8 @@ func (d *Daemon) pass(name string, state *poolState) {
 
 func (p *pass) decide() {
 	pool := p.pool
-	if !p.state.led {
-		p.state.memory = adopt(p.state.memory, p.stored.Memory, p.state.last == nil || p.state.last.Frozen)
-	}
-	pool.Decision, pool.Memory = scheduler.Decide(pool.Config.Policy, p.now, pool.Inputs, p.state.memory)
-	p.state.memory, p.state.led = pool.Memory, p.replica.Leading
+	pool.Decision, pool.Memory = scheduler.Decide(pool.Config.Policy, p.now, pool.Inputs, p.inherit())
+	p.state.memory, p.state.decided, p.state.led = pool.Memory, true, p.replica.Leading
 	p.noteStaleSources()
 
 	if kept := min(p.current, pool.Decision.MaxCount); pool.Decision.Count < kept && p.Store.Problem() != nil {
@@ -97,6 +100,16 @@ func (p *pass) freeze(reason string) {
 		count = last.Decision.Count
 	}
 	pool.Frozen, pool.Decision = true, scheduler.Decision{Count: count, MaxCount: count, Reason: reason, Proposals: []scheduler.Proposal{}}
+}
+
+// onlyLower is for a pool whose objects cannot be rendered. It buys nothing, but a suspension, a cap or a release still counts.
+func (p *pass) onlyLower(count int, reason, otherwise string) {
+	p.freeze(otherwise)
+	p.order.target = nil
+	if count < p.current {
+		p.pool.Decision.Count, p.pool.Decision.Reason = count, reason
+		p.order.lower = &provisioner.Target{Count: count, Reason: reason}
+	}
 }
 
 func (p *pass) publish() {

@@ -4,16 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/store"
-	"github.com/forewarm/forewarm/internal/watch"
-	"github.com/forewarm/forewarm/internal/workload"
 )
 
 // resolution is a pool as the file and an override define it, kept until either changes.
@@ -22,7 +20,7 @@ type resolution struct {
 	override json.RawMessage
 
 	pool config.Pool
-	// problems are the override's. The pool is then the file's alone.
+	// problems are the override's. The pool is then the file's, with only the safeguards over it.
 	problems config.Problems
 }
 
@@ -31,13 +29,14 @@ func (p *pass) resolve() bool {
 	p.state.absentSince, p.state.terminated = time.Time{}, false
 	file, name := p.replica.Config, p.pool.Name
 	overrides := p.stored.Overrides.Live(p.now)
-	switch {
-	case !file.Has(name):
+	if !file.Has(name) {
 		p.pool.Origin = store.OriginAPI
-	case p.stored.DefinesPool(p.now):
+	}
+	if file.Has(name) && p.stored.DefinesPool(p.now) {
 		overrides = nil
-		p.problems.add(snapshot.ConditionOverrideIgnored, "DefinedInFile",
-			"The file now defines this pool, so its definition through the API is ignored. Drop that with: forewarm reset "+name)
+		p.letTheFileWin()
+	} else {
+		p.state.clashSince = time.Time{}
 	}
 	for _, override := range overrides {
 		p.wakeAt(override.ExpiresAt)
@@ -47,14 +46,15 @@ func (p *pass) resolve() bool {
 	if document := overrides.Document(p.now); resolved.file != file || !bytes.Equal(resolved.override, document) {
 		*resolved = resolution{file: file, override: document}
 		if resolved.pool, resolved.problems = file.Resolve(name, document); len(resolved.problems) > 0 && file.Has(name) {
-			resolved.pool, _ = file.Resolve(name, nil) // a file loads only if all its pools resolve
+			resolved.pool = withSafeguards(file, name, overrides, p.now)
 		}
 	}
 
 	switch {
 	case len(resolved.problems) > 0 && !file.Has(name):
 		p.problems.add(snapshot.ConditionInvalid, "InvalidDefinition", resolved.problems.Error())
-		p.freeze("The count is kept, because the pool's definition is no longer valid.")
+		p.onlyLower(safeguardedCount(overrides, p.current), "The pool's definition is no longer valid, but its suspension or cap still applies.",
+			"The count is kept, because the pool's definition is no longer valid.")
 		return false
 	case len(resolved.problems) > 0:
 		p.problems.add(snapshot.ConditionOverrideIgnored, "InvalidWithFile", resolved.problems.Error())
@@ -63,6 +63,50 @@ func (p *pass) resolve() bool {
 	}
 	p.pool.Config = p.withDefaults(resolved.pool)
 	return true
+}
+
+// letTheFileWin keeps the record's definition for pruneAfter, in case the file's is a slip. If it stayed
+// for good, it would bring the pool back after its removal from the file.
+func (p *pass) letTheFileWin() {
+	if p.state.clashSince.IsZero() {
+		p.state.clashSince = time.Now()
+	}
+	left := p.replica.Config.PruneAfter - time.Since(p.state.clashSince)
+	if p.promote = left <= 0; !p.promote {
+		p.wakeIn(left)
+	}
+	p.problems.add(snapshot.ConditionOverrideIgnored, "DefinedInFile", fmt.Sprintf(
+		"The file now defines this pool, so its definition through the API is ignored, and dropped after %s.", p.replica.Config.PruneAfter))
+}
+
+// safeguards stay in force when the other overrides are invalid, or an unrelated edit of the file would undo an emergency stop.
+var safeguards = []string{"suspended", "maxNodeCount", "circuitBreakerEnabled"}
+
+func withSafeguards(file *config.File, name string, overrides store.Overrides, now time.Time) config.Pool {
+	kept := slices.DeleteFunc(slices.Clone(overrides), func(o store.Override) bool { return !slices.Contains(safeguards, o.Field()) })
+	pool, problems := file.Resolve(name, kept.Document(now))
+	if len(problems) > 0 {
+		pool, _ = file.Resolve(name, nil) // a file loads only if all its pools resolve
+	}
+	return pool
+}
+
+// safeguardedCount is what the safeguards leave of a count, for a pool that has no valid definition to lay them on.
+func safeguardedCount(overrides store.Overrides, count int) int {
+	suspended, most := false, count
+	for _, override := range overrides {
+		// Each was valid when it was stored. One that does not parse changes nothing.
+		switch override.Field() {
+		case "suspended":
+			_ = json.Unmarshal(override.Value, &suspended)
+		case "maxNodeCount":
+			_ = json.Unmarshal(override.Value, &most)
+		}
+	}
+	if suspended {
+		return 0
+	}
+	return max(0, min(count, most))
 }
 
 func fieldsOf(overrides store.Overrides) string {
@@ -102,45 +146,4 @@ func (p *pass) freezeUnreadable() {
 	p.problems.add(snapshot.ConditionRecordUnreadable, "Unreadable",
 		fmt.Sprintf("ConfigMap %s/%s: %v.", p.options.Namespace, p.Store.Name(p.pool.Name), p.stored.Err))
 	p.freeze("The count is kept, because the pool's stored record cannot be read.")
-}
-
-// follow gives the pool its workload's shape, or the last one seen, and reports false if it has none.
-func (p *pass) follow() bool {
-	pool := &p.pool.Config
-	if pool.Workload == nil {
-		p.workloads.Remove(pool.Name)
-		p.state.shape = nil
-		return true
-	}
-	ref := workload.Ref(*pool)
-	found, err := p.workloads.Follow(pool.Name, ref)
-	p.observePercentage(found)
-	switch {
-	case err == nil:
-		p.state.shape = &found.Shape
-	case p.state.shape != nil && p.state.shape.Of == workload.Name(ref):
-	case p.stored.Shape != nil && p.stored.Shape.Of == workload.Name(ref):
-		p.state.shape = p.stored.Shape
-	default:
-		p.state.shape = nil
-	}
-
-	if err != nil && !errors.Is(err, watch.ErrLoading) {
-		reason := "LastShapeKept"
-		if p.state.shape == nil {
-			reason = "NoShape"
-		}
-		p.problems.add(snapshot.ConditionWorkloadMissing, reason, err.Error()+".")
-	}
-	if p.state.shape == nil {
-		p.freeze(fmt.Sprintf("The count is kept until %s has been seen.", workload.Name(ref)))
-		return false
-	}
-	if *pool = p.state.shape.Fill(*pool); len(pool.Spec.Requests) == 0 && !pool.Spec.DisablePlaceholders {
-		p.problems.add(snapshot.ConditionInvalid, "NoRequests",
-			workload.Name(ref)+" requests no resources, so a placeholder would hold nothing. Give it requests, or the pool a hardwareProfile.")
-		p.freeze("The count is kept, because the workload requests no resources.")
-		return false
-	}
-	return true
 }

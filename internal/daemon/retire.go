@@ -19,7 +19,7 @@ func (p *pass) retire() bool {
 		return false
 	}
 	if state.absentSince.IsZero() {
-		state.absentSince = time.Now()
+		state.absentSince, state.clashSince = time.Now(), time.Time{}
 		wasInFile := state.last != nil && state.last.Origin == store.OriginFile
 		state.terminated = p.stored.Origin == store.OriginAPI && !wasInFile
 	}

@@ -26,7 +26,9 @@ const (
 // order is what the leader should write for a pool. The zero value writes nothing.
 type order struct {
 	target *provisioner.Target
-	keep   *keepsake
+	// lower is a target with no spec, for the objects as they are.
+	lower *provisioner.Target
+	keep  *keepsake
 	// remove is the record of a pool that is to go.
 	remove *store.Stored
 }
@@ -157,6 +159,9 @@ func (w *writer) carryOut(ctx context.Context, pool string, next order) error {
 	}
 	if next.target != nil {
 		applied = d.reconciler.Apply(ctx, *next.target, d.options.Now())
+	}
+	if next.lower != nil {
+		applied = d.reconciler.Scale(ctx, pool, next.lower.Count, next.lower.Reason)
 	}
 	return errors.Join(applied, kept)
 }

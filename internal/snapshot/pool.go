@@ -34,7 +34,7 @@ type Pool struct {
 	// A frozen pool has the last one known, which may hold no more than its name.
 	Config config.Pool
 	Record store.Record
-	// Frozen is set while the count is left as it is. Decision then has only that count and the reason.
+	// Frozen is set while the count cannot rise. Decision then has only that count and the reason.
 	Frozen bool
 
 	Inputs   scheduler.Inputs

@@ -81,7 +81,7 @@ func (p *triggerProbe) fetch(ctx context.Context) ([]byte, error) {
 		err = failure.Err
 	}
 	if err != nil {
-		return nil, fmt.Errorf("no answer from %s: %w", request.URL.Host, err)
+		return nil, fmt.Errorf("no answer from %s: %w", request.URL.Host, firstLine{err})
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
@@ -95,6 +95,16 @@ func (p *triggerProbe) fetch(ctx context.Context) ([]byte, error) {
 		return nil, fmt.Errorf("the answer of %s is over 4 MB", request.URL.Host)
 	}
 	return document, nil
+}
+
+// firstLine hides an error's later lines, which hold the bodies of other servers' answers, such as a token endpoint's.
+type firstLine struct{ cause error }
+
+func (f firstLine) Unwrap() error { return f.cause }
+
+func (f firstLine) Error() string {
+	line, _, _ := strings.Cut(f.cause.Error(), "\n")
+	return line
 }
 
 // triggerValueIn takes a number or a quantity such as "1.5k", as KEDA does. With no location, the document is the value.

@@ -35,7 +35,7 @@ func TestFormatOneOpensWhole(t *testing.T) {
 		Sources: map[string]scheduler.SourceMemory{
 			"forecast": {Total: 7, InUse: 2, UnknownSince: clock(9, 58), Peaks: []scheduler.Peak{{Total: 12, Ended: clock(9, 57)}}},
 		},
-		MostPods: map[string]int{"batch": 4},
+		MostPods: map[string]int{"batch job=etl": 4},
 	}, record.Memory)
 	assert.Equal(t, "1500m", record.Shape.Requests.Cpu().String())
 

@@ -59,7 +59,9 @@ func (o Overrides) Patched(patch json.RawMessage, stamp Override) (Overrides, er
 }
 
 func (o Override) replaces(old Override) bool {
-	if !o.ExpiresAt.IsZero() && old.ExpiresAt.IsZero() {
+	// What outlasts this one returns after it. The same value again is a new ttl.
+	outlasts := old.ExpiresAt.IsZero() || old.ExpiresAt.After(o.ExpiresAt) && !bytes.Equal(old.Value, o.Value)
+	if !o.ExpiresAt.IsZero() && outlasts {
 		return false
 	}
 	// An empty object merges with what is under it.

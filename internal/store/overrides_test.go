@@ -45,6 +45,17 @@ func TestPatchesAddUp(t *testing.T) {
 	}
 }
 
+func TestAShortOverrideLiesOnALongerOne(t *testing.T) {
+	suspended, err := Overrides{}.Patched([]byte(`{"suspended":true}`), Override{ExpiresAt: clock(18, 0)})
+	require.NoError(t, err)
+	for patch, afterNoon := range map[string]string{`{"suspended":false}`: `{"suspended":true}`, `{"suspended":true}`: ""} {
+		brief, err := suspended.Patched([]byte(patch), Override{ExpiresAt: clock(12, 0)})
+		require.NoError(t, err)
+		assert.Equal(t, patch, string(brief.Document(clock(11, 0))))
+		assert.Equal(t, afterNoon, string(brief.Document(clock(13, 0))))
+	}
+}
+
 func TestAPatchIsAShallowObject(t *testing.T) {
 	for patch, want := range map[string]string{
 		`[1]`: "is a JSON object", `null`: "is a JSON object",

@@ -152,3 +152,25 @@ func TestStoredStateOfFormatOneOpensAndANewerOneFreezesItsPool(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, sample.ResourceVersion, after.ResourceVersion)
 }
+
+func TestASuccessorHonoursAPeakThatOnlyTheLeaderSaw(t *testing.T) {
+	t.Parallel()
+	url, length := queueServer(t)
+	calm, _ := queueServer(t)
+	s := scene.New(t, cluster, queuePool(calm, "scaleDownDelay: 1h", ""))
+	// Each replica polls a server of its own, as if the spike fell between two of the follower's polls.
+	leaders := scene.New(t, cluster, strings.ReplaceAll(queuePool(url, "scaleDownDelay: 1h", ""), "$NS", s.Namespace))
+	leader := s.Start("--config", leaders.Config)
+	leader.WaitToLead()
+	successor := s.Start()
+	waitForValue(successor, 0)
+
+	length.Store(50)
+	s.WaitForCount("ci", 5)
+	length.Store(0)
+	waitForValue(leader, 0)
+	require.NoError(t, leader.Stop(t.Context()))
+	successor.WaitToLead()
+	successor.WaitFor("ci", func(c *assert.CollectT, status api.Status) { assert.Equal(c, 5, status.DesiredPods) })
+	s.WaitForCount("ci", 5)
+}

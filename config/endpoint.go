@@ -45,18 +45,29 @@ func (f *File) prometheusFor(v value) Endpoint {
 // readEndpoint drops the file's httpConfig when an override changes the URL, so that no credential follows it.
 func readEndpoint(address, httpConfig value) Endpoint {
 	endpoint := Endpoint{URL: address.url(), HTTPConfig: promconfig.DefaultHTTPClientConfig}
-	switch {
-	case httpConfig.set() && httpConfig.holdsOverride():
-		httpConfig.line = 0
-		httpConfig.problem("cannot be set through the API", onlyInFile)
-	case httpConfig.set() && !address.overridden():
+	if httpConfig.set() && !address.overridden() {
 		endpoint.HTTPConfig = httpConfig.httpConfig()
 	}
 	return endpoint
 }
 
-func (v value) holdsOverride() bool {
-	return v.overridden() || slices.ContainsFunc(v.node.entries, func(e entry) bool { return value{node: e.node}.holdsOverride() })
+// refuseCredentials reads an override before it is laid on the file, so that the answer cannot depend on the file's secrets.
+func refuseCredentials(override value) {
+	endpoints := []value{override.at("forecast").at("prometheus")}
+	for _, trigger := range override.at("triggers").itemsUpTo(maxTriggers) {
+		endpoints = append(endpoints, trigger, trigger.at("prometheus"))
+	}
+	for _, endpoint := range endpoints {
+		endpoint.at("httpConfig").refused("cannot be set through the API", onlyInFile)
+		if address := endpoint.at("url"); address.is(scalarNode) && holdsCredential(address.node.text) {
+			address.problem("holds a credential, which cannot be set through the API", onlyInFile)
+		}
+	}
+}
+
+func holdsCredential(text string) bool {
+	address, err := url.Parse(strings.TrimSpace(text))
+	return err == nil && (address.User != nil || slices.ContainsFunc(slices.Collect(maps.Keys(address.Query())), secretParameter.MatchString))
 }
 
 // url never repeats the text in a problem, because it may hold a secret.
@@ -66,11 +77,8 @@ func (v value) url() string {
 		return ""
 	}
 	address, err := url.Parse(text)
-	switch {
-	case err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "":
+	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" {
 		v.problem("is not an HTTP URL", "write one that starts with http:// or https://, with special characters percent-encoded")
-	case v.overridden() && (address.User != nil || slices.ContainsFunc(slices.Collect(maps.Keys(address.Query())), secretParameter.MatchString)):
-		v.problem("holds a credential, which cannot be set through the API", onlyInFile)
 	}
 	return text
 }

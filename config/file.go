@@ -137,6 +137,9 @@ func (f *File) Resolve(name string, override json.RawMessage) (Pool, Problems) {
 		if err != nil {
 			return Pool{}, Problems{{Message: err.Error(), Fix: `send the fields to change, such as {"nodeCount": 5}`}}
 		}
+		if refuseCredentials(value{reader: r, node: patch}); len(r.problems) > 0 {
+			return Pool{}, r.sorted()
+		}
 		if written == nil {
 			written = &node{kind: mapNode}
 		}

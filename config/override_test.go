@@ -118,6 +118,25 @@ pools:
 	assert.Equal(t, promconfig.DefaultHTTPClientConfig, trigger.Endpoint.HTTPConfig)
 }
 
+func TestACredentialIsRefusedWhetherOrNotTheFileHasIt(t *testing.T) {
+	for name, fields := range map[string]string{
+		"a password":        `"forecast": {"query": "up", "prometheus": {"url": "http://a", "httpConfig": {"basic_auth": {"username": "bob", "password": "hunter2"}}}}`,
+		"a user in a URL":   `"forecast": {"query": "up", "prometheus": {"url": "http://bob:hunter2@a"}}`,
+		"a token in a URL":  `"triggers": {"name": "a", "url": "http://a?token=hunter2", "valueLocation": "n"}`,
+		"a trigger's token": `"triggers": {"name": "a", "query": "up", "prometheus": {"url": "http://a", "httpConfig": {"bearer_token": "hunter2"}}}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			file, err := Parse("f.yaml", []byte(`pools: [{name: web, hardwareProfile: {cpu: 1}, `+fields+`}]`))
+			require.NoError(t, err)
+			_, copied := file.Resolve("web", []byte("{"+fields+"}"))
+			_, guessed := file.Resolve("web", []byte("{"+strings.ReplaceAll(fields, "hunter2", "guess")+"}"))
+			require.Len(t, copied, 1)
+			assert.ErrorContains(t, copied, "cannot be set through the API")
+			assert.Equal(t, guessed, copied)
+		})
+	}
+}
+
 func TestLimitIsTheTightestResource(t *testing.T) {
 	list := func(cpu, gpu string) corev1.ResourceList {
 		return corev1.ResourceList{"cpu": resource.MustParse(cpu), gpuResource: resource.MustParse(gpu)}

@@ -190,10 +190,17 @@ func (o *object) get(key string) value {
 	if !slices.Contains(o.known, key) {
 		o.known = append(o.known, key)
 	}
-	if i := o.node.index(key); i >= 0 {
-		return o.child(key, o.node.entries[i].line, o.node.entries[i].node)
+	return o.at(key)
+}
+
+// at is the value under a key. It is empty if there is no such key, or no mapping.
+func (v value) at(key string) value {
+	if v.is(mapNode) {
+		if i := v.node.index(key); i >= 0 {
+			return v.child(key, v.node.entries[i].line, v.node.entries[i].node)
+		}
 	}
-	return o.child(key, o.line, nil)
+	return v.child(key, v.line, nil)
 }
 
 // foreignNames are what other scalers call a field.

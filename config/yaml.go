@@ -40,6 +40,10 @@ func (r *reader) parseYAML(data []byte) *node {
 		r.add(1, "", fmt.Sprintf("the file holds more than %d values or lines", maxValues), "split the pools between instances")
 		return nil
 	}
+	if line := tooManyPools(data); line > 0 {
+		r.add(line, "pools", fmt.Sprintf("has more than %d items", maxPools), "split the pools between instances")
+		return nil
+	}
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node

@@ -96,7 +96,15 @@ func (f *forecastFeed) catchUp(ctx context.Context, now func() time.Time) (until
 			return until, err
 		}
 	}
-	step := f.query.step
+	// A load keeps its turn to the end, so that of many pools the first are soon ready.
+	step, limit := f.query.step, f.limits.polls
+	if now().Sub(f.next) > 2*forecastLateSteps*step {
+		limit = f.limits.loads
+	}
+	if err := limit.Acquire(ctx, 1); err != nil {
+		return until, fmt.Errorf("wait to query Prometheus: %w", err)
+	}
+	defer limit.Release(1)
 	for {
 		until = now().Truncate(step)
 		oldest := until.Add(step - f.query.history).Truncate(step)
@@ -118,14 +126,7 @@ func (f *forecastFeed) catchUp(ctx context.Context, now func() time.Time) (until
 }
 
 func (f *forecastFeed) fetch(ctx context.Context, until time.Time) error {
-	step, limit := f.query.step, f.limits.polls
-	if until.Sub(f.next) > 2*forecastLateSteps*step {
-		limit = f.limits.loads
-	}
-	if err := limit.Acquire(ctx, 1); err != nil {
-		return fmt.Errorf("wait to query Prometheus: %w", err)
-	}
-	defer limit.Release(1)
+	step := f.query.step
 	samples, err := f.client.Range(ctx, f.query.promQL, f.next, until, step)
 	if err != nil {
 		return err

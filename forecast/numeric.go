@@ -67,6 +67,9 @@ func weightedQuantile(values []weighted, quantile float64) float64 {
 	}
 }
 
+// dot and addScaled touch only a model's own memory, and the race detector would spend most of its time in them.
+//
+//go:norace
 func dot(a, b []float64) float64 {
 	b = b[:len(a)]
 	var even, odd float64
@@ -81,6 +84,8 @@ func dot(a, b []float64) float64 {
 }
 
 // addScaled adds factor times from to to.
+//
+//go:norace
 func addScaled(to []float64, factor float64, from []float64) {
 	from = from[:len(to)]
 	i := 0

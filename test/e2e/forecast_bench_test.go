@@ -18,6 +18,10 @@ func BenchmarkAWindowOpensWhileForecastsLoad(b *testing.B) {
 	const pools = 100
 	prometheus := testcluster.NewPrometheus(b, testcluster.PrometheusOptions{})
 	for b.Loop() {
+		s := scene.New(b, cluster, "pools: [{name: web, hardwareProfile: {cpu: 1}}]")
+		daemon := s.Start()
+		daemon.WaitToLead()
+
 		var config strings.Builder
 		opens := time.Now().UTC().Add(15 * time.Second).Truncate(time.Second)
 		fmt.Fprintf(&config, "prometheus: {url: %q}\npools:\n", prometheus.URL)
@@ -26,8 +30,7 @@ func BenchmarkAWindowOpensWhileForecastsLoad(b *testing.B) {
 		for i := range pools {
 			fmt.Fprintf(&config, "- {name: f%d, hardwareProfile: {cpu: 1}, forecast: {query: 'vector(time() * time() %% %d)', observeOnly: true}}\n", i, 101+2*i)
 		}
-		s := scene.New(b, cluster, config.String())
-		daemon := s.Start()
+		s.Write(config.String())
 		s.WaitForCount("web", 1)
 		b.ReportMetric(float64(time.Since(opens).Milliseconds()), "ms-late")
 

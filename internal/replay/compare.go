@@ -49,12 +49,12 @@ type need struct {
 // needsFrom leaves out the samples whose lead time holds a gap.
 func (b Backtest) needsFrom(start time.Time) (needs []need) {
 	step := b.Options.Step
-	horizon := max(1, (b.Options.Lead+step-1)/step)
+	horizon := max(step, (b.Options.Lead + step - 1).Truncate(step))
 	for i, sample := range b.Samples {
 		if sample.At.Before(start) {
 			continue
 		}
-		peak, last, end := sample.Value, sample.At, sample.At.Add(horizon*step+step/2)
+		peak, last, end := sample.Value, sample.At, sample.At.Add(horizon+step/2)
 		for _, later := range b.Samples[i+1:] {
 			if later.At.After(end) || later.At.Sub(last) > step*3/2 {
 				break

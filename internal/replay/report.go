@@ -142,8 +142,8 @@ func timeTicks(start time.Time, length time.Duration, x func(time.Time) float64)
 	const most = 8
 	at, layout := time.Date(start.Year(), start.Month(), start.Day(), 0, 0, 0, 0, start.Location()), "Mon 2 Jan"
 	next := func() time.Time { return at.AddDate(0, 0, 1+int(length.Hours()/24/most)) }
-	for _, minutes := range []time.Duration{720, 360, 180, 60, 30, 10, 1} {
-		if interval := minutes * time.Minute; length <= most*interval {
+	for _, minutes := range []int{720, 360, 180, 60, 30, 10, 1} {
+		if interval := time.Duration(minutes) * time.Minute; length <= most*interval {
 			next, layout = func() time.Time { return at.Add(interval) }, "2 Jan 15:04"
 		}
 	}

@@ -96,7 +96,7 @@ func (m *forecastModel) read(settings forecastSettings, history *forecastHistory
 // ReactionStart is where the reaction time before a sample begins. It is rounded up to whole steps, since
 // demand may have risen just before the sample.
 func ReactionStart(sample time.Time, reactionTime, step time.Duration) time.Time {
-	return sample.Add(-(reactionTime + step - 1) / step * step)
+	return sample.Add(-(reactionTime + step - 1).Truncate(step))
 }
 
 // IsHoliday reports whether any of the calendars touches the day that holds an instant, in that instant's zone.

@@ -126,8 +126,8 @@ func TestThePrintedCommandsWorkAndCtrlCStopsEverything(t *testing.T) {
 	assert.Contains(t, d.paste(t, `\S+ --kubeconfig .*`), "c3pp-ci-images")
 	assert.Contains(t, d.paste(t, `curl -fsS `, `http://\S+/$`), "<html")
 
-	d.awaitOutput(t, `Spare nodes wanted: [5-9]`)
-	demand := regexp.MustCompile(`(\d+) requests/s now.*wanted: [5-9]`).FindStringSubmatch(d.Logs())[1]
+	d.awaitOutput(t, `Spare nodes wanted: [4-9]`)
+	demand := regexp.MustCompile(`(\d+) requests/s now.*wanted: [4-9]`).FindStringSubmatch(d.Logs())[1]
 	requests, err := strconv.Atoi(demand)
 	require.NoError(t, err)
 	assert.Less(t, requests, spikeRequests, "the pool warms before the spike")

@@ -86,6 +86,8 @@ func (t Target) validate() error {
 	switch spec := t.Spec; {
 	case spec.Name == "" || spec.Namespace == "":
 		return errors.New("it needs a name and a namespace")
+	case !poolName.MatchString(spec.Name):
+		return errors.New("a name is at most 40 lower-case letters and digits")
 	case t.Count < 0 || t.Count > math.MaxInt32:
 		return fmt.Errorf("the count %d is out of range", t.Count)
 	case spec.Backend != "" && spec.Backend != BackendDeployment && spec.Backend != BackendCapacityBuffer:
@@ -105,16 +107,18 @@ func (c *collection) converge(ctx context.Context, live *object, want manifest) 
 		return nil, nil
 	}
 	state := c.owner.stateOf(want)
-	switch shape, count := c.differences(live, state); {
-	case shape:
+	switch update, patch := c.differences(live, state); {
+	case update:
 		stored, err := c.replace(ctx, live, want)
-		if err == nil || !count {
+		if err == nil || !patch {
 			return stored, err
 		}
 		// A refused shape must not freeze the count.
-		stored, scaleErr := c.scale(ctx, live, live.state.withReplicas(state.replicas))
+		patched := live.state.withReplicas(state.replicas)
+		patched.homeRecorded = state.homeRecorded
+		stored, scaleErr := c.scale(ctx, live, patched)
 		return stored, errors.Join(err, scaleErr)
-	case count:
+	case patch:
 		return c.scale(ctx, live, state)
 	}
 	return nil, nil
@@ -168,7 +172,9 @@ func (r *Reconciler) retireLeftovers(ctx context.Context, target Target) error {
 	for _, o := range leftovers {
 		isCache := o.in.Kind == kindDaemonSet
 		if isCache && !cacheMissing || !isCache && !placeholdersMissing {
-			errs = append(errs, o.in.remove(ctx, o.object))
+			if err := o.in.remove(ctx, o.object); !overtaken(err) {
+				errs = append(errs, err)
+			}
 		} else {
 			errs = append(errs, r.applyCount(ctx, o, target.Count, target.Reason))
 		}

@@ -77,7 +77,13 @@ func TestNothingIsWrittenTwiceWhileTheWatchIsBehind(t *testing.T) {
 	assert.Equal(t, []string{"POST deployments"}, f.wire.take())
 	f.assertQuiet()
 	assert.Equal(t, []string{"web"}, f.Pools())
+}
 
+func TestNothingIsDeletedTwiceWhileTheWatchIsBehind(t *testing.T) {
+	f := newFixture(t)
+	f.settleAtZero()
+	f.wire.held.Lock()
+	defer f.wire.held.Unlock()
 	require.NoError(t, f.Delete(t.Context(), "web"))
 	require.NoError(t, f.Delete(t.Context(), "web"))
 	assert.Equal(t, []string{"DELETE deployments/c3pp-web"}, f.wire.take())
@@ -102,7 +108,7 @@ func TestEditsAreRepaired(t *testing.T) {
 		"an added container": {`{"spec":{"template":{"spec":{"containers":[{"name":"extra","image":"other"}]}}}}`, "PUT"},
 		"an added field":     {`{"spec":{"template":{"spec":{"hostNetwork":true}}}}`, "PUT"},
 		"a paused rollout":   {`{"spec":{"paused":true,"replicas":3}}`, "PUT"},
-		"the pool's label":   {`{"metadata":{"labels":{"forewarm.io/pool":"other"}}}`, "PUT"},
+		"the pool's label":   {`{"metadata":{"labels":{"forewarm.io/pool":null}}}`, "PUT"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
@@ -220,6 +226,7 @@ func TestBadTargetsAreRefused(t *testing.T) {
 	f := newFixture(t)
 	for message, spoil := range map[string]func(*Target){
 		"needs a name":         func(t *Target) { t.Spec.Name = "" },
+		"lower-case letters":   func(t *Target) { t.Spec.Name = "web-old" },
 		"-1 is out of range":   func(t *Target) { t.Count = -1 },
 		`"pods" is neither`:    func(t *Target) { t.Spec.Backend = "pods" },
 		"holds /forewarm-idle": func(t *Target) { t.Spec.Cache = ImageCache{Images: []string{"shop"}} },

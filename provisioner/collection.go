@@ -90,18 +90,17 @@ func (c *collection) find(pool, namespace string) *object {
 }
 
 // differences says what it takes to bring live to want.
-func (c *collection) differences(live *object, want state) (shape, count bool) {
-	shape = live.state.withReplicas(0) != want.withReplicas(0)
-	count = live.state.replicas != want.replicas
-	if !shape && !count {
+func (c *collection) differences(live *object, want state) (update, patch bool) {
+	update, patch = live.state.shape() != want.shape(), !live.state.samePatch(want)
+	if !update && !patch {
 		return false, false
 	}
 	if value, ok := c.rewrites.Load(live.UID); ok {
 		known := value.(rewrite)
-		shape = shape && (known.asked.withReplicas(0) != want.withReplicas(0) || known.stored.withReplicas(0) != live.state.withReplicas(0))
-		count = count && (known.asked.replicas != want.replicas || known.stored.replicas != live.state.replicas)
+		update = update && (known.asked.shape() != want.shape() || known.stored.shape() != live.state.shape())
+		patch = patch && (!known.asked.samePatch(want) || !known.stored.samePatch(live.state))
 	}
-	return shape, count
+	return update, patch
 }
 
 // add creates an object, and never overwrites one.
@@ -120,7 +119,7 @@ func (c *collection) replace(ctx context.Context, live *object, want manifest) (
 	labels, annotations := maps.Clone(live.Labels), map[string]string{}
 	maps.Copy(labels, want.GetLabels())
 	maps.Copy(annotations, live.Annotations)
-	maps.DeleteFunc(annotations, func(key, _ string) bool { return strings.HasPrefix(key, annotationPrefix) })
+	maps.DeleteFunc(annotations, func(key, _ string) bool { return strings.HasPrefix(key, annotationPrefix) && key != AnnotationHome })
 	maps.Copy(annotations, want.GetAnnotations())
 	owners := slices.Clone(live.OwnerReferences)
 	for _, ours := range want.GetOwnerReferences() {
@@ -140,9 +139,17 @@ func (c *collection) replace(ctx context.Context, live *object, want manifest) (
 	return c.record("update", live, asked, answer, err)
 }
 
-// scale writes only asked's count.
+// scale writes only asked's count, and the home of an object that is being adopted.
 func (c *collection) scale(ctx context.Context, live *object, asked state) (*object, error) {
-	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"replicas":%d}}`, live.ResourceVersion, asked.replicas)
+	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q`, live.ResourceVersion)
+	if asked.homeRecorded && !live.state.homeRecorded {
+		patch = fmt.Appendf(patch, `,"annotations":{%q:%q}`, AnnotationHome, c.owner.Home)
+	}
+	patch = append(patch, '}')
+	if asked.replicas != noReplicas {
+		patch = fmt.Appendf(patch, `,"spec":{"replicas":%d}`, asked.replicas)
+	}
+	patch = append(patch, '}')
 	answer, err := c.patch(ctx, live, patch)
 	if overtaken(err) {
 		return nil, nil
@@ -150,11 +157,13 @@ func (c *collection) scale(ctx context.Context, live *object, asked state) (*obj
 	return c.record("scale", live, asked, answer, err)
 }
 
+// remove fails with a conflict if the object has changed, since it may no longer be ours.
 func (c *collection) remove(ctx context.Context, live *object) error {
 	err := c.delete(ctx, live, metav1.DeleteOptions{
-		Preconditions: &metav1.Preconditions{UID: &live.UID}, PropagationPolicy: new(metav1.DeletePropagationBackground),
+		Preconditions:     &metav1.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion},
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
 	})
-	if err != nil && !overtaken(err) {
+	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("delete %s %s/%s: %w", c.Kind, live.Namespace, live.Name, err)
 	}
 	c.deleted(live)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -125,6 +126,18 @@ func (f *fixture) warm(cachePods int) Status {
 		assert.Equal(c, CacheStatus{TotalPods: cachePods, ReadyPods: cachePods, Errors: []string{}, Failures: []CacheFailure{}}, s.DaemonSet)
 		assert.Empty(c, s.Conditions)
 	})
+}
+
+// settleAtZero leaves a Deployment that its controller is done with, and that the reconciler has seen as it is.
+func (f *fixture) settleAtZero() {
+	f.target.Count = 0
+	f.until(func(c *assert.CollectT, _ Status) {
+		live := f.deployment(c)
+		require.True(c, slices.ContainsFunc(live.Status.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Reason == "NewReplicaSetAvailable" }))
+		require.Equal(c, live.Generation, live.Status.ObservedGeneration)
+		assert.Equal(c, live.ResourceVersion, f.owned("web")[0].ResourceVersion)
+	})
+	f.wire.take()
 }
 
 func (f *fixture) untilCondition(conditionType, reason, message string) Status {

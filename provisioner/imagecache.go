@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 
 func (r *Reconciler) applyCache(ctx context.Context, v *view, want *appsv1.DaemonSet, breaker Breaker, trippedAt time.Time) error {
 	if !trippedAt.IsZero() {
-		want.Annotations = map[string]string{annotationTrippedAt: trippedAt.UTC().Format(time.RFC3339)}
+		metav1.SetMetaDataAnnotation(&want.ObjectMeta, annotationTrippedAt, trippedAt.UTC().Format(time.RFC3339))
 	}
 	daemonSets, wantHash := v.scope.daemonSets, want.Spec.Template.Annotations[annotationSpecHash]
 	stored, err := daemonSets.converge(ctx, v.daemonSet, want)

@@ -2,6 +2,7 @@ package provisioner
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 )
 
@@ -21,6 +22,9 @@ const (
 	ImagesNotReady = "0false0"
 )
 
+// AnnotationHome, on a pool's objects, is the Home of the Owner that keeps them.
+const AnnotationHome = annotationPrefix + "home"
+
 // The built-in priority classes.
 const (
 	PlaceholderClass = "forewarm-placeholder"
@@ -38,6 +42,8 @@ const (
 	annotationTrippedAt = annotationPrefix + "breaker-tripped-at"
 )
 
+var poolName = regexp.MustCompile(`^[a-z0-9]{1,40}$`)
+
 func (s Spec) placeholderName() string { return namePrefix + s.Name }
 
 func (s Spec) cacheName() string { return namePrefix + s.Name + cacheSuffix }
@@ -46,7 +52,7 @@ func (s Spec) cacheName() string { return namePrefix + s.Name + cacheSuffix }
 func poolNamed(name, suffix string) string {
 	pool, prefixed := strings.CutPrefix(name, namePrefix)
 	pool, suffixed := strings.CutSuffix(pool, suffix)
-	if !prefixed || !suffixed {
+	if !prefixed || !suffixed || !poolName.MatchString(pool) {
 		return ""
 	}
 	return pool

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -28,7 +29,9 @@ type object struct {
 	metav1.ObjectMeta
 	pool  string
 	owned bool
-	state state
+	// foreign says why a stranger is one, and what to do about it.
+	foreign string
+	state   state
 
 	// refusal is why a Deployment cannot create pods.
 	refusal *appsv1.DeploymentCondition
@@ -49,7 +52,19 @@ type state struct {
 	pool          string
 	trippedAt     string
 	ownerRecorded bool
-	replicas      int
+	// These two are patched. A whole update would drop the mark of a restart from the template, and so roll the pods.
+	homeRecorded bool
+	replicas     int
+}
+
+// shape leaves out what is patched.
+func (s state) shape() state {
+	s.homeRecorded, s.replicas = false, 0
+	return s
+}
+
+func (s state) samePatch(other state) bool {
+	return s.replicas == other.replicas && s.homeRecorded == other.homeRecorded
 }
 
 func (s state) withReplicas(replicas int) state {
@@ -64,8 +79,11 @@ func (o Owner) trimObject(live runtime.Object) *object {
 		suffix = cacheSuffix
 	}
 	trimmed := &object{ObjectMeta: identity(meta), pool: poolNamed(meta.GetName(), suffix)}
-	trimmed.owned = trimmed.pool != "" && meta.GetLabels()[LabelInstance] == o.instance()
-	if !trimmed.owned {
+	if trimmed.pool == "" {
+		return trimmed
+	}
+	trimmed.foreign = o.disown(meta, trimmed.pool)
+	if trimmed.owned = trimmed.foreign == ""; !trimmed.owned {
 		return trimmed
 	}
 	trimmed.state = o.stateOf(meta)
@@ -91,9 +109,25 @@ func (o Owner) trimObject(live runtime.Object) *object {
 	return trimmed
 }
 
+// disown says why an object with the pool's name is not ours, or nothing if it is.
+func (o Owner) disown(live metav1.Object, pool string) string {
+	const remedy = ", so left alone; delete that, or rename the pool"
+	labelled, home := live.GetLabels()[LabelPool], live.GetAnnotations()[AnnotationHome]
+	switch {
+	case live.GetLabels()[LabelInstance] != o.instance():
+		return "not labelled " + LabelInstance + "=" + o.instance() + remedy
+	case labelled != "" && labelled != pool:
+		return "labelled for pool " + labelled + remedy
+	case o.Home != "" && home != "" && home != o.Home:
+		return fmt.Sprintf("kept by the daemon in namespace %q, so left alone; to hand that over, stop that daemon and remove the annotation %s", home, AnnotationHome)
+	}
+	return ""
+}
+
 func (o Owner) stateOf(object manifest) state {
 	s := state{
 		pool: object.GetLabels()[LabelPool], trippedAt: object.GetAnnotations()[annotationTrippedAt], replicas: noReplicas,
+		homeRecorded: o.Home != "" && object.GetAnnotations()[AnnotationHome] == o.Home,
 		ownerRecorded: o.Reference != nil && slices.ContainsFunc(object.GetOwnerReferences(), func(reference metav1.OwnerReference) bool {
 			return reference.UID == o.Reference.UID
 		}),

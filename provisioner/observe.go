@@ -92,17 +92,20 @@ func (s *Status) raise(conditionType, reason, message string) {
 }
 
 func (v *view) reportConflicts(status *Status) {
-	var strangers []string
+	strangers := map[string][]string{} // by why they are
 	for kind, o := range map[string]*object{kindDeployment: v.deployment, kindDaemonSet: v.daemonSet, kindPodTemplate: v.template, kindBuffer: v.buffer} {
-		if o != nil && !o.owned {
-			strangers = append(strangers, fmt.Sprintf("%s %s/%s", kind, o.Namespace, o.Name))
+		if o.isStranger() {
+			strangers[o.foreign] = append(strangers[o.foreign], fmt.Sprintf("%s %s/%s", kind, o.Namespace, o.Name))
 		}
 	}
-	if len(strangers) > 0 {
-		slices.Sort(strangers)
-		status.raise(ConditionNameConflict, "NotOwned", fmt.Sprintf(
-			"%s: not labelled %s=%s, so left alone; delete that, or rename the pool",
-			strings.Join(strangers, " and "), LabelInstance, v.scope.deployments.owner.instance()))
+	var sentences []string
+	for why, names := range strangers {
+		slices.Sort(names)
+		sentences = append(sentences, strings.Join(names, " and ")+": "+why)
+	}
+	if len(sentences) > 0 {
+		slices.Sort(sentences)
+		status.raise(ConditionNameConflict, "NotOwned", strings.Join(sentences, ". "))
 	}
 }
 

@@ -11,6 +11,9 @@ import (
 type Owner struct {
 	// Instance is the value of LabelInstance. Objects without it are never changed. The default is "forewarm".
 	Instance string
+	// Home is the daemon's namespace. It is recorded as AnnotationHome, and objects with another home are never changed.
+	// An object with none is adopted. If Home is empty, it is neither recorded nor checked.
+	Home string
 	// Reference, if set, goes on every object, so that deleting its target removes them. The target must be cluster-scoped.
 	Reference *metav1.OwnerReference
 }

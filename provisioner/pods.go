@@ -103,7 +103,8 @@ func controlledByPool(live *corev1.Pod, spec Spec) bool {
 	case live.Labels[LabelRole] == RoleImageCache:
 		return controller.Kind == kindDaemonSet && controller.Name == spec.cacheName()
 	}
-	return controller.Kind == "ReplicaSet" && strings.HasPrefix(controller.Name, spec.placeholderName()+"-")
+	hash, prefixed := strings.CutPrefix(controller.Name, spec.placeholderName()+"-")
+	return controller.Kind == "ReplicaSet" && prefixed && !strings.Contains(hash, "-")
 }
 
 // nodeOf also knows the node of a DaemonSet's pod that is not bound yet.

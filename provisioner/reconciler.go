@@ -14,6 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 )
 
 // A Reconciler keeps pools' objects in a cluster, and reports on them. Its methods are safe to call concurrently.
@@ -112,19 +114,31 @@ func (r *Reconciler) Pools() []string {
 }
 
 // Delete removes a pool's objects, in whichever namespace they are. The priority classes stay.
+// An object that has changed since it was last seen stays too, and that is an error: try again.
 func (r *Reconciler) Delete(ctx context.Context, pool string) error {
 	if !r.Synced() {
 		return fmt.Errorf("delete pool %s: the cluster has not been read yet", pool)
 	}
-	var errs []error
-	for _, o := range r.owned(pool) {
-		errs = append(errs, o.in.remove(ctx, o.object))
+	// Controllers write status all the time, so a conflict mostly means that the watch is a moment behind.
+	err := retry.RetryOnConflict(wait.Backoff{Duration: 20 * time.Millisecond, Factor: 2, Steps: 6}, func() error {
+		var errs []error
+		for _, o := range r.owned(pool) {
+			errs = append(errs, o.in.remove(ctx, o.object))
+		}
+		return errors.Join(errs...)
+	})
+	if err == nil {
+		r.Forget(pool)
 	}
+	return err
+}
+
+// Forget drops what is kept in memory of a pool, and writes nothing. It is for a replica that does not call Delete.
+func (r *Reconciler) Forget(pool string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.known, pool)
 	delete(r.bufferPools, pool)
-	return errors.Join(errs...)
 }
 
 // A located object knows its collection.

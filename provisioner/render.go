@@ -96,6 +96,9 @@ func (o Owner) poolMeta(spec Spec, name string) metav1.ObjectMeta {
 	meta := o.meta(name)
 	meta.Namespace = spec.Namespace
 	meta.Labels[LabelPool] = spec.Name
+	if o.Home != "" {
+		meta.Annotations = map[string]string{AnnotationHome: o.Home}
+	}
 	return meta
 }
 
@@ -141,6 +144,7 @@ func renderBuffer(owner Owner, spec Spec, count int) *unstructured.Unstructured 
 	buffer.SetName(meta.Name)
 	buffer.SetNamespace(meta.Namespace)
 	buffer.SetLabels(meta.Labels)
+	buffer.SetAnnotations(meta.Annotations)
 	buffer.SetOwnerReferences(meta.OwnerReferences)
 	return buffer
 }

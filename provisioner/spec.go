@@ -18,6 +18,7 @@ const (
 
 // Spec is everything about a pool's objects except the count.
 type Spec struct {
+	// Name is at most 40 lower-case letters and digits.
 	Name      string
 	Namespace string
 

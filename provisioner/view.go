@@ -54,9 +54,9 @@ func (v *view) addPods(pods []*pod) {
 	for _, p := range pods {
 		switch {
 		case p.Namespace != v.spec.Namespace || p.DeletionTimestamp != nil:
-		case p.role == RolePlaceholder && v.spec.usesDeployment():
+		case p.role == RolePlaceholder && v.spec.usesDeployment() && !v.deployment.isStranger():
 			v.placeholders = append(v.placeholders, p)
-		case p.role == RoleImageCache && v.spec.usesDaemonSet():
+		case p.role == RoleImageCache && v.spec.usesDaemonSet() && !v.daemonSet.isStranger():
 			v.cachePods = append(v.cachePods, p)
 			if v.holds(p) {
 				v.holders[p.node] = p
@@ -94,3 +94,5 @@ func (v *view) overdueAt(p *pod) time.Time {
 
 // writable is false for a missing object, a stranger, and an object that is being deleted.
 func (o *object) writable() bool { return o != nil && o.owned && o.DeletionTimestamp == nil }
+
+func (o *object) isStranger() bool { return o != nil && !o.owned }

@@ -89,7 +89,7 @@ func New(options Options) *Daemon {
 		states: map[string]*poolState{}, waiters: map[string][]chan struct{}{},
 	}
 	d.Board = snapshot.NewBoard(snapshot.Daemon{
-		Version: options.Version, Owner: provisioner.Owner{Instance: options.Instance}, Namespace: options.Namespace,
+		Version: options.Version, Owner: provisioner.Owner{Instance: options.Instance, Home: options.Namespace}, Namespace: options.Namespace,
 		DryRun: options.DryRun, Identity: options.Identity, StartedAt: options.Now(), NotReady: "starting",
 		Config: options.Config, ConfigLoadedAt: options.Now(),
 	})

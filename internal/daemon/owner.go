@@ -16,7 +16,7 @@ import (
 var errOwnerReplaced = errors.New("the --owner was deleted and made again; exiting to start afresh under the new one")
 
 func (d *Daemon) findOwner(ctx context.Context) (provisioner.Owner, error) {
-	owner, name := provisioner.Owner{Instance: d.options.Instance}, d.options.OwnerClusterRole
+	owner, name := provisioner.Owner{Instance: d.options.Instance, Home: d.options.Namespace}, d.options.OwnerClusterRole
 	if name == "" {
 		return owner, nil
 	}

@@ -71,6 +71,9 @@ func (d *Daemon) forget(name string) {
 	d.stopSources(name)
 	d.Board.Remove(name)
 	d.writer.forget(name)
+	if d.reconciler != nil {
+		d.reconciler.Forget(name)
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	delete(d.states, name)

@@ -147,7 +147,7 @@ func (w *ward) pool(fields string) *ward {
 // deploy creates the pool's Deployment as the daemon would.
 func (w *ward) deploy(count int) {
 	w.t.Helper()
-	objects := provisioner.Render(provisioner.Owner{}, w.options.Pools[0].Spec, count)
+	objects := provisioner.Render(provisioner.Owner{Home: w.options.Namespace}, w.options.Pools[0].Spec, count)
 	for _, object := range objects.List() {
 		text, err := yaml.Marshal(object)
 		require.NoError(w.t, err)

@@ -111,6 +111,14 @@ func TestAnObjectOfTheSameName(t *testing.T) {
 		w.options.Instance = "blue"
 		w.finds("error name-conflict … --instance forewarm")
 	})
+	t.Run("that of a daemon in another namespace", func(t *testing.T) {
+		w := newWard(t)
+		own := w.pool("").options.Namespace
+		w.options.Namespace = "production"
+		w.deploy(0)
+		w.options.Namespace = own
+		w.finds(`error name-conflict … namespace "production" … forewarm.io/home`)
+	})
 }
 
 func TestAMissingCapacityBufferCRD(t *testing.T) {

@@ -67,14 +67,20 @@ func (e *exam) checkObject(ctx context.Context, kind schema.GroupVersionKind, na
 		return
 	}
 	what := fmt.Sprintf("%s %s/%s", kind.Kind, live.GetNamespace(), name)
-	switch instance := live.GetLabels()[provisioner.LabelInstance]; instance {
-	case e.Instance:
-		e.checkManagers(what, live)
-	case "":
+	instance, pool := live.GetLabels()[provisioner.LabelInstance], live.GetLabels()[provisioner.LabelPool]
+	switch home := live.GetAnnotations()[provisioner.AnnotationHome]; {
+	case instance == "":
 		e.add(Error, "name-conflict", what+" exists and is not Forewarm's, so the daemon leaves it alone", "delete it, or rename the pool")
-	default:
+	case instance != e.Instance:
 		e.add(Error, "name-conflict", fmt.Sprintf("%s belongs to instance %s, not %s", what, instance, e.Instance),
 			"rename the pool; if that is the installation you meant, pass --instance "+instance)
+	case pool != "" && pool != e.pool.Name:
+		e.add(Error, "name-conflict", fmt.Sprintf("%s is labelled for pool %s, so the daemon leaves it alone", what, pool), "delete it, or rename the pool")
+	case home != "" && home != e.Namespace:
+		e.add(Error, "name-conflict", fmt.Sprintf("%s belongs to the daemon in namespace %q, not %q", what, home, e.Namespace),
+			"if that is the installation you meant, pass it as --namespace; to take the object over, stop that daemon and remove the annotation "+provisioner.AnnotationHome)
+	default:
+		e.checkManagers(what, live)
 	}
 }
 

@@ -71,6 +71,15 @@ func TestAHoldIsRetriedUnderOneIDWithTheLatestToken(t *testing.T) {
 	assert.Equal(t, []string{"Bearer first", "Bearer second"}, []string{first[1], second[1]})
 }
 
+func TestTheWarningsOfAHoldArePrinted(t *testing.T) {
+	standIn(t, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"id": "a", "ready": true, "warnings": ["take care"]}`)
+	})
+	for _, call := range []string{"hold web --floor 1 --ttl 1h", "hold web --floor 1 --ttl 1h --wait", "release web a"} {
+		assert.Equal(t, 1, strings.Count(forewarm(t, strings.Fields(call)...).stderr, "Warning: take care."), call)
+	}
+}
+
 func TestAnAnswerThatIsNotTheDaemonsIsAFailure(t *testing.T) {
 	for want, serve := range map[string]http.HandlerFunc{
 		"answered 302 Found":        func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/login", http.StatusFound) },

@@ -42,6 +42,7 @@ func newHoldCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		s.warn(hold.Warnings)
 		if *wait {
 			s.note("Hold %s is accepted, until %s.", hold.ID, clock(hold.ExpiresAt))
 			return s.waitForHold(hold.ID, timeout)
@@ -64,6 +65,7 @@ func newReleaseCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		s.warn(release.Warnings)
 		return printData(s.stdout, s.output, release, func(w io.Writer) {
 			if release.Released {
 				fmt.Fprintf(w, "Hold %s is released.\n", printable(release.ID))

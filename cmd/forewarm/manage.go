@@ -18,9 +18,7 @@ func changesPool(cmd *cobra.Command, change func(*session) (api.Outcome, error))
 		if err != nil {
 			return err
 		}
-		for _, warning := range outcome.Warnings {
-			s.note("Warning: %s.", warning)
-		}
+		s.warn(outcome.Warnings)
 		return printData(s.stdout, s.output, outcome, func(w io.Writer) {
 			tableRow(w, outcome.Message)
 			if status := outcome.Status; status != nil {
@@ -28,6 +26,12 @@ func changesPool(cmd *cobra.Command, change func(*session) (api.Outcome, error))
 			}
 		})
 	})
+}
+
+func (s *session) warn(warnings []string) {
+	for _, warning := range warnings {
+		s.note("Warning: %s.", warning)
+	}
 }
 
 func addExpiryFlag(cmd *cobra.Command) *length {

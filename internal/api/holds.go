@@ -51,9 +51,11 @@ type Hold struct {
 	Wanted  int            `json:"wanted" doc:"The nodeCount, or what real pods leave of the floor."`
 	Granted *int           `json:"granted" doc:"What the pool's cap leaves of wanted. Null if that is not known."`
 	Warm    *int           `json:"warm" doc:"How many of the granted placeholders are warm. Null if that is not known."`
-	Ready   bool           `json:"ready" doc:"The hold is in force, and all that it wants is warm."`
+	Ready   bool           `json:"ready" doc:"The hold is in force, all that it wants is warm, and the real pods that a floor counts on have nodes."`
 	Cap     *scheduler.Cap `json:"cap,omitempty" doc:"What cuts the hold."`
 	Message string         `json:"message" doc:"The state in a sentence."`
+
+	Warnings []string `json:"warnings,omitempty" doc:"Why the hold may not have the effect that was meant. Only in the answer that accepts it."`
 }
 
 // HoldList is a pool's holds that have not expired, oldest first.
@@ -63,9 +65,10 @@ type HoldList struct {
 
 // Release answers the release of a hold.
 type Release struct {
-	Pool     string `json:"pool"`
-	ID       string `json:"id"`
-	Released bool   `json:"released" doc:"False if there was no such hold."`
+	Pool     string   `json:"pool"`
+	ID       string   `json:"id"`
+	Released bool     `json:"released" doc:"False if there was no such hold."`
+	Warnings []string `json:"warnings,omitempty" doc:"Why the release may not have the effect that was meant."`
 }
 
 // Notification is the part of Alertmanager's webhook message that is read. Other fields are accepted.
@@ -88,4 +91,5 @@ type Receipt struct {
 	Released int      `json:"released"`
 	Ignored  int      `json:"ignored" doc:"Alerts that name no pool."`
 	Refused  []string `json:"refused" doc:"Why, for each of the first 20 alerts that were refused."`
+	Warnings []string `json:"warnings,omitempty" doc:"Why each of the first 20 frozen pools is frozen."`
 }

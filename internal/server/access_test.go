@@ -163,6 +163,19 @@ func TestKubernetesTokensHaveTheRightsOfTheirBindings(t *testing.T) {
 	}
 }
 
+func TestReplacingAHoldNeedsTheRightToUpdate(t *testing.T) {
+	t.Parallel()
+	f := start(t, twoPools)
+	creator, updater := f.bind("creator", "pools/holds", "create"), f.bind("updater", "pools/holds", "create update")
+	for path, body := range map[string]string{web + "/holds": `{"id": "a", "nodeCount": 1, "ttl": "1h"}`, hook: alerts(firing("a", "web", "1"))} {
+		assert.Less(t, f.send(creator, http.MethodPost, path, body).status, 300)
+		before := f.stored("web")
+		assertRefused(t, f.send(creator, http.MethodPost, path, body), http.StatusForbidden, "bind update on pools/holds")
+		assert.Equal(t, before, f.stored("web"))
+		assert.Equal(t, http.StatusOK, f.send(updater, http.MethodPost, path, body).status)
+	}
+}
+
 func TestADaemonThatMayNotReviewTokensSaysSo(t *testing.T) {
 	t.Parallel()
 	identity, err := cluster.ServiceAccount(t.Context(), cluster.Namespace(t), "powerless")

@@ -38,6 +38,8 @@ type order struct {
 	refusal  error
 }
 
+func (o order) accepted() bool { return o.refusal == nil }
+
 // notify acts on the good alerts of a notification even if it has bad ones.
 func (s *server) notify(c *call) (api.Receipt, error) {
 	notification, err := decode[api.Notification](c.body)
@@ -71,6 +73,11 @@ func (s *server) notify(c *call) (api.Receipt, error) {
 		})
 	}
 	_ = group.Wait() // each order has its own error
+	for _, pool := range slices.Sorted(maps.Keys(orders)) {
+		if len(receipt.Warnings) < mostRefusals && slices.ContainsFunc(orders[pool], order.accepted) {
+			receipt.Warnings = append(receipt.Warnings, s.frozenWarnings(pool)...)
+		}
+	}
 	return tally(c, receipt, orders)
 }
 
@@ -119,9 +126,10 @@ func (s *server) carryOut(c *call, pool string, orders []order) {
 			orders[i].refusal = cmp.Or(s.authorize(c, need, pool), orders[i].refusal)
 		}
 	}
-	if !slices.ContainsFunc(orders, func(o order) bool { return o.refusal == nil }) {
+	if !slices.ContainsFunc(orders, order.accepted) {
 		return
 	}
+	replaceRefusal := s.authorize(c, updateHold, pool)
 	asked, stored := slices.Clone(orders), []order(nil)
 	err := s.change(c, pool, func(record *store.Record) error {
 		stored = slices.Clone(asked)
@@ -131,7 +139,7 @@ func (s *server) carryOut(c *call, pool string, orders []order) {
 			case o.resolved:
 				dropHold(record, o.hold.ID)
 			default:
-				_, stored[i].refusal = addHold(c, pool, record, o.hold)
+				_, stored[i].refusal = addHold(c, pool, record, o.hold, replaceRefusal)
 			}
 		}
 		return nil

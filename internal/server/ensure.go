@@ -67,7 +67,7 @@ func (r *revision) apply(changes patch, expiresAt time.Time) (err error) {
 	}
 	// A change to a pool that ends would outlive it as a fragment, unless it is a whole pool itself.
 	if end := endOf(&store.Record{Origin: r.record.Origin, Overrides: r.before}); !end.IsZero() && (expiresAt.IsZero() || expiresAt.After(end)) {
-		if at, _ := firstFault(r.daemon.Config, r.pool, r.record.Overrides, r.now); at.Equal(end) {
+		if at, _ := firstFault(r.daemon.Config, r.pool, r.record.Overrides, end); at.Equal(end) {
 			stamp.ExpiresAt = end
 			r.warn("the pool ends at %s, and this change with it", end.Format(time.RFC3339))
 			r.record.Overrides, err = r.before.Patched(text, stamp)
@@ -93,8 +93,8 @@ func (r *revision) check() error {
 	}
 	refusal := invalid("pool %s would not be valid", r.pool)
 	switch _, earlier := firstFault(file, r.pool, r.before, r.now); {
-	case len(earlier) > 0 && r.onlyDrops():
-		r.warn("the remaining overrides are still not valid: %s", faults[0])
+	case len(earlier) > 0 && r.onlyDropsOrSafeguards():
+		r.warn("the pool's other overrides are still not valid: %s", faults[0])
 		return nil
 	case len(earlier) > 0:
 		refusal.Detail += "; its overrides already are not, since the file changed, so correct or reset those too"
@@ -109,15 +109,25 @@ func (r *revision) check() error {
 	return refusal
 }
 
-func (r *revision) onlyDrops() bool {
-	return !slices.ContainsFunc(r.record.Overrides, func(o store.Override) bool { return o.SetAt.Equal(r.now) })
+// onlyDropsOrSafeguards is true of a change that sets nothing but valid safeguards.
+func (r *revision) onlyDropsOrSafeguards() bool {
+	set := slices.DeleteFunc(slices.Clone(r.record.Overrides), func(o store.Override) bool { return !o.SetAt.Equal(r.now) })
+	if len(safeguardsOf(set)) < len(set) {
+		return false
+	}
+	if !r.daemon.Config.Has(r.pool) {
+		set = append(set, store.Override{Path: []string{"hardwareProfile", "cpu"}, Value: json.RawMessage("1")}) // any size will do
+	}
+	_, faults := r.daemon.Config.Resolve(r.pool, set.Document(r.now))
+	return len(faults) == 0
 }
 
 func (s *server) outcome(c *call, message string, warnings []string) api.Outcome {
-	outcome := api.Outcome{Pool: c.pool, Message: message, Warnings: orEmpty(warnings)}
+	outcome := api.Outcome{Pool: c.pool, Message: message}
 	if pool := s.refreshed(c, c.pool); pool != nil {
 		outcome.Status = new(s.statusOf(c, pool))
 	}
+	outcome.Warnings = orEmpty(append(warnings, s.frozenWarnings(c.pool)...))
 	return outcome
 }
 

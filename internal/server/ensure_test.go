@@ -197,7 +197,7 @@ pools:
 		assert.Equal(t, store.OriginFile, f.daemon.Store.Get("batch").Origin)
 	})
 	t.Run("overrides that no longer fit can be dropped one at a time", func(t *testing.T) {
-		assertRefused(t, f.admin(http.MethodPost, "/api/v1/pools/ci/suspend", ""), http.StatusUnprocessableEntity, "correct or reset those")
+		assertRefused(t, f.admin(http.MethodPatch, "/api/v1/pools/ci", `{"nodeCount": 2}`), http.StatusUnprocessableEntity, "correct or reset those")
 		assert.Len(t, f.change(http.MethodDelete, "/api/v1/pools/ci/overrides?field=nodeCount", "").Warnings, 1)
 		assert.Empty(t, f.change(http.MethodDelete, "/api/v1/pools/ci/overrides?field=floor", "").Warnings)
 	})

@@ -46,8 +46,12 @@ func (s *server) putHold(c *call) (api.Hold, error) {
 	c.audit(slog.String("hold", hold.ID), slog.Int("nodeCount", hold.NodeCount), slog.Int("floor", hold.Floor), slog.Time("expiresAt", hold.ExpiresAt))
 
 	var renewed bool
+	var warnings []string
+	replaceRefusal := s.authorize(c, updateHold, c.pool)
 	err = s.change(c, c.pool, func(record *store.Record) (err error) {
-		renewed, err = addHold(c, c.pool, record, hold)
+		if renewed, err = addHold(c, c.pool, record, hold, replaceRefusal); err == nil {
+			warnings = sharedPodsWarnings(c, record, hold)
+		}
 		return err
 	})
 	if err != nil {
@@ -56,10 +60,12 @@ func (s *server) putHold(c *call) (api.Hold, error) {
 	if renewed {
 		c.status = http.StatusOK
 	}
+	answer := undecided(c.pool, hold, "")
 	if pool := s.refreshed(c, c.pool); pool != nil {
-		return newShares(pool, c.daemon).of(hold), nil
+		answer = newShares(pool, c.daemon).of(hold)
 	}
-	return undecided(c.pool, hold, ""), nil
+	answer.Warnings = append(warnings, s.frozenWarnings(c.pool)...)
+	return answer, nil
 }
 
 func holdFrom(request api.HoldRequest, by string, maxTTL time.Duration, now time.Time) (hold store.Hold, err error) {
@@ -148,15 +154,18 @@ func parseStart(text string, now time.Time) (time.Time, error) {
 	return now.Add(delay), err
 }
 
-// addHold keeps a renewed hold in its place.
-func addHold(c *call, pool string, record *store.Record, hold store.Hold) (renewed bool, err error) {
+// addHold keeps a renewed hold in its place. A replaceRefusal is why the caller may only add one.
+func addHold(c *call, pool string, record *store.Record, hold store.Hold, replaceRefusal error) (renewed bool, err error) {
 	if !exists(c, pool, record) {
 		return false, noSuchPool(pool)
 	}
 	if hold.Floor > 0 && hold.PodSelector == "" && !namesRealPods(inForce(c, pool, record)) {
 		return false, invalid("a floor counts real pods, and pool %s has no podSelector or workload: add a podSelector to the hold", pool)
 	}
-	if i := slices.IndexFunc(record.Holds, func(old store.Hold) bool { return old.ID == hold.ID }); i >= 0 {
+	if i := slices.IndexFunc(record.Holds, hasID(hold.ID)); i >= 0 {
+		if replaceRefusal != nil {
+			return false, replaceRefusal
+		}
 		record.Holds[i] = hold
 		return true, nil
 	}
@@ -167,11 +176,15 @@ func addHold(c *call, pool string, record *store.Record, hold store.Hold) (renew
 	return false, nil
 }
 
+func hasID(id string) func(store.Hold) bool {
+	return func(hold store.Hold) bool { return hold.ID == id }
+}
+
 func namesRealPods(pool config.Pool) bool { return pool.PodSelector != nil || pool.Workload != nil }
 
 func dropHold(record *store.Record, id string) (released bool) {
 	before := len(record.Holds)
-	record.Holds = slices.DeleteFunc(record.Holds, func(hold store.Hold) bool { return hold.ID == id })
+	record.Holds = slices.DeleteFunc(record.Holds, hasID(id))
 	return len(record.Holds) < before
 }
 
@@ -190,5 +203,5 @@ func (s *server) releaseHold(c *call) (api.Release, error) {
 		return api.Release{}, err
 	}
 	s.refreshed(c, c.pool)
-	return api.Release{Pool: c.pool, ID: id, Released: released}, nil
+	return api.Release{Pool: c.pool, ID: id, Released: released, Warnings: s.frozenWarnings(c.pool)}, nil
 }

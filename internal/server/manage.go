@@ -155,5 +155,7 @@ func (s *server) reconcile(c *call) (api.Outcome, error) {
 	if err != nil {
 		return api.Outcome{}, err
 	}
-	return api.Outcome{Pool: c.pool, Message: fmt.Sprintf("Pool %s is reconciled.", c.pool), Warnings: []string{}, Status: new(s.statusOf(c, pool))}, nil
+	return api.Outcome{
+		Pool: c.pool, Message: fmt.Sprintf("Pool %s is reconciled.", c.pool), Warnings: orEmpty(s.frozenWarnings(c.pool)), Status: new(s.statusOf(c, pool)),
+	}, nil
 }

@@ -42,7 +42,7 @@ func (s *server) findHold(c *call) (api.Hold, error) {
 	}
 	id := c.request.PathValue("id")
 	holds := pool.Record.LiveHolds(c.now)
-	i := slices.IndexFunc(holds, func(hold store.Hold) bool { return hold.ID == id })
+	i := slices.IndexFunc(holds, hasID(id))
 	if i < 0 {
 		return api.Hold{}, problem(http.StatusNotFound, "pool %s has no hold %s: it has expired, was released or was never made", c.pool, quote(id))
 	}
@@ -69,6 +69,8 @@ type queue struct {
 	decision scheduler.Decision
 	// before is what the older holds want, by id.
 	before map[string]int
+	// unplaced is how much of each floor is met by pods that have no node. Pods that have one go to the older holds.
+	unplaced map[string]int
 }
 
 func newShares(pool *snapshot.Pool, daemon snapshot.Daemon) shares {
@@ -82,15 +84,19 @@ func (s shares) queueAt(at time.Time) queue {
 	if at.After(s.pool.At) && len(s.queues) >= mostForeseen {
 		return queue{}
 	}
-	q := queue{decision: s.pool.Decision, before: map[string]int{}}
+	q := queue{decision: s.pool.Decision, before: map[string]int{}, unplaced: map[string]int{}}
 	if at.After(s.pool.At) {
 		q.decision = s.pool.DecideAt(at)
 	}
-	sum := 0
+	sum, met := 0, map[string]int{}
 	for _, hold := range s.pool.Record.Holds {
 		if wanted, inForce := q.decision.HoldCounts[hold.ID]; inForce {
 			q.before[hold.ID] = sum
 			sum += wanted
+			own, unplaced := max(0, hold.Floor-wanted), s.pool.UnplacedPods[hold.PodSelector]
+			met[hold.PodSelector] += own
+			placed := s.pool.Inputs.RealPods[hold.PodSelector] - unplaced
+			q.unplaced[hold.ID] = max(0, min(own, unplaced, met[hold.PodSelector]-placed))
 		}
 	}
 	s.queues[at] = q
@@ -99,8 +105,12 @@ func (s shares) queueAt(at time.Time) queue {
 
 func (s shares) of(stored store.Hold) api.Hold {
 	hold, at := undecided(s.pool.Name, stored, s.blind), s.pool.At
+	if s.pool.Frozen {
+		hold.Message += " " + s.pool.Decision.Reason
+		return hold
+	}
 	_, inForce := s.pool.Decision.HoldCounts[stored.ID]
-	if from := stored.StartAt.Add(-s.pool.Config.Policy.LeadTime); from.After(at) && !s.pool.Frozen {
+	if from := stored.StartAt.Add(-s.pool.Config.Policy.LeadTime); from.After(at) {
 		at, hold.State, hold.Warm = stored.StartAt, api.HoldScheduled, new(0)
 		hold.Message = fmt.Sprintf("Starts to warm %d on %s.", hold.Wanted, from.In(zoneOf(s.pool.Config)).Format("Mon 2 Jan 15:04 MST"))
 	}
@@ -116,26 +126,32 @@ func (s shares) of(stored store.Hold) api.Hold {
 	}
 	if inForce && s.blind == "" {
 		hold.Warm = new(max(0, min(granted, s.pool.Status.Warm-before)))
-		hold.State, hold.Ready, hold.Message = progress(hold)
+		hold.State, hold.Ready, hold.Message = progress(hold, q.unplaced[stored.ID])
 	}
-	if hold.State == api.HoldWarming {
+	if hold.State == api.HoldWarming && *hold.Warm < wanted {
 		hold.Message = api.WithCauseOfShortage(hold.Message, s.pool.Status.Conditions)
 	}
 	if hold.Cap != nil {
 		hold.Message += fmt.Sprintf(" Only %d granted: %s.", granted, explainCap(ceiling, before))
 	}
+	if _, counted := s.pool.Inputs.RealPods[stored.PodSelector]; stored.Floor > 0 && !counted {
+		hold.Message += " Its real pods are not known." + cause(s.pool, snapshot.ConditionSourceFailing)
+	}
 	return hold
 }
 
-func progress(hold api.Hold) (state api.HoldState, ready bool, message string) {
+func progress(hold api.Hold, unplaced int) (state api.HoldState, ready bool, message string) {
 	message = fmt.Sprintf("%d of %d warm.", *hold.Warm, hold.Wanted)
 	if met := hold.NodeCount + hold.Floor - hold.Wanted; met > 0 {
 		message += fmt.Sprintf(" Real pods meet %d of the floor of %d.", met, hold.Floor)
 	}
+	if unplaced > 0 {
+		message += fmt.Sprintf(" No node yet for %d of those.", unplaced)
+	}
 	switch {
 	case hold.Cap != nil:
 		return api.HoldCapped, false, message
-	case *hold.Warm < hold.Wanted:
+	case *hold.Warm < hold.Wanted || unplaced > 0:
 		return api.HoldWarming, false, message
 	default:
 		return api.HoldReady, true, message

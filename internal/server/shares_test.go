@@ -36,6 +36,17 @@ func TestHoldsShareTheCapAndTheWarmPlaceholders(t *testing.T) {
 		}
 		return holds
 	}
+	floors := func(counts ...int) (holds []store.Hold) {
+		for _, count := range counts {
+			holds = append(holds, store.Hold{Floor: count})
+		}
+		return holds
+	}
+	pods := func(all, unplaced int) func(*snapshot.Pool, *snapshot.Daemon) {
+		return func(p *snapshot.Pool, _ *snapshot.Daemon) {
+			p.Inputs.RealPods, p.UnplacedPods = map[string]int{"": all}, map[string]int{"": unplaced}
+		}
+	}
 	for name, c := range map[string]struct {
 		holds  []store.Hold
 		warm   int
@@ -55,6 +66,11 @@ func TestHoldsShareTheCapAndTheWarmPlaceholders(t *testing.T) {
 			holds: []store.Hold{{Floor: 10}}, warm: 4, want: []string{"ready 4/4/4"},
 			adjust: func(p *snapshot.Pool, _ *snapshot.Daemon) { p.Inputs.RealPods = map[string]int{"": 6} },
 		},
+		"a floor is not ready on pods that have no node":   {holds: floors(4), adjust: pods(4, 4), want: []string{"warming 0/0/0"}},
+		"nor with its placeholders warm":                   {holds: floors(10), warm: 4, adjust: pods(6, 1), want: []string{"warming 4/4/4"}},
+		"pods beyond the floor may wait":                   {holds: floors(4), adjust: pods(9, 5), want: []string{"ready 0/0/0"}},
+		"no two floors count the same pod that has a node": {holds: floors(4, 4), adjust: pods(8, 3), want: []string{"ready 0/0/0", "warming 0/0/0"}},
+		"a spare hold does not wait for real pods":         {holds: spare(1), warm: 1, adjust: pods(4, 4), want: []string{"ready 1/1/1"}},
 		"a suspended pool grants nothing": {
 			holds: spare(1), warm: 1, want: []string{"capped 0/0/1"},
 			adjust: func(p *snapshot.Pool, _ *snapshot.Daemon) { p.Config.Policy.Suspended = true },

@@ -11,7 +11,7 @@ func holdRoutes() []route {
 	request, madeOrRenewed := reflect.TypeFor[api.HoldRequest](), []int{http.StatusCreated, http.StatusOK}
 	return []route{
 		{
-			name: "createHold", method: http.MethodPost, path: poolPath + "/holds", summary: "Ask for capacity",
+			name: "createHold", method: http.MethodPost, path: poolPath + "/holds", summary: "Ask for capacity; to replace a hold, a Kubernetes token also needs update",
 			need: createHold, request: request, answer: by((*server).putHold), success: madeOrRenewed,
 		}, {
 			name: "putHold", method: http.MethodPut, path: poolPath + "/holds/{id}", summary: "Ask for capacity, or replace and renew a hold",

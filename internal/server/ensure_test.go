@@ -92,7 +92,7 @@ func TestAnOverrideWithATTLGivesWayToTheOneBefore(t *testing.T) {
 	f.change(http.MethodPatch, web, `{"nodeCount": 5}`)
 	assert.Equal(t, 9, f.change(http.MethodPatch, web+"?ttl=1h", `{"nodeCount": 9}`).Status.DesiredPods)
 	f.change(http.MethodPatch, web+"?ttl=300ms", `{"nodeCount": 7}`)
-	testcluster.Eventually(t, func(c *assert.CollectT) { assert.Equal(c, 5, f.daemon.Board.Pool("web").Decision.Count) })
+	testcluster.Eventually(t, func(c *assert.CollectT) { assert.Equal(c, 9, f.daemon.Board.Pool("web").Decision.Count) })
 
 	f.change(http.MethodPatch, web+"?ttl=1h", `{"podSelector": "app=web"}`)
 	assertRefused(t, f.admin(http.MethodPatch, web, `{"floor": 3}`), http.StatusUnprocessableEntity, "once an override expires")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -98,6 +99,21 @@ func TestOnlyPodsThatBringANodeAreReal(t *testing.T) {
 	patch("real-placed-hard", `{"status":{"phase":"Succeeded"}}`, "status")
 	expect(2, 2, here)
 	patch("gated", `{"metadata":{"labels":{"app":"other"}}}`)
+	expect(1, 1, here)
+
+	// More than one page of a list.
+	const crowded = "crowded"
+	require.NoError(t, cluster.CreateNamespace(t.Context(), crowded, nil))
+	var creators errgroup.Group
+	creators.SetLimit(8)
+	for i := range 260 {
+		creators.Go(func() error {
+			_, err := cluster.Client.CoreV1().Pods(crowded).Create(t.Context(), jobPod("many"+strconv.Itoa(i), profile), metav1.CreateOptions{})
+			return err
+		})
+	}
+	require.NoError(t, creators.Wait())
+	expect(260, 260, crowded)
 	expect(1, 1, here)
 
 	cluster.StopAPIServer()

@@ -56,14 +56,19 @@ func Start[Full runtime.Object, Kept metav1.Object](ctx context.Context, options
 	source := cache.NewFilteredListWatchFromClient(options.Client, options.Resource, options.Namespace, func(list *metav1.ListOptions) {
 		list.LabelSelector, list.FieldSelector = options.Labels, options.Fields
 	})
+	list := func(ctx context.Context) (runtime.Object, error) { return options.listTrimmed(ctx, source) }
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: w.observed(source, options.Resource),
+		ListerWatcher: w.observed(list, source, options.Resource),
 		ObjectType:    options.Example,
 		Transform: func(object any) (any, error) {
-			if full, ok := object.(Full); ok {
-				return options.Trim(full), nil
+			switch object := object.(type) {
+			case listed:
+				return object.kept, nil
+			case Full:
+				return options.Trim(object), nil
+			default:
+				return object, nil
 			}
-			return object, nil
 		},
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(object any) { deliver(object, options.Put) },
@@ -102,14 +107,14 @@ func (w *Watch) Problem() error {
 	return w.failure
 }
 
-func (w *Watch) observed(source *cache.ListWatch, resource string) *cache.ListWatch {
+func (w *Watch) observed(list func(context.Context) (runtime.Object, error), source cache.WatcherWithContext, resource string) *cache.ListWatch {
 	return &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			list, err := source.ListWithContext(ctx, options)
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			all, err := list(ctx)
 			if err != nil {
 				w.report(fmt.Errorf("list %s: %w", resource, err))
 			}
-			return list, err
+			return all, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
 			for {

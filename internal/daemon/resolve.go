@@ -5,13 +5,15 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/utils/ptr"
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/store"
+	"github.com/forewarm/forewarm/scheduler"
 )
 
 // resolution is a pool as the file and an override define it, kept until either changes.
@@ -45,7 +47,7 @@ func (p *pass) resolve() bool {
 	resolved := &p.state.resolved
 	if document := overrides.Document(p.now); resolved.file != file || !bytes.Equal(resolved.override, document) {
 		*resolved = resolution{file: file, override: document}
-		if resolved.pool, resolved.problems = file.Resolve(name, document); len(resolved.problems) > 0 && file.Has(name) {
+		if resolved.pool, resolved.problems = file.Resolve(name, document); len(resolved.problems) > 0 {
 			resolved.pool = withSafeguards(file, name, overrides, p.now)
 		}
 	}
@@ -53,7 +55,7 @@ func (p *pass) resolve() bool {
 	switch {
 	case len(resolved.problems) > 0 && !file.Has(name):
 		p.problems.add(snapshot.ConditionInvalid, "InvalidDefinition", resolved.problems.Error())
-		p.onlyLower(safeguardedCount(overrides, p.current), "The pool's definition is no longer valid, but its suspension or cap still applies.",
+		p.onlyLower(safeguardedCount(resolved.pool.Policy, p.current), "The pool's definition is no longer valid, but its suspension or cap still applies.",
 			"The count is kept, because the pool's definition is no longer valid.")
 		return false
 	case len(resolved.problems) > 0:
@@ -79,34 +81,20 @@ func (p *pass) letTheFileWin() {
 		"The file now defines this pool, so its definition through the API is ignored, and dropped after %s.", p.replica.Config.PruneAfter))
 }
 
-// safeguards stay in force when the other overrides are invalid, or an unrelated edit of the file would undo an emergency stop.
-var safeguards = []string{"suspended", "maxNodeCount", "circuitBreakerEnabled"}
-
 func withSafeguards(file *config.File, name string, overrides store.Overrides, now time.Time) config.Pool {
-	kept := slices.DeleteFunc(slices.Clone(overrides), func(o store.Override) bool { return !slices.Contains(safeguards, o.Field()) })
-	pool, problems := file.Resolve(name, kept.Document(now))
+	pool, problems := overrides.ResolveSafeguards(file, name, now)
 	if len(problems) > 0 {
 		pool, _ = file.Resolve(name, nil) // a file loads only if all its pools resolve
 	}
 	return pool
 }
 
-// safeguardedCount is what the safeguards leave of a count, for a pool that has no valid definition to lay them on.
-func safeguardedCount(overrides store.Overrides, count int) int {
-	suspended, most := false, count
-	for _, override := range overrides {
-		// Each was valid when it was stored. One that does not parse changes nothing.
-		switch override.Field() {
-		case "suspended":
-			_ = json.Unmarshal(override.Value, &suspended)
-		case "maxNodeCount":
-			_ = json.Unmarshal(override.Value, &most)
-		}
-	}
-	if suspended {
+// safeguardedCount is what a suspension or a cap leaves of a count.
+func safeguardedCount(policy scheduler.Policy, count int) int {
+	if policy.Suspended {
 		return 0
 	}
-	return max(0, min(count, most))
+	return min(count, ptr.Deref(policy.MaxNodeCount, count))
 }
 
 func fieldsOf(overrides store.Overrides) string {

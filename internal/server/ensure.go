@@ -112,14 +112,8 @@ func (r *revision) check() error {
 // onlyDropsOrSafeguards is true of a change that sets nothing but valid safeguards.
 func (r *revision) onlyDropsOrSafeguards() bool {
 	set := slices.DeleteFunc(slices.Clone(r.record.Overrides), func(o store.Override) bool { return !o.SetAt.Equal(r.now) })
-	if len(safeguardsOf(set)) < len(set) {
-		return false
-	}
-	if !r.daemon.Config.Has(r.pool) {
-		set = append(set, store.Override{Path: []string{"hardwareProfile", "cpu"}, Value: json.RawMessage("1")}) // any size will do
-	}
-	_, faults := r.daemon.Config.Resolve(r.pool, set.Document(r.now))
-	return len(faults) == 0
+	_, faults := set.ResolveSafeguards(r.daemon.Config, r.pool, r.now)
+	return len(set.Safeguards()) == len(set) && len(faults) == 0
 }
 
 func (s *server) outcome(c *call, message string, warnings []string) api.Outcome {

@@ -37,18 +37,11 @@ func exists(c *call, pool string, record *store.Record) bool {
 	return c.daemon.Config.Has(pool) || record.DefinesPool(c.now)
 }
 
-// safeguardsOf keeps the overrides that an emergency calls for, which do not wait for the others to be corrected.
-func safeguardsOf(overrides store.Overrides) store.Overrides {
-	return slices.DeleteFunc(slices.Clone(overrides), func(o store.Override) bool {
-		return !slices.Contains([]string{"suspended", "maxNodeCount", "circuitBreakerEnabled"}, o.Field())
-	})
-}
-
 // inForce resolves a pool as the daemon does. That keeps only the safeguards of invalid overrides, and none if the file has taken the pool over.
 func inForce(c *call, pool string, record *store.Record) config.Pool {
 	file := c.daemon.Config
 	if !file.Has(pool) || record.Origin == store.OriginFile {
-		for _, overrides := range []store.Overrides{record.Overrides, safeguardsOf(record.Overrides)} {
+		for _, overrides := range []store.Overrides{record.Overrides, record.Overrides.Safeguards()} {
 			if resolved, problems := file.Resolve(pool, overrides.Document(c.now)); len(problems) == 0 {
 				return resolved
 			}

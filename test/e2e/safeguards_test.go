@@ -40,6 +40,8 @@ func TestCapsOutliveAnEditThatInvalidatesTheOtherOverrides(t *testing.T) {
 	assert.Zero(t, daemon.Status(t, "web").DesiredPods)
 	daemon.WaitForCondition("made", "Invalid", "arm")
 	assert.Equal(t, 4, daemon.Status(t, "made").DesiredPods)
+	daemon.Must(t, http.MethodPatch, "/api/v1/pools/made", `{"maxNodeCount": "3"}`)
+	s.WaitForCount("made", 3)
 	daemon.Must(t, http.MethodPost, "/api/v1/pools/made/suspend", "")
 	s.WaitForCount("made", 0)
 }

@@ -14,13 +14,17 @@ import (
 // Apply brings a pool's objects to the target, and writes nothing if they are there. Calls for one pool must not overlap.
 //
 // An error means: try again, with back-off. What no retry can cure is a condition in Status instead: a name conflict,
-// a namespace that is not watched, a missing CRD. A write that loses a race is no error either, since Changed follows it.
+// a namespace that is not watched, a missing CRD. A write that loses a race is no error either while the watch works,
+// since Changed follows it.
+//
+// Slow writes to pods and priority classes go on after Apply has returned, until Start's context ends. Changed follows them,
+// and a later Apply returns their error.
 func (r *Reconciler) Apply(ctx context.Context, target Target, now time.Time) error {
 	spec := target.Spec
 	if err := target.validate(); err != nil {
 		return fmt.Errorf("apply pool %q: %w", spec.Name, err)
 	}
-	r.note(spec)
+	h := r.note(spec)
 	s := r.scopeOf(spec.Namespace)
 	if s == nil {
 		return r.retireLeftovers(ctx, target)
@@ -29,15 +33,19 @@ func (r *Reconciler) Apply(ctx context.Context, target Target, now time.Time) er
 		return fmt.Errorf("apply pool %s: %w", spec.Name, cmp.Or(firstFailure(s.health(), r.nodes.health(), r.classes.health()), errLoading))
 	}
 
-	v := r.view(s, spec, now)
+	v := r.view(s, spec, now, h)
 	breaker, trippedAt := v.breaker()
 	spec.Cache.BreakerOpen = breaker.Open
 	want := Render(r.options.Owner, spec, target.Count)
 
 	// A failure of one part does not keep the others from being written.
 	var errs []error
+	patience := r.patience
+	if _, exists := r.Count(spec.Name); !exists {
+		patience = r.longPatience
+	}
 	for _, class := range want.PriorityClasses {
-		errs = append(errs, r.ensureClass(ctx, class))
+		errs = append(errs, r.ensureClass(ctx, class, patience))
 	}
 	if want.Deployment != nil {
 		errs = append(errs, r.applyDeployment(ctx, v, want.Deployment, target))
@@ -45,10 +53,18 @@ func (r *Reconciler) Apply(ctx context.Context, target Target, now time.Time) er
 	if want.CapacityBuffer != nil {
 		errs = append(errs, r.applyBuffer(ctx, v, want, target))
 	}
+	var daemonSet *object
 	if want.DaemonSet != nil {
-		errs = append(errs, r.applyCache(ctx, v, want.DaemonSet, breaker, trippedAt))
+		stored, err := r.applyCache(ctx, v, want.DaemonSet, breaker, trippedAt)
+		daemonSet, errs = cmp.Or(stored, v.daemonSet), append(errs, err)
 	}
-	errs = append(errs, eachPod(v.dueForRefresh(), func(p *pod) error { return s.pods.remove(ctx, p) }), r.retireLeftovers(ctx, target))
+	errs = append(errs, r.retireLeftovers(ctx, target), h.podWrites.run(ctx, r.stopped, r.patience, func(ctx context.Context) error {
+		var err error
+		if daemonSet.writable() {
+			err = r.applyCachePods(ctx, v, daemonSet, want.DaemonSet, breaker)
+		}
+		return errors.Join(err, eachPod(v.dueForRefresh(), func(p *pod) error { return s.pods.remove(ctx, p) }))
+	}))
 	return errors.Join(errs...)
 }
 
@@ -125,13 +141,16 @@ func (c *collection) converge(ctx context.Context, live *object, want manifest) 
 }
 
 func (r *Reconciler) applyDeployment(ctx context.Context, v *view, want manifest, target Target) error {
-	var costErr error
 	if v.deployment.writable() && target.Count < v.deployment.state.replicas {
-		costErr = v.steerShrinking(ctx, target.Count)
+		// No retry could help once the count is written, so this is an Event and no error.
+		if err := v.steerShrinking(ctx, target.Count, r.patience, r.longPatience); err != nil {
+			r.record(v.scope.deployments.reference(v.deployment), corev1.EventTypeWarning, "DeletionCostsNotSet",
+				"The placeholders that stay may hold more nodes than they need: "+err.Error())
+		}
 	}
 	stored, err := v.scope.deployments.converge(ctx, v.deployment, want)
 	r.recordCount(v.scope.deployments, v.deployment, stored, target.Reason)
-	return errors.Join(costErr, err)
+	return err
 }
 
 func (r *Reconciler) applyBuffer(ctx context.Context, v *view, want Objects, target Target) error {
@@ -139,13 +158,21 @@ func (r *Reconciler) applyBuffer(ctx context.Context, v *view, want Objects, tar
 	if api.absent != nil {
 		return nil
 	}
-	template, templateErr := api.templates.converge(ctx, v.template, want.PodTemplate)
-	if v.buffer == nil && !cmp.Or(template, v.template).writable() {
-		return templateErr // a new buffer would point at nothing, or at a stranger's template
-	}
 	want.CapacityBuffer.SetAPIVersion(api.buffers.APIVersion)
-	stored, err := api.buffers.converge(ctx, v.buffer, want.CapacityBuffer)
-	r.recordCount(api.buffers, v.buffer, stored, target.Reason)
+	writeBuffer := func() error {
+		stored, err := api.buffers.converge(ctx, v.buffer, want.CapacityBuffer)
+		r.recordCount(api.buffers, v.buffer, stored, target.Reason)
+		return err
+	}
+	var err error
+	if v.buffer != nil {
+		err = writeBuffer() // the count does not wait for the template
+	}
+	template, templateErr := api.templates.converge(ctx, v.template, want.PodTemplate)
+	// A new buffer may point neither at nothing nor at a stranger's template.
+	if v.buffer == nil && cmp.Or(template, v.template).writable() {
+		err = writeBuffer()
+	}
 	return errors.Join(templateErr, err)
 }
 
@@ -172,9 +199,11 @@ func (r *Reconciler) retireLeftovers(ctx context.Context, target Target) error {
 	for _, o := range leftovers {
 		isCache := o.in.Kind == kindDaemonSet
 		if isCache && !cacheMissing || !isCache && !placeholdersMissing {
-			if err := o.in.remove(ctx, o.object); !overtaken(err) {
-				errs = append(errs, err)
+			err := o.in.remove(ctx, o.object)
+			if overtaken(err) {
+				err = o.in.lostRace(err)
 			}
+			errs = append(errs, err)
 		} else {
 			errs = append(errs, r.applyCount(ctx, o, target.Count, target.Reason))
 		}

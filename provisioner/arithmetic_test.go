@@ -43,16 +43,16 @@ func TestTheAutomaticBreakerAtHalf(t *testing.T) {
 		open    bool
 		recheck time.Duration
 	}{
-		"stays closed below the share":         {nodes: "dhh"},
-		"opens at the share":                   {nodes: "ddhh", open: true},
-		"waits for pending pods":               {nodes: "pp", recheck: 9 * time.Minute},
-		"is not opened by missing pods":        {nodes: "d--"},
-		"stays closed with no nodes":           {nodes: ""},
-		"stays open down to half the share":    {nodes: "dhhh", openFor: time.Hour, open: true},
-		"closes below half the share":          {nodes: "dhhhh", openFor: time.Hour},
-		"stays open while pods are replaced":   {nodes: "hp--", openFor: time.Hour, open: true},
-		"stays open with no nodes to judge by": {nodes: "", openFor: time.Hour, open: true},
-		"stays open for a minute at the least": {nodes: "hh", openFor: 20 * time.Second, open: true, recheck: 40 * time.Second},
+		"stays closed below the share":                  {nodes: "dhh"},
+		"opens at the share":                            {nodes: "ddhh", open: true},
+		"waits for pending pods":                        {nodes: "pp", recheck: 9 * time.Minute},
+		"is not opened by missing pods":                 {nodes: "d--"},
+		"stays closed with no nodes":                    {nodes: ""},
+		"stays open down to half the share":             {nodes: "dhhh", openFor: time.Hour, open: true},
+		"closes below half the share":                   {nodes: "dhhhh", openFor: time.Hour},
+		"stays open while pods are replaced":            {nodes: "hp--", openFor: time.Hour, open: true},
+		"stays open at first with no nodes to judge by": {nodes: "", openFor: time.Hour, open: true},
+		"stays open for a minute at the least":          {nodes: "hh", openFor: 20 * time.Second, open: true, recheck: 40 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			v := cacheView(test.nodes)

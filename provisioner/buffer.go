@@ -47,11 +47,15 @@ func (r *Reconciler) followBufferAPI(ctx context.Context, s *scope) {
 		r.publishBuffers(s, &bufferAPI{absent: err})
 		// A plain no is asked about again only for a pool that needs a yes.
 		definite := errors.Is(err, errNoCRD) || errors.Is(err, errClusterScoped) || errors.Is(err, errNoDynamic) || apierrors.IsForbidden(err)
+		pause := r.rediscoverEvery
+		if !definite {
+			pause = min(pause, reconnectEvery)
+		}
 		for waiting := true; waiting; waiting = definite && len(r.poolsWithBuffers()) == 0 {
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(r.rediscoverEvery):
+			case <-time.After(pause):
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package provisioner
 import (
 	"context"
 	"fmt"
+	"time"
 
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -28,23 +29,24 @@ func (r *Reconciler) newClassWatcher() *watcher[*class] {
 	})
 }
 
-func (r *Reconciler) ensureClass(ctx context.Context, want *schedulingv1.PriorityClass) error {
+func (r *Reconciler) ensureClass(ctx context.Context, want *schedulingv1.PriorityClass, patience time.Duration) error {
 	exists := func() bool { return len(r.classes.list(want.Name)) > 0 }
 	if exists() {
 		return nil
 	}
-	_, err, _ := r.classWrites.Do(want.Name, func() (any, error) {
+	return r.classWrites[want.Name].run(ctx, r.stopped, patience, func(ctx context.Context) error {
 		if exists() {
-			return nil, nil
+			return nil
 		}
 		answer, err := r.options.Client.SchedulingV1().PriorityClasses().Create(ctx, want, metav1.CreateOptions{FieldManager: fieldManager})
 		if err == nil {
 			r.classes.wrote(answer)
+			return nil
 		}
-		return nil, err
+		err = fmt.Errorf("create PriorityClass %s: %w", want.Name, err)
+		if apierrors.IsAlreadyExists(err) {
+			return r.classes.lostRace(err)
+		}
+		return err
 	})
-	if err != nil && !apierrors.IsAlreadyExists(err) {
-		return fmt.Errorf("create PriorityClass %s: %w", want.Name, err)
-	}
-	return nil
 }

@@ -107,9 +107,6 @@ func (c *collection) differences(live *object, want state) (update, patch bool) 
 func (c *collection) add(ctx context.Context, want manifest) (*object, error) {
 	asked := c.owner.stateOf(want)
 	answer, err := c.create(ctx, want)
-	if apierrors.IsAlreadyExists(err) {
-		return nil, nil // the watch will bring it
-	}
 	return c.record("create", want, asked, answer, err)
 }
 
@@ -133,9 +130,6 @@ func (c *collection) replace(ctx context.Context, live *object, want manifest) (
 	want.SetUID(live.UID)
 	want.SetResourceVersion(live.ResourceVersion)
 	answer, err := c.update(ctx, want)
-	if overtaken(err) {
-		return nil, nil
-	}
 	return c.record("update", live, asked, answer, err)
 }
 
@@ -151,9 +145,6 @@ func (c *collection) scale(ctx context.Context, live *object, asked state) (*obj
 	}
 	patch = append(patch, '}')
 	answer, err := c.patch(ctx, live, patch)
-	if overtaken(err) {
-		return nil, nil
-	}
 	return c.record("scale", live, asked, answer, err)
 }
 
@@ -172,7 +163,12 @@ func (c *collection) remove(ctx context.Context, live *object) error {
 
 func (c *collection) record(verb string, target metav1.Object, asked state, answer runtime.Object, err error) (*object, error) {
 	if err != nil {
-		return nil, fmt.Errorf("%s %s %s/%s: %w", verb, c.Kind, target.GetNamespace(), target.GetName(), err)
+		err = fmt.Errorf("%s %s %s/%s: %w", verb, c.Kind, target.GetNamespace(), target.GetName(), err)
+		// To a create, "not found" speaks of the namespace.
+		if apierrors.IsAlreadyExists(err) || target.GetUID() != "" && overtaken(err) {
+			err = c.lostRace(err)
+		}
+		return nil, err
 	}
 	stored := c.wrote(answer)
 	if stored.state == asked {
@@ -182,9 +178,6 @@ func (c *collection) record(verb string, target metav1.Object, asked state, answ
 	}
 	return stored, nil
 }
-
-// overtaken reports a write that lost a race. That needs no retry: the watch brings the winner, and with it another Apply.
-func overtaken(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) }
 
 func (c *collection) reference(live *object) *corev1.ObjectReference {
 	return &corev1.ObjectReference{APIVersion: c.APIVersion, Kind: c.Kind, Namespace: live.Namespace, Name: live.Name, UID: live.UID}

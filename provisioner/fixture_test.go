@@ -81,6 +81,7 @@ func (f *fixture) startAs(identity *rest.Config, namespaces ...string) {
 		Owner: f.owner, Namespaces: namespaces, Recorder: f.events, Changed: func(string) { f.wakes.Add(1) },
 	})
 	f.rediscoverEvery = 300 * time.Millisecond
+	f.patience, f.longPatience = testcluster.Patience, testcluster.Patience // a busy machine is no hanging webhook
 	f.Start(f.t.Context())
 }
 
@@ -229,6 +230,8 @@ type wire struct {
 	writes []string
 	// Watches deliver nothing while held is locked.
 	held sync.RWMutex
+	// intercept, if set, sees each request first, and may delay or fail it.
+	intercept atomic.Pointer[func(*http.Request) error]
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)
@@ -237,6 +240,11 @@ func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func (w *wire) wrap(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(request *http.Request) (*http.Response, error) {
+		if intercept := w.intercept.Load(); intercept != nil {
+			if err := (*intercept)(request); err != nil {
+				return nil, err
+			}
+		}
 		response, err := next.RoundTrip(request)
 		if err != nil {
 			return nil, err

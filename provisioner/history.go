@@ -21,11 +21,14 @@ const (
 // A history is what a pool's objects cannot tell afterwards. It lasts as long as the process.
 type history struct {
 	preemptions atomic.Int64
+	podWrites   errand
 
 	mu      sync.Mutex
 	warmUps []warmUp // oldest first
 	// shortSince is when a buffer began to lack room, or zero.
 	shortSince time.Time
+	// emptySince is when the cache was first seen with no nodes, or zero while it has some.
+	emptySince time.Time
 	conditions []metav1.Condition
 	// marked has the cache pods that were labelled ready at the last Apply.
 	marked map[types.UID]bool

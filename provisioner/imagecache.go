@@ -1,9 +1,7 @@
 package provisioner
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -19,11 +17,11 @@ const (
 	refreshShare = 10
 )
 
-func (r *Reconciler) applyCache(ctx context.Context, v *view, want *appsv1.DaemonSet, breaker Breaker, trippedAt time.Time) error {
+func (r *Reconciler) applyCache(ctx context.Context, v *view, want *appsv1.DaemonSet, breaker Breaker, trippedAt time.Time) (*object, error) {
 	if !trippedAt.IsZero() {
 		metav1.SetMetaDataAnnotation(&want.ObjectMeta, annotationTrippedAt, trippedAt.UTC().Format(time.RFC3339))
 	}
-	daemonSets, wantHash := v.scope.daemonSets, want.Spec.Template.Annotations[annotationSpecHash]
+	daemonSets := v.scope.daemonSets
 	stored, err := daemonSets.converge(ctx, v.daemonSet, want)
 	if wasOpen := v.daemonSet != nil && v.daemonSet.bornReady; stored != nil && stored.bornReady != wasOpen {
 		if breaker.Open {
@@ -32,10 +30,12 @@ func (r *Reconciler) applyCache(ctx context.Context, v *view, want *appsv1.Daemo
 			r.record(daemonSets.reference(stored), corev1.EventTypeNormal, "CircuitBreakerClosed", "Only nodes that hold the images are marked ready")
 		}
 	}
-	live := cmp.Or(stored, v.daemonSet)
-	if !live.writable() {
-		return err
-	}
+	return stored, err
+}
+
+// applyCachePods replaces pods of an older template, and puts the ready labels right.
+func (r *Reconciler) applyCachePods(ctx context.Context, v *view, live *object, want *appsv1.DaemonSet, breaker Breaker) error {
+	wantHash := want.Spec.Template.Annotations[annotationSpecHash]
 	r.requeueWaitingPods(ctx, v, live)
 	// Until its controller has seen the new template, a deleted pod would come back as it was.
 	replaceable := live.templateSeen && live.specHash == wantHash
@@ -45,14 +45,14 @@ func (r *Reconciler) applyCache(ctx context.Context, v *view, want *appsv1.Daemo
 			stale = append(stale, p)
 		}
 	}
-	err = errors.Join(err, eachPod(stale, func(p *pod) error {
+	err := eachPod(stale, func(p *pod) error {
 		if replaceable && p.specHash != wantHash {
 			return v.scope.pods.remove(ctx, p)
 		}
 		return v.scope.pods.setMetadata(ctx, p, "labels", LabelImagesReady, readyLabel(!p.labelledReady))
-	}))
+	})
 	if len(stale) > 0 {
-		r.requeueWaitingPods(ctx, r.view(v.scope, v.spec, v.now), live)
+		r.requeueWaitingPods(ctx, r.view(v.scope, v.spec, v.now, v.history), live)
 	}
 	return err
 }
@@ -88,6 +88,10 @@ func (v *view) trippedAt() time.Time {
 	}
 	// Recovery takes pods that hold the images. Young ones, which are merely not degraded yet, prove nothing.
 	recovered := (total-len(v.holders))*200 < percent*total
+	// With no nodes the evidence is gone. The wait tells that from the gap in which a node is replaced.
+	if !v.emptySince.IsZero() {
+		recovered = v.reached(v.emptySince.Add(v.spec.Cache.degradedAfter()))
+	}
 	if recovered && v.reached(trippedAt.Add(min(minimumTrip, v.spec.Cache.degradedAfter()))) {
 		return time.Time{}
 	}
@@ -147,4 +151,16 @@ func (v *view) dueForRefresh() []*pod {
 	slices.SortStableFunc(due, func(a, b *pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	room := max(expected/refreshShare, 1) - away
 	return due[:min(len(due), max(room, 0))]
+}
+
+// emptyFrom gives the start of the present spell with no nodes, or zero.
+func (h *history) emptyFrom(empty bool, now time.Time) time.Time {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !empty {
+		h.emptySince = time.Time{}
+	} else if h.emptySince.IsZero() {
+		h.emptySince = now
+	}
+	return h.emptySince
 }

@@ -38,7 +38,7 @@ func (r *Reconciler) observe(spec Spec, count int, now time.Time, h *history) St
 	}
 	status.Known = true
 
-	v := r.view(s, spec, now)
+	v := r.view(s, spec, now, h)
 	v.reportConflicts(&status)
 	var warmByZone map[string]int
 	var warmUps []warmUp

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/singleflight"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,7 +21,9 @@ import (
 type Reconciler struct {
 	options Options
 	// rediscoverEvery is how soon a CRD that is installed later gets noticed.
-	rediscoverEvery time.Duration
+	rediscoverEvery        time.Duration
+	patience, longPatience time.Duration
+	stopped                <-chan struct{}
 
 	scopes    map[string]*scope // by namespace; "" is the whole cluster
 	nodes     *watcher[*node]
@@ -31,7 +32,7 @@ type Reconciler struct {
 	// needOccupants closes when the first pool with a buffer turns up. Until then other people's pods are not watched.
 	needOccupants chan struct{}
 	firstBuffer   sync.Once
-	classWrites   singleflight.Group
+	classWrites   map[string]*errand // by name
 
 	mu          sync.Mutex
 	known       map[string]*history // the pools that were asked about
@@ -47,6 +48,8 @@ func NewReconciler(options Options) *Reconciler {
 		options: options, rediscoverEvery: 5 * time.Second, scopes: map[string]*scope{},
 		needOccupants: make(chan struct{}), known: map[string]*history{}, bufferPools: map[string]bool{},
 	}
+	r.patience, r.longPatience = defaultPatience, longPatience
+	r.classWrites = map[string]*errand{PlaceholderClass: {late: r.wakeAll}, ImageCacheClass: {late: r.wakeAll}}
 	namespaces := options.Namespaces
 	if len(namespaces) == 0 || slices.Contains(namespaces, metav1.NamespaceAll) {
 		namespaces = []string{metav1.NamespaceAll}
@@ -65,6 +68,7 @@ func NewReconciler(options Options) *Reconciler {
 
 // Start watches the cluster until ctx ends. It does not block. Call it once.
 func (r *Reconciler) Start(ctx context.Context) {
+	r.stopped = ctx.Done()
 	go r.nodes.run(ctx)
 	go r.classes.run(ctx)
 	for _, s := range r.scopes {
@@ -178,7 +182,7 @@ func (r *Reconciler) note(spec Spec) *history {
 		delete(r.bufferPools, spec.Name)
 	}
 	if r.known[spec.Name] == nil {
-		r.known[spec.Name] = &history{}
+		r.known[spec.Name] = &history{podWrites: errand{late: func() { r.wakeIfKnown(spec.Name) }}}
 	}
 	return r.known[spec.Name]
 }

@@ -21,7 +21,7 @@ const (
 // The scheduler turns such a pod away for lack of room before it asks about affinity, so a new label does not wake it,
 // and it would wait five minutes. The deletion of any bound pod does wake it.
 func (r *Reconciler) requeueWaitingPods(ctx context.Context, v *view, daemonSet *object) {
-	marked := r.note(v.spec).newlyMarked(v.cachePods)
+	marked := v.history.newlyMarked(v.cachePods)
 	if !slices.ContainsFunc(v.placeholders, func(p *pod) bool { return marked[p.node] }) {
 		return
 	}

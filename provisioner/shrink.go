@@ -3,12 +3,16 @@ package provisioner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
+
+var errSlowPods = errors.New("writes to pods are slow; look for an admission webhook that hangs")
 
 // A stack is the placeholders on one node that are alike in being warm.
 type stack struct {
@@ -20,15 +24,26 @@ type stack struct {
 
 // steerShrinking sets deletion costs so that the count placeholders that stay sit on few nodes, in every zone.
 // Left alone, a ReplicaSet thins all nodes evenly and frees none.
-func (v *view) steerShrinking(ctx context.Context, count int) error {
+// The count is waiting, so it gives up when no cost has been set for the length of patience, and after limit in any case.
+func (v *view) steerShrinking(ctx context.Context, count int, patience, limit time.Duration) error {
 	stacks, total := v.stacks()
 	if count == 0 || count >= total || interchangeable(stacks) {
 		return nil
 	}
 	keep, drop := chooseSurvivors(stacks, count)
 	pods, cost := cheapestSeparation(keep, drop)
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	stall := time.AfterFunc(patience, cancel)
+	defer stall.Stop()
 	return eachPod(pods, func(p *pod) error {
-		return v.scope.pods.setMetadata(ctx, p, "annotations", corev1.PodDeletionCost, strconv.Itoa(cost))
+		err := v.scope.pods.setMetadata(ctx, p, "annotations", corev1.PodDeletionCost, strconv.Itoa(cost))
+		if err == nil {
+			stall.Reset(patience)
+		} else if ctx.Err() != nil {
+			return errSlowPods
+		}
+		return err
 	})
 }
 

@@ -10,10 +10,11 @@ import (
 
 // A view is one pool as the caches show it at one instant. Apply and Status both work from it, so they agree.
 type view struct {
-	spec  Spec
-	now   time.Time
-	scope *scope
-	node  func(name string) *node
+	spec    Spec
+	now     time.Time
+	scope   *scope
+	history *history
+	node    func(name string) *node
 
 	// Each of these is nil if it is missing or not wanted, and may be a stranger.
 	deployment, daemonSet, template, buffer *object
@@ -25,13 +26,15 @@ type view struct {
 	imageContainers []string
 	// holders has, by node, the cache pod that holds them.
 	holders map[string]*pod
+	// emptySince is zero unless the DaemonSet has neither nodes nor pods.
+	emptySince time.Time
 
 	// recheckAt is the earliest instant that anyone has asked about and that has not come.
 	recheckAt time.Time
 }
 
-func (r *Reconciler) view(s *scope, spec Spec, now time.Time) *view {
-	v := &view{spec: spec, now: now, scope: s, node: r.node, bufferAPI: s.buffers.Load(), holders: map[string]*pod{}}
+func (r *Reconciler) view(s *scope, spec Spec, now time.Time, h *history) *view {
+	v := &view{spec: spec, now: now, scope: s, history: h, node: r.node, bufferAPI: s.buffers.Load(), holders: map[string]*pod{}}
 	if spec.usesDeployment() {
 		v.deployment = s.deployments.find(spec.Name, spec.Namespace)
 	}
@@ -43,6 +46,7 @@ func (r *Reconciler) view(s *scope, spec Spec, now time.Time) *view {
 		v.buffer = v.bufferAPI.buffers.find(spec.Name, spec.Namespace)
 	}
 	v.addPods(s.pods.list(spec.Name))
+	v.emptySince = h.emptyFrom(v.daemonSet.writable() && v.daemonSet.nodes == 0 && len(v.cachePods) == 0, now)
 	return v
 }
 

@@ -63,16 +63,15 @@ func newWatcher[T item, List runtime.Object](client listWatcher[List], options w
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, list metav1.ListOptions) (runtime.Object, error) {
 			list.LabelSelector, list.FieldSelector = options.labels, options.fields
-			result, err := client.List(ctx, list)
-			if err != nil { // a list alone is no recovery: the watch after it may be forbidden
-				w.report(ctx, err)
-			}
-			return result, err
+			// A list alone is no recovery: the watch after it may be forbidden.
+			return reconnecting(ctx, w.report, func() (List, error) { return client.List(ctx, list) })
 		},
 		WatchFuncWithContext: func(ctx context.Context, list metav1.ListOptions) (watch.Interface, error) {
 			list.LabelSelector, list.FieldSelector = options.labels, options.fields
-			result, err := client.Watch(ctx, list)
-			w.report(ctx, err)
+			result, err := reconnecting(ctx, w.report, func() (watch.Interface, error) { return client.Watch(ctx, list) })
+			if err == nil {
+				w.report(ctx, nil)
+			}
 			return result, err
 		},
 	}

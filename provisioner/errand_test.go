@@ -1,0 +1,143 @@
+package provisioner
+
+import (
+	"context"
+	"encoding/json"
+	"encoding/pem"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	admissionv1 "k8s.io/api/admission/v1"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// hangPodUpdates installs a webhook that answers no update of a pod until it is released. It needs a placeholder.
+func (f *fixture) hangPodUpdates() (release func()) {
+	released := make(chan struct{})
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var review admissionv1.AdmissionReview
+		if json.NewDecoder(r.Body).Decode(&review) != nil {
+			return
+		}
+		dryRun := *review.Request.DryRun
+		if !dryRun {
+			<-released
+		}
+		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: !dryRun}
+		_ = json.NewEncoder(w).Encode(review) // the caller may have given up
+	}))
+	release = sync.OnceFunc(func() { close(released) })
+	f.t.Cleanup(func() { release(); server.Close() })
+	create(f.t, cluster.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations(), &registrationv1.ValidatingWebhookConfiguration{
+		ObjectMeta: metav1.ObjectMeta{Name: f.namespace},
+		Webhooks: []registrationv1.ValidatingWebhook{{
+			Name: "hanging.example.org", TimeoutSeconds: new(int32(30)),
+			SideEffects: new(registrationv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
+			ClientConfig: f.webhookAt(server), NamespaceSelector: f.ownNamespace(),
+			Rules: []registrationv1.RuleWithOperations{{
+				Operations: []registrationv1.OperationType{registrationv1.Update},
+				Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
+			}},
+		}},
+	})
+	f.eventually(func(c *assert.CollectT) {
+		_, err := cluster.Client.CoreV1().Pods(f.namespace).Patch(f.t.Context(), f.pods(c, RolePlaceholder)[0].Name,
+			types.MergePatchType, []byte(`{}`), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+		assert.ErrorContains(c, err, "hanging.example.org")
+	})
+	return release
+}
+
+func (f *fixture) webhookAt(server *httptest.Server) registrationv1.WebhookClientConfig {
+	return registrationv1.WebhookClientConfig{URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})}
+}
+
+func (f *fixture) ownNamespace() *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: f.namespace}}
+}
+
+func (f *fixture) untilReplicas(count int) {
+	f.t.Helper()
+	f.target.Count = count
+	f.until(func(c *assert.CollectT, _ Status) { assert.EqualValues(c, count, *f.deployment(c).Spec.Replicas) })
+}
+
+func TestAHangingWebhookDoesNotBlockAScaleDown(t *testing.T) {
+	f := newFixture(t)
+	f.addNode("")
+	f.addNode("")
+	f.target.Count = 8
+	f.warm(0)
+	f.hangPodUpdates()
+	f.takeEvents()
+
+	f.patience = defaultPatience
+	f.untilReplicas(4)
+	events := f.takeEvents()
+	assert.Contains(t, events, "Normal Scaled Scaled from 8 to 4")
+	assert.Contains(t, events[0], "Warning DeletionCostsNotSet The placeholders that stay may hold more nodes than they need: writes to pods are slow")
+}
+
+func TestSlowLabelsHoldUpNoCountAndStillArrive(t *testing.T) {
+	f := newFixture(t)
+	f.addNode("")
+	f.warm(0)
+	release := f.hangPodUpdates()
+	f.patience = defaultPatience
+	f.target.Spec.Cache.Images = []string{f.image("shop")}
+	f.until(func(c *assert.CollectT, s Status) { assert.Equal(c, []int{1, 0, 0, 0, 1}, cacheFigures(s)) })
+	f.untilReplicas(2)
+	f.untilReplicas(3)
+	assert.Zero(t, f.status().DaemonSet.ReadyPods)
+
+	release()
+	f.warm(1)
+}
+
+func TestAHangingClassHoldsUpNoCount(t *testing.T) {
+	t.Parallel()
+	f := fixtureOn(t, bareCluster(t))
+	f.start(f.namespace)
+	f.patience, f.longPatience = defaultPatience, longPatience
+	released := make(chan struct{})
+	f.wire.intercept.Store(new(func(request *http.Request) error {
+		if request.Method == http.MethodPost && strings.HasSuffix(request.URL.Path, "/priorityclasses") {
+			select {
+			case <-released:
+			case <-request.Context().Done():
+				return request.Context().Err()
+			}
+		}
+		return nil
+	}))
+	f.untilReplicas(3)
+	f.untilReplicas(1)
+	require.Empty(t, f.classes.list(PlaceholderClass))
+
+	close(released)
+	f.eventually(func(c *assert.CollectT) { assert.Len(c, f.classes.list(PlaceholderClass), 1) })
+}
+
+func TestALateFailureWakesThePoolAndIsReturnedNextTime(t *testing.T) {
+	woken, fail := make(chan struct{}, 2), make(chan error)
+	e := &errand{late: func() { woken <- struct{}{} }}
+	run := func() error {
+		return e.run(t.Context(), t.Context().Done(), time.Millisecond, func(context.Context) error { return <-fail })
+	}
+	require.NoError(t, run())
+	fail <- assert.AnError
+	<-woken
+	require.ErrorIs(t, run(), assert.AnError)
+	close(fail)
+	<-woken
+	assert.NoError(t, run())
+}

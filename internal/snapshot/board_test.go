@@ -52,7 +52,7 @@ func TestUsageAddsUpRunningPlaceholders(t *testing.T) {
 }
 
 func TestChangesSkipWhatDoesNotMoveTheCount(t *testing.T) {
-	hour := func(n time.Duration) time.Time { return monday.Add(n * time.Hour) }
+	hour := func(n int) time.Time { return monday.Add(time.Duration(n) * time.Hour) }
 	pool := &Pool{
 		Config: config.Pool{Policy: scheduler.Policy{Windows: []scheduler.Window{
 			{Name: "long", When: scheduler.Once{Start: hour(1), End: hour(9)}, NodeCount: new(2)},

@@ -31,7 +31,7 @@ pools:
 	require.NoError(t, err)
 	var offset atomic.Int64
 	monday := time.Date(2027, 1, 4, 0, 0, 0, 0, time.UTC)
-	stepTo := func(hour time.Duration) { offset.Store(int64(time.Until(monday.Add(hour * time.Hour)))) }
+	stepTo := func(hour int) { offset.Store(int64(time.Until(monday.Add(time.Duration(hour) * time.Hour)))) }
 	stepTo(6)
 
 	replica := daemon.New(daemon.Options{

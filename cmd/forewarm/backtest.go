@@ -55,7 +55,8 @@ func newBacktestCommand() *cobra.Command {
 	flags.StringVar(&f.csv, "csv", "", "a `file` of timestamp,value rows, or - for standard input")
 	flags.Var(&f.lead, "lead", "how long a node takes to arrive (default: the pool's leadTime, or 5m)")
 	flags.Float64Var(&f.quantile, "quantile", 0.95, "the `share` of peaks to cover")
-	flags.Float64SliceVar(&f.compare, "compare", nil, "other `quantiles` to show (default: 0.8,0.99)")
+	flags.Float64SliceVar(&f.compare, "compare", nil, "other `quantiles` to show")
+	flags.Lookup("compare").DefValue = "0.8,0.99"
 	flags.Float64Var(&f.perNode, "per-node", 1, "the `demand` that one node serves")
 	flags.Var(&f.step, "step", "the time between samples (default: the file's, or the pool's)")
 	flags.Var(&f.warmUp, "warm-up", "how much of the start is not scored (default: 7d, or half of a shorter series)")

@@ -86,6 +86,9 @@ func reportFindings(out io.Writer, format *choice, findings []doctor.Finding, po
 			fmt.Fprintf(w, ", %d unchecked", unchecked)
 		}
 		fmt.Fprintln(w, ".")
+		if counts[doctor.Error] == 0 {
+			fmt.Fprintln(w, "For what goes wrong only at run time, such as a failing pull or a full node group, see `forewarm status`.")
+		}
 	})
 	if err == nil && counts[doctor.Error] > 0 {
 		return errReported

@@ -34,6 +34,12 @@ func newHoldCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("node-count", "floor")
 
 	return callsAPI(cmd, func(s *session) error {
+		// A script's unset variable would otherwise make a new hold with each retry, or count the wrong pods.
+		for _, name := range []string{"id", "start-at", "selector"} {
+			if flags.Changed(name) && flags.Lookup(name).Value.String() == "" {
+				return wrongCall(fmt.Errorf("--%s is empty; give it a value, or leave it out", name))
+			}
+		}
 		request.TTL, request.Refill, request.NodeCount = ttl.text, refill, nodeCount
 		if flags.Changed("floor") {
 			request.NodeCount, request.Floor = nil, floor

@@ -22,10 +22,11 @@ func forewarm(t *testing.T, args ...string) result {
 
 func TestWrongCallsExitWithTwo(t *testing.T) {
 	for call, want := range map[string]string{
-		"versio":               "version",
-		"version --loud":       "unknown flag: --loud",
-		"version extra":        `unknown command "extra"`,
-		"version --output xml": "write one of table, json, yaml",
+		"versio":                                "version",
+		"version --loud":                        "unknown flag: --loud",
+		"hold ci --node-count 1 --ttl 1h --id=": "--id is empty",
+		"version extra":                         `unknown command "extra"`,
+		"version --output xml":                  "write one of table, json, yaml",
 	} {
 		t.Run(call, func(t *testing.T) {
 			got := forewarm(t, strings.Fields(call)...)

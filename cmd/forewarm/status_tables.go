@@ -151,9 +151,23 @@ func statusHeading(w io.Writer, status api.Status) {
 		tableRow(w, "Image cache:", fmt.Sprintf("%d of %d nodes ready, %d pending, %d degraded", cache.ReadyPods, cache.TotalPods, cache.PendingPods, cache.DegradedPods))
 	}
 	if forecast := status.Forecast; forecast != nil {
-		tableRow(w, "Forecast:", fmt.Sprintf("demand %s, bound %s", figureOf(forecast.Demand), figureOf(forecast.Bound)))
+		tableRow(w, "Forecast:", forecastSummary(*forecast))
 	}
 	if took := status.TimeToWarm; took != nil {
-		tableRow(w, "Time to warm:", fmt.Sprintf("%s (90th percentile of %d nodes)", time.Duration(took.Seconds*float64(time.Second)).Round(time.Second), took.Samples))
+		tableRow(w, "Time to warm:", fmt.Sprintf("%s (90th percentile of %s)", time.Duration(took.Seconds*float64(time.Second)).Round(time.Second), counted(took.Samples, "node")))
 	}
+}
+
+func forecastSummary(forecast api.Forecast) string {
+	summary := fmt.Sprintf("demand %s, bound %s", figureOf(forecast.Demand), figureOf(forecast.Bound))
+	if forecast.Coverage != nil {
+		summary += fmt.Sprintf(", covers %.1f%% of peaks", 100**forecast.Coverage)
+	}
+	if forecast.CostRatio != nil {
+		summary += fmt.Sprintf(", costs %.2f of a fixed headroom", *forecast.CostRatio)
+	}
+	if forecast.Method != "" {
+		summary += " (method: " + forecast.Method + ")"
+	}
+	return summary
 }

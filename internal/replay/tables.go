@@ -30,6 +30,8 @@ func figure(value float64) string {
 	switch {
 	case value == 0:
 		return "0"
+	case value < 0.001:
+		return "<0.001"
 	case value < 1:
 		return strconv.FormatFloat(value, 'g', 2, 64)
 	case value < 100:

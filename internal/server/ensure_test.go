@@ -172,7 +172,8 @@ pools:
 		{http.MethodPut, ci + "/circuit-breaker", `{"enabled": false}`, `suspended=false circuitBreakerEnabled=false`, 2},
 	} {
 		status := f.change(c.method, c.path, c.body).Status
-		assert.Equal(t, []any{c.overrides, c.count}, []any{overridden(status), status.DesiredPods}, "%s %s", c.path, c.body)
+		assert.Equal(t, c.overrides, overridden(status), "%s %s", c.path, c.body)
+		assert.Equal(t, c.count, status.DesiredPods, "%s %s", c.path, c.body)
 	}
 	assertRefused(t, f.admin(http.MethodPut, web+"/circuit-breaker", `{}`), http.StatusUnprocessableEntity, "true or false")
 }
@@ -193,7 +194,8 @@ pools:
 		assert.Empty(t, f.status("batch").Overrides)
 		assertRefused(t, f.admin(http.MethodDelete, batch, ""), http.StatusConflict, "is in the configuration file")
 		status := f.change(http.MethodPatch, batch, `{"maxNodeCount": 5}`).Status
-		assert.Equal(t, []any{"maxNodeCount=5", 2}, []any{overridden(status), status.DesiredPods})
+		assert.Equal(t, "maxNodeCount=5", overridden(status))
+		assert.Equal(t, 2, status.DesiredPods)
 		assert.Equal(t, store.OriginFile, f.daemon.Store.Get("batch").Origin)
 	})
 	t.Run("overrides that no longer fit can be dropped one at a time", func(t *testing.T) {

@@ -41,7 +41,8 @@ func TestThePlanIsBoundedAndNamesThePoolsZone(t *testing.T) {
 	for _, step := range plan.Steps {
 		steps = append(steps, fmt.Sprintf("%s=%d", step.At.Format("15:04"), step.NodeCount))
 	}
-	assert.Equal(t, []any{"Europe/Berlin", []string{"23:00=0", "06:55=5", "17:00=0"}}, []any{plan.Timezone, steps})
+	assert.Equal(t, "Europe/Berlin", plan.Timezone)
+	assert.Equal(t, []string{"23:00=0", "06:55=5", "17:00=0"}, steps)
 
 	busy := succeeds[api.Plan](t, f.admin(http.MethodGet, "/api/v1/pools/ci/plan", ""))
 	require.Len(t, busy.Steps, mostSteps)

@@ -110,7 +110,8 @@ func TestAFloorWaitsForItsPodsToHaveNodes(t *testing.T) {
 	waitFor := func(state api.HoldState, message string) {
 		testcluster.Eventually(t, func(c *assert.CollectT) {
 			hold := succeeds[api.Hold](c, f.admin(http.MethodGet, ci+"/holds/a", ""))
-			assert.Equal(c, []any{state, message}, []any{hold.State, hold.Message})
+			assert.Equal(c, state, hold.State)
+			assert.Equal(c, message, hold.Message)
 		})
 	}
 	waitFor(api.HoldWarming, "0 of 0 warm. Real pods meet 1 of the floor of 1. No node yet for 1 of those.")

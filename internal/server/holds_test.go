@@ -67,7 +67,7 @@ func TestAHoldActsALeadTimeBeforeItsStart(t *testing.T) {
 	status := f.status("web")
 	assert.Equal(t, 2, status.DesiredPods)
 	assert.Equal(t, 30, status.Next.Wanted)
-	assert.Equal(t, later.StartAt.Add(-5 * time.Minute), status.Next.At)
+	assert.Equal(t, later.StartAt.Add(-5*time.Minute), status.Next.At)
 
 	soon := time.Now().Add(4 * time.Minute).In(time.FixedZone("", 2*3600)).Format(time.RFC3339)
 	assert.Equal(t, api.HoldWarming, f.hold(web+"/holds/soon", `{"nodeCount": 7, "ttl": "1h", "startAt": "`+soon+`"}`).State)

@@ -169,7 +169,10 @@ func (tr *trial) settle() {
 			state := replica.State(c)
 			assert.Empty(c, state.ClusterError+state.ConfigError)
 			for _, pool := range []string{"tide", "held", "polled", "steady"} {
-				assert.Empty(c, replica.Status(c, pool).Conditions, pool)
+				for _, condition := range replica.Status(c, pool).Conditions {
+					// No scheduler runs here, so after ten minutes the placeholders are rightly said not to start.
+					assert.Equal(c, "NotStarting", condition.Reason, "pool %s: %s", pool, condition.Message)
+				}
 			}
 			if state.Leading {
 				leaders++

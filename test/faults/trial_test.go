@@ -42,6 +42,8 @@ type trial struct {
 	// outage is how long a fault lasts once it has shown.
 	outage time.Duration
 	serial int
+	// healthyGoroutines is from before any fault. Just after one, watches that are still reconnecting make the count too low.
+	healthyGoroutines int
 }
 
 func newTrial(t *testing.T, cluster *testcluster.Cluster) *trial {
@@ -58,6 +60,8 @@ func newTrial(t *testing.T, cluster *testcluster.Cluster) *trial {
 		tr.replicas[i] = supervise(t, options)
 	}
 	tr.settle()
+	tr.healthyGoroutines = tr.goroutines()
+	tr.t.Logf("%d goroutines", tr.healthyGoroutines)
 	return tr
 }
 
@@ -107,7 +111,6 @@ func (tr *trial) throughRelay(kubeconfig string) string {
 
 // during sends holds while a fault runs its course, and then checks that all is well and nothing was lost.
 func (tr *trial) during(inject func(*trial)) {
-	goroutines := tr.goroutines()
 	ctx, stop := context.WithCancel(tr.t.Context())
 	defer stop()
 	var sender sync.WaitGroup
@@ -138,7 +141,7 @@ func (tr *trial) during(inject func(*trial)) {
 			tr.leader().current().Must(tr.t, http.MethodDelete, "/api/v1/pools/held/holds/"+hold.ID, "")
 		}
 	})
-	tr.expectNoLeak(goroutines)
+	tr.expectNoLeak()
 	require.Empty(tr.t, tr.witness.offences())
 }
 
@@ -235,8 +238,9 @@ func (tr *trial) goroutines() (total int) {
 	return total
 }
 
-func (tr *trial) expectNoLeak(before int) {
+func (tr *trial) expectNoLeak() {
 	// Idle connections come and go, each with a goroutine or two.
 	const slack = 8
-	testcluster.Eventually(tr.t, func(c *assert.CollectT) { assert.LessOrEqual(c, tr.goroutines(), before+slack) })
+	testcluster.Eventually(tr.t, func(c *assert.CollectT) { assert.LessOrEqual(c, tr.goroutines(), tr.healthyGoroutines+slack) })
+	tr.t.Logf("%d goroutines", tr.goroutines())
 }

@@ -1,5 +1,7 @@
 FOREWARM_TOOLS ?= $(CURDIR)/.tools
 export FOREWARM_TOOLS
+# The linter's cache holds absolute paths: one that checkouts share reports on files that are elsewhere, or gone.
+export GOLANGCI_LINT_CACHE := $(FOREWARM_TOOLS)/lint-cache$(CURDIR)
 
 CONTROL_PLANE := etcd kube-apiserver kube-controller-manager kube-scheduler kubectl
 NODE := kubelet containerd containerd-shim-runc-v2 runc docker-registry bridge host-local loopback ip

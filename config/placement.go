@@ -9,17 +9,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/utils/ptr"
-)
 
-// imagesReadyLabel is set by the daemon on cache pods.
-const imagesReadyLabel = "c3__warm_images_ready-0"
+	"github.com/forewarm/forewarm/internal/overlay"
+	"github.com/forewarm/forewarm/provisioner"
+)
 
 func (p *poolReader) readPlacement(o *object, kind computeKind) {
 	spec := &p.pool.Spec
 	spec.Namespace = o.get("namespace").namespace()
 	spec.Zones = o.get("zones").words(value.labelValue)
 	spec.OnePerNode = o.get("onePerNode").flag()
-	spec.NodeSelector = overlaid(kind.nodeSelector, o.get("nodeSelector").labels())
+	spec.NodeSelector = overlay.Map(kind.nodeSelector, o.get("nodeSelector").labels())
 	spec.Tolerations = listOf(o.get("tolerations"), readToleration)
 	if len(kind.tolerations) > 0 {
 		p.pool.KindTolerations = spec.Tolerations == nil
@@ -46,7 +46,7 @@ func readPodLabels(v value) map[string]string {
 	labels := v.labels()
 	if len(labels) > 0 {
 		v.each(func(key string, content value) {
-			if strings.HasPrefix(key, "forewarm.io/") || key == imagesReadyLabel {
+			if strings.HasPrefix(key, "forewarm.io/") || key == provisioner.LabelImagesReady {
 				content.problem("is a label that Forewarm sets itself", "remove it")
 			}
 		})

@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/forewarm/forewarm/internal/overlay"
 )
 
 const (
@@ -69,7 +71,7 @@ func (p *poolReader) readProfile(profile value) (kind computeKind) {
 				o.get("resources").problem("gives "+string(name)+" a second time", "keep one of the two")
 			}
 		}
-		requests = overlaid(kind.resources, overlaid(written, requests))
+		requests = overlay.Map(kind.resources, overlay.Map(written, requests))
 	})
 	maps.DeleteFunc(requests, func(_ corev1.ResourceName, amount resource.Quantity) bool { return amount.IsZero() })
 	if len(requests) > 0 {
@@ -89,16 +91,6 @@ func (f *File) computeKind(v value) computeKind {
 		v.problem(quoted(name)+" is not under computeKinds", choose(name, slices.Sorted(maps.Keys(f.computeKinds))))
 	}
 	return kind
-}
-
-// overlaid returns a new map in which top wins. It is nil if base is empty and top is nil.
-func overlaid[M ~map[K]V, K comparable, V any](base, top M) M {
-	if len(base) == 0 {
-		return top
-	}
-	result := maps.Clone(base)
-	maps.Copy(result, top)
-	return result
 }
 
 func (v value) resources() corev1.ResourceList {

@@ -18,9 +18,7 @@ func (d *Daemon) connect(ctx context.Context) error {
 	if d.options.Client == nil {
 		return nil
 	}
-	if err := d.Store.Start(ctx); err != nil {
-		return err
-	}
+	d.Store.Start(ctx)
 	d.waitFor(ctx, "the stored records", 20*time.Millisecond, d.Store.Problem)
 
 	owner, err := d.findOwner(ctx)

@@ -25,8 +25,8 @@ const (
 	leaseTimeout  = 4 * time.Second
 )
 
-// ErrLeaseLost ends a leader that could not renew in time. Another replica may be writing by then.
-var ErrLeaseLost = errors.New("lost the Lease, so another replica may lead; exiting to start afresh")
+// errLeaseLost ends a leader that could not renew in time. Another replica may be writing by then.
+var errLeaseLost = errors.New("lost the Lease, so another replica may lead; exiting to start afresh")
 
 // lease is the lock that the elector uses, and notes how each of its requests went.
 type lease struct {
@@ -78,7 +78,7 @@ func (l *lease) whileLeading(ctx context.Context, lead func(context.Context)) er
 	stopRenewing()
 	renewer.Wait()
 	if ctx.Err() == nil {
-		return ErrLeaseLost
+		return errLeaseLost
 	}
 	l.release(context.WithoutCancel(ctx))
 	return nil

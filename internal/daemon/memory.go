@@ -37,11 +37,11 @@ func (k *keepsake) into(record *store.Record) error {
 // the count, but not every sample.
 func (p *pass) keepsake() *keepsake {
 	state, stored := p.state, p.stored.Memory
-	sameShape := equality.Semantic.DeepEqual(state.shape, p.stored.Shape)
-	samePods := maps.Equal(state.memory.MostPods, stored.MostPods)
 	if p.promote {
 		return &keepsake{state.memory, state.shape, true}
 	}
+	sameShape := equality.Semantic.DeepEqual(state.shape, p.stored.Shape)
+	samePods := maps.Equal(state.memory.MostPods, stored.MostPods)
 	if !p.replica.Leading || sameShape && samePods && maps.EqualFunc(state.memory.Sources, stored.Sources, sameSource) {
 		state.unstoredSince, state.storeNow = time.Time{}, false
 		return nil

@@ -99,7 +99,7 @@ func (p *pass) freeze(reason string) {
 	if last := p.state.last; !p.exists && last != nil {
 		count = last.Decision.Count
 	}
-	pool.Frozen, pool.Decision = true, scheduler.Decision{Count: count, MaxCount: count, Reason: reason, Proposals: []scheduler.Proposal{}}
+	pool.Frozen, pool.Decision = true, scheduler.Decision{Count: count, MaxCount: count, Reason: reason}
 }
 
 // onlyLower is for a pool whose objects cannot be rendered. It buys nothing, but a suspension, a cap or a release still counts.
@@ -114,8 +114,7 @@ func (p *pass) onlyLower(count int, reason, otherwise string) {
 
 func (p *pass) publish() {
 	pool := p.pool
-	pool.Status = provisioner.Status{DesiredPods: pool.Decision.Count, Zones: map[string]provisioner.ZoneStatus{}}
-	pool.Status.DaemonSet = provisioner.CacheStatus{Errors: []string{}, Failures: []provisioner.CacheFailure{}}
+	pool.Status = provisioner.Status{DesiredPods: pool.Decision.Count}
 	if p.reconciler != nil {
 		pool.Status = p.reconciler.Status(pool.Config.Spec, pool.Decision.Count, p.now)
 		p.wakeAt(pool.Status.RecheckAt)

@@ -56,7 +56,7 @@ func busyPool() *snapshot.Pool {
 			TimeToWarm: &provisioner.TimeToWarm{Seconds: 95, MedianSeconds: 60},
 			Conditions: []metav1.Condition{{Type: "SourceFailing", Reason: "Poll"}, {Type: "SourceFailing", Reason: "Poll"}},
 		},
-		Triggers: []snapshot.Trigger{{Name: "queue", Value: new(41.5)}, {Name: "failing", Value: new(90.0), Problem: errors.New("down")}},
+		Triggers: []source.TriggerReading{{Name: "queue", Value: new(41.5)}, {Name: "failing", Value: new(90.0), Problem: errors.New("down")}},
 	}
 }
 

@@ -73,7 +73,7 @@ func (s *server) statusOf(c *call, pool *snapshot.Pool) api.Status {
 	for _, trigger := range pool.Triggers {
 		status.Triggers = append(status.Triggers, api.Trigger{Name: trigger.Name, Value: trigger.Value, At: trigger.At.UTC(), Problem: textOf(trigger.Problem)})
 	}
-	// A frozen pool, or one in a dry run with no cluster, has had no status made.
+	// A frozen pool has no proposals, and a dry run with no cluster no status. Clients get empty lists, not null.
 	status.Conditions, status.Decision.Proposals = orEmpty(status.Conditions), orEmpty(status.Decision.Proposals)
 	status.DaemonSet.Errors, status.DaemonSet.Failures = orEmpty(status.DaemonSet.Errors), orEmpty(status.DaemonSet.Failures)
 	if status.Zones == nil {

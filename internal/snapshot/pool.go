@@ -46,13 +46,10 @@ type Pool struct {
 	// UnplacedPods is the part of Inputs.RealPods that has no node yet, under the same keys.
 	UnplacedPods map[string]int
 
-	Triggers []Trigger
+	Triggers []source.TriggerReading
 	// Forecast is nil for a pool that has none.
 	Forecast *source.ForecastReading
 }
-
-// Trigger is a trigger's last good value, and why its latest poll failed.
-type Trigger = source.TriggerReading
 
 // DecideAt looks ahead, supposing that every source keeps its present answer.
 func (p *Pool) DecideAt(at time.Time) scheduler.Decision {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -20,7 +21,7 @@ func TestFormatOneOpensWhole(t *testing.T) {
 	require.NoError(t, err)
 	var sample corev1.ConfigMap
 	require.NoError(t, yaml.UnmarshalStrict(text, &sample))
-	assert.Equal(t, sample.Name, New(Options{Instance: sample.Labels[instanceLabel]}).Name(sample.Labels[poolLabel]))
+	assert.Equal(t, sample.Name, New(Options{Instance: sample.Labels[provisioner.LabelInstance]}).Name(sample.Labels[provisioner.LabelPool]))
 
 	record, err := decode(sample.Data)
 	require.NoError(t, err)

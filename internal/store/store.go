@@ -16,11 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/forewarm/forewarm/internal/watch"
-)
-
-const (
-	instanceLabel = "forewarm.io/instance"
-	poolLabel     = "forewarm.io/pool"
+	"github.com/forewarm/forewarm/provisioner"
 )
 
 // Options say where the records are.
@@ -71,13 +67,13 @@ func New(options Options) *Store {
 }
 
 // Start watches the records until ctx ends.
-func (s *Store) Start(ctx context.Context) error {
+func (s *Store) Start(ctx context.Context) {
 	if s.options.Client == nil {
-		return nil
+		return
 	}
 	s.watch.Store(watch.Start(ctx, watch.Options[*corev1.ConfigMap, *corev1.ConfigMap]{
 		Client: s.options.Client.CoreV1().RESTClient(), Resource: "configmaps", Namespace: s.options.Namespace,
-		Labels:  instanceLabel + "=" + s.options.Instance + "," + poolLabel,
+		Labels:  provisioner.LabelInstance + "=" + s.options.Instance + "," + provisioner.LabelPool,
 		Example: &corev1.ConfigMap{},
 		Trim: func(configMap *corev1.ConfigMap) *corev1.ConfigMap {
 			configMap.ManagedFields = nil
@@ -91,7 +87,6 @@ func (s *Store) Start(ctx context.Context) error {
 			}
 		},
 	}))
-	return nil
 }
 
 // Problem says why records may be missing or out of date, and is nil if none can be.
@@ -104,9 +99,6 @@ func (s *Store) Problem() error {
 	}
 	return watch.ErrLoading
 }
-
-// Synced reports whether every record has been read.
-func (s *Store) Synced() bool { return s.Problem() == nil }
 
 // Get returns the latest known record of a pool.
 func (s *Store) Get(pool string) Stored {
@@ -148,7 +140,7 @@ func (s *Store) Name(pool string) string { return s.options.Instance + "-pool-" 
 
 func (s *Store) onWatch(configMap *corev1.ConfigMap, exists bool) {
 	pool, named := strings.CutPrefix(configMap.Name, s.Name(""))
-	if !named || pool != configMap.Labels[poolLabel] {
+	if !named || pool != configMap.Labels[provisioner.LabelPool] {
 		return // a copy that someone keeps
 	}
 	if !exists {

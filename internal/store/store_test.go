@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/forewarm/forewarm/internal/testcluster"
+	"github.com/forewarm/forewarm/provisioner"
 )
 
 var cluster *testcluster.Cluster
@@ -23,7 +24,7 @@ func TestMain(m *testing.M) {
 
 func open(t *testing.T, namespace string) *Store {
 	s := New(Options{Client: cluster.Client, Namespace: namespace, Instance: "forewarm", Changed: func(string) {}})
-	require.NoError(t, s.Start(t.Context()))
+	s.Start(t.Context())
 	testcluster.Eventually(t, func(c *assert.CollectT) { assert.NoError(c, s.Problem()) })
 	return s
 }
@@ -108,7 +109,7 @@ func TestWhatThisVersionDoesNotUnderstandIsLeftAlone(t *testing.T) {
 	} {
 		t.Run(pool, func(t *testing.T) {
 			created, err := configMaps.Create(t.Context(), &corev1.ConfigMap{
-				ObjectMeta: metav1.ObjectMeta{Name: s.Name(pool), Labels: map[string]string{instanceLabel: c.instance, poolLabel: pool}},
+				ObjectMeta: metav1.ObjectMeta{Name: s.Name(pool), Labels: map[string]string{provisioner.LabelInstance: c.instance, provisioner.LabelPool: pool}},
 				Data:       map[string]string{"format": c.format, "origin": "file", "later": "kept"},
 			}, metav1.CreateOptions{})
 			require.NoError(t, err)

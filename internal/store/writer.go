@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forewarm/forewarm/provisioner"
 )
 
 // writeTimeout ends a batch before Alertmanager and most other clients give up.
@@ -139,11 +141,11 @@ func (s *Store) fetch(ctx context.Context, pool string) (*corev1.ConfigMap, Reco
 	configMap, err := s.options.Client.CoreV1().ConfigMaps(s.options.Namespace).Get(ctx, s.Name(pool), metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		labels := map[string]string{instanceLabel: s.options.Instance, poolLabel: pool}
+		labels := map[string]string{provisioner.LabelInstance: s.options.Instance, provisioner.LabelPool: pool}
 		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: s.Name(pool), Labels: labels}}, Record{Origin: OriginFile}, nil
 	case err != nil:
 		return nil, Record{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
-	case configMap.Labels[instanceLabel] != s.options.Instance || configMap.Labels[poolLabel] != pool:
+	case configMap.Labels[provisioner.LabelInstance] != s.options.Instance || configMap.Labels[provisioner.LabelPool] != pool:
 		return nil, Record{}, fmt.Errorf("%w: ConfigMap %s is not Forewarm's", ErrUnreadable, configMap.Name)
 	}
 	s.saw(pool, configMap)

@@ -2,7 +2,6 @@
 package workload
 
 import (
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +9,7 @@ import (
 	podresource "k8s.io/component-helpers/resource"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/overlay"
 )
 
 // Shape is the part of a workload that placeholders copy. Its JSON form is stored: only add to it.
@@ -56,7 +56,7 @@ func Requests(spec corev1.PodSpec) corev1.ResourceList {
 		}
 	}
 	if spec.Resources != nil {
-		return overlaid(spec.Resources.Limits, requests)
+		return overlay.Map(spec.Resources.Limits, requests)
 	}
 	return requests
 }
@@ -65,7 +65,7 @@ func withDefaultRequests(containers []corev1.Container) []corev1.Container {
 	containers = slices.Clone(containers)
 	for i := range containers {
 		resources := &containers[i].Resources
-		resources.Requests = overlaid(resources.Limits, resources.Requests)
+		resources.Requests = overlay.Map(resources.Limits, resources.Requests)
 	}
 	return containers
 }
@@ -73,8 +73,8 @@ func withDefaultRequests(containers []corev1.Container) []corev1.Container {
 // Fill gives a pool what it does not write itself. As with overrides, maps merge and lists are replaced whole.
 func (s Shape) Fill(pool config.Pool) config.Pool {
 	spec := &pool.Spec
-	spec.Requests = overlaid(s.Requests, spec.Requests)
-	spec.NodeSelector = overlaid(s.NodeSelector, spec.NodeSelector)
+	spec.Requests = overlay.Map(s.Requests, spec.Requests)
+	spec.NodeSelector = overlay.Map(s.NodeSelector, spec.NodeSelector)
 	if spec.NodeAffinity == nil {
 		spec.NodeAffinity = s.NodeAffinity
 	}
@@ -97,13 +97,4 @@ func (s Shape) Fill(pool config.Pool) config.Pool {
 	}
 	pool.Policy.Limit = pool.Limit()
 	return pool
-}
-
-func overlaid[M ~map[K]V, K comparable, V any](under, over M) M {
-	if len(under) == 0 {
-		return over
-	}
-	merged := maps.Clone(under)
-	maps.Copy(merged, over)
-	return merged
 }

@@ -8,7 +8,7 @@ import (
 
 const calendarsSource = "calendars"
 
-// missingCalendars have never loaded. Until they are stale they move the count neither way; then they are empty.
+// missingCalendars have never loaded whole. Until they are stale, what they lack moves the count neither way; then it is empty.
 type missingCalendars struct {
 	names  []string
 	health Health
@@ -16,7 +16,7 @@ type missingCalendars struct {
 }
 
 func (p *pass) findMissingCalendars() {
-	names := slices.DeleteFunc(p.policy.CalendarNames(), func(name string) bool { return p.inputs.Calendars[name] != nil })
+	names := p.policy.MissingCalendars(p.inputs.Calendars)
 	if len(names) == 0 {
 		return
 	}
@@ -35,7 +35,7 @@ func (p *pass) lookWarily(t timeline) point {
 		return open
 	}
 	t.policy.Windows = slices.DeleteFunc(slices.Clone(t.policy.Windows), func(w Window) bool {
-		return slices.ContainsFunc(w.Except, func(name string) bool { return p.inputs.Calendars[name] == nil })
+		return slices.ContainsFunc(w.Except, func(name string) bool { return slices.Contains(p.missing.names, name) })
 	})
 	if closed := p.look(t); closed.cause.value < open.cause.value {
 		return closed

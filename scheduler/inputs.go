@@ -4,7 +4,7 @@ import "time"
 
 // Inputs is what has been observed outside the policy.
 type Inputs struct {
-	// Calendars lacks those that have not loaded.
+	// Calendars lacks those that have not loaded, or has a PartialCalendar for them.
 	Calendars map[string]Calendar
 	// RealPods is in placeholders' worth, by Hold.Selector; "" is the pool's own. A missing key is unknown.
 	RealPods map[string]int

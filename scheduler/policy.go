@@ -66,6 +66,9 @@ type Calendar interface {
 	Intervals(span Interval, zone *time.Location) []Interval
 }
 
+// PartialCalendar marks a calendar of which only a part has loaded. That part counts, and the rest is unknown.
+type PartialCalendar struct{ Calendar }
+
 // CalendarNames lists the calendars that the windows use, sorted.
 func (p Policy) CalendarNames() []string {
 	var names []string
@@ -77,6 +80,14 @@ func (p Policy) CalendarNames() []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// MissingCalendars lists those of CalendarNames that calendars lacks, or has only in part.
+func (p Policy) MissingCalendars(calendars map[string]Calendar) []string {
+	return slices.DeleteFunc(p.CalendarNames(), func(name string) bool {
+		_, partial := calendars[name].(PartialCalendar)
+		return calendars[name] != nil && !partial
+	})
 }
 
 func (p Policy) zone() *time.Location {

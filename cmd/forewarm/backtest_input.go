@@ -60,9 +60,7 @@ func (f *backtestFlags) usePool(cmd *cobra.Command, test *replay.Backtest) error
 	if err != nil {
 		return err
 	}
-	// A window that names the holidays has them loaded with the schedule's own calendars.
-	holidayUser := config.Pool{Policy: scheduler.Policy{Windows: []scheduler.Window{{Except: pool.Forecast.Holidays}}}}
-	if test.Calendars, err = loadCalendars(cmd, file, []config.Pool{pool, holidayUser}); err != nil {
+	if test.Calendars, err = loadCalendars(cmd, file, source.CalendarsOf(pool)); err != nil {
 		return err
 	}
 	var holidays []scheduler.Calendar

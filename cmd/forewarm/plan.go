@@ -5,16 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/source"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -60,7 +56,7 @@ func newPlanCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		calendars, err := loadCalendars(cmd, file, pools)
+		calendars, err := loadCalendars(cmd, file, scheduleCalendars(pools))
 		if err != nil {
 			return err
 		}
@@ -75,32 +71,6 @@ func newPlanCommand() *cobra.Command {
 		return printData(cmd.OutOrStdout(), output, rows, func(w io.Writer) { printPlans(w, plans) })
 	}
 	return cmd
-}
-
-// loadCalendars loads those that the pools use. It warns of events left out, and its error names the calendars that are missing.
-func loadCalendars(cmd *cobra.Command, file *config.File, pools []config.Pool) (map[string]scheduler.Calendar, error) {
-	used := map[string]config.Calendar{}
-	for _, pool := range pools {
-		for _, name := range pool.Policy.CalendarNames() {
-			used[name] = file.Calendars[name]
-		}
-	}
-	calendars := source.NewCalendars(nil, slog.New(slog.DiscardHandler))
-	calendars.Set(used)
-	err := calendars.Wait(cmd.Context())
-	calendars.Close()
-	if err != nil {
-		return nil, err
-	}
-	var failures []error
-	for _, name := range slices.Sorted(maps.Keys(used)) {
-		if problem := calendars.Problem(name); calendars.Get()[name] == nil {
-			failures = append(failures, fmt.Errorf("calendar %s: %w", name, problem))
-		} else if problem != nil {
-			fmt.Fprintf(cmd.ErrOrStderr(), "warning: calendar %s: %s\n", name, printable(problem.Error()))
-		}
-	}
-	return calendars.Get(), errors.Join(failures...)
 }
 
 // poolTime is a flag for an instant. One written with no offset is read in each pool's own zone.

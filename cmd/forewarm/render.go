@@ -57,11 +57,11 @@ func newRenderCommand() *cobra.Command {
 		if pools, err = withoutFollowers(cmd.ErrOrStderr(), pools); err != nil {
 			return err
 		}
-		calendars, err := loadCalendars(cmd, file, pools)
+		calendars, err := loadCalendars(cmd, file, scheduleCalendars(pools))
 		if cmd.Context().Err() != nil {
 			return err
 		} else if err != nil {
-			fmt.Fprintf(cmd.ErrOrStderr(), "warning: counting as empty: %s\n", printableLines(err.Error()))
+			fmt.Fprintf(cmd.ErrOrStderr(), "warning: going on without the events of %s\n", printableLines(err.Error()))
 		}
 		if install.namespace = cmp.Or(install.namespace, file.Namespace); install.namespace == "" {
 			local, _ := connect("", "") // render needs no kubeconfig

@@ -49,7 +49,7 @@ DaemonSet       shop       c3pp-b-images         -
 `, got.stdout)
 	assert.Zero(t, got.status)
 	assert.Contains(t, got.stderr, "pool c is left out: it takes its shape from Deployment shop, which needs the cluster")
-	assert.Contains(t, got.stderr, "counting as empty: calendar gone")
+	assert.Contains(t, got.stderr, "without the events of calendar gone")
 
 	var list corev1.List
 	require.NoError(t, json.Unmarshal([]byte(forewarm(t, "render", "-c", path, "-o", "json").stdout), &list))

@@ -66,26 +66,3 @@ func counted(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %s", n, noun)
 }
-
-// loadPools returns a file and its pools, or only the named one. It prints the file's problems as validate does.
-func loadPools(cmd *cobra.Command, path, only string) (*config.File, []config.Pool, error) {
-	file, err := config.Load(path)
-	if problems, ok := errors.AsType[config.Problems](err); ok {
-		printProblems(cmd.ErrOrStderr(), problems)
-		return nil, nil, errReported
-	} else if err != nil {
-		return nil, nil, err
-	}
-	names := file.PoolNames()
-	if only != "" {
-		names = []string{only}
-	}
-	pools := make([]config.Pool, len(names))
-	for i, name := range names {
-		var problems config.Problems
-		if pools[i], problems = file.Resolve(name, nil); len(problems) > 0 {
-			return nil, nil, problems
-		}
-	}
-	return file, pools, nil
-}

@@ -14,7 +14,7 @@ type Plan struct {
 	Until    time.Time        `json:"until" doc:"Earlier than was asked if there were too many steps."`
 	Steps    []scheduler.Step `json:"steps"`
 	// MissingCalendars is left out when every calendar has loaded.
-	MissingCalendars []string `json:"missingCalendars,omitempty" doc:"Calendars that have not loaded, and so count as empty."`
+	MissingCalendars []string `json:"missingCalendars,omitempty" doc:"Calendars whose ics has not loaded. Only their dates and holidays count."`
 }
 
 // History is a pool's last day, as far as this replica saw it, and its next.

@@ -3,12 +3,10 @@ package daemon
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/source"
 	"github.com/forewarm/forewarm/internal/watch"
@@ -30,11 +28,7 @@ func (p *pass) observe() {
 
 func (p *pass) observeCalendars() {
 	p.pool.Inputs.Calendars = p.calendars.Get()
-	names := p.pool.Config.Policy.CalendarNames()
-	if forecast := p.pool.Config.Forecast; forecast != nil {
-		names = slices.Compact(slices.Sorted(slices.Values(append(names, forecast.Holidays...))))
-	}
-	for _, name := range names {
+	for _, name := range source.CalendarsOf(p.pool.Config) {
 		p.noteFailing("Calendar", "calendar "+name, p.calendars.Problem(name))
 	}
 }
@@ -51,7 +45,7 @@ func (p *pass) observeHolds() {
 func (p *pass) observePods() {
 	pool := p.pool.Config
 	selectors := map[string]labels.Selector{}
-	needsOwn := subtractsPods(pool)
+	needsOwn := source.CountsPods(pool)
 	for _, hold := range p.pool.Inputs.Holds {
 		switch {
 		case hold.Floor == 0:
@@ -76,12 +70,6 @@ func (p *pass) observePods() {
 	for selector, count := range counts {
 		p.pool.Inputs.RealPods[selector], p.pool.UnplacedPods[selector] = count.All, count.Unplaced
 	}
-}
-
-func subtractsPods(pool config.Pool) bool {
-	return pool.Policy.Floor > 0 || pool.Forecast != nil && pool.Forecast.SubtractPods ||
-		slices.ContainsFunc(pool.Policy.Windows, func(w scheduler.Window) bool { return w.Floor != nil && *w.Floor > 0 }) ||
-		slices.ContainsFunc(pool.Triggers, func(t config.Trigger) bool { return t.SubtractPods })
 }
 
 // observePercentage takes nil for a workload that cannot be seen.

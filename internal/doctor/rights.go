@@ -12,9 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/source"
 	"github.com/forewarm/forewarm/internal/workload"
 	"github.com/forewarm/forewarm/provisioner"
-	"github.com/forewarm/forewarm/scheduler"
 )
 
 const (
@@ -79,7 +79,7 @@ func poolGrants(pool config.Pool) []grant {
 		ref := workload.Ref(pool)
 		grants = append(grants, grant{ref.Namespace, []rule{{"apps", workload.Resource(ref.Kind), readVerbs, ""}}, workloadNamespacesFix(ref.Namespace)})
 	}
-	if countsRealPods(pool) {
+	if source.CountsPods(pool) {
 		for _, namespace := range podNamespaces(pool) {
 			grants = append(grants, grant{namespace, readPods, workloadNamespacesFix(namespace)})
 		}
@@ -92,12 +92,6 @@ func workloadNamespacesFix(namespace string) string {
 		return `give the pool podNamespaces, or set the chart's workloadNamespaces to ["*"]`
 	}
 	return "add " + namespace + " to the chart's workloadNamespaces"
-}
-
-func countsRealPods(pool config.Pool) bool {
-	return pool.Policy.Floor > 0 || pool.Forecast != nil && pool.Forecast.SubtractPods ||
-		slices.ContainsFunc(pool.Policy.Windows, func(w scheduler.Window) bool { return w.Floor != nil && *w.Floor > 0 }) ||
-		slices.ContainsFunc(pool.Triggers, func(t config.Trigger) bool { return t.SubtractPods })
 }
 
 // podNamespaces gives "" for all.

@@ -2,10 +2,7 @@ package doctor
 
 import (
 	"context"
-	"log/slog"
-	"maps"
 	"regexp"
-	"slices"
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/source"
@@ -41,23 +38,15 @@ func (e *exam) poll(ctx context.Context, what string, trigger config.Trigger) {
 
 // checkCalendars loads the calendars that the pools use, and returns those that it could.
 func (c *cluster) checkCalendars(ctx context.Context, r *report) map[string]scheduler.Calendar {
-	used := map[string]config.Calendar{}
+	var names []string
 	for _, pool := range c.Pools {
-		names := pool.Policy.CalendarNames()
-		if pool.Forecast != nil {
-			names = append(names, pool.Forecast.Holidays...)
-		}
-		for _, name := range names {
-			used[name] = c.Calendars[name]
-		}
+		names = append(names, source.CalendarsOf(pool)...)
 	}
-	calendars := source.NewCalendars(nil, slog.New(slog.DiscardHandler))
-	defer calendars.Close()
-	calendars.Set(used)
-	if r.unreadable("calendar", calendars.Wait(ctx)) {
+	calendars, err := source.LoadCalendars(ctx, c.Calendars, names)
+	if r.unreadable("calendar", err) {
 		return nil
 	}
-	for _, name := range slices.Sorted(maps.Keys(used)) {
+	for _, name := range calendars.Names() {
 		if problem := calendars.Problem(name); problem != nil {
 			r.add(Warning, "calendar", "calendar "+name+": "+problem.Error(), "correct the document or its address; "+onlyInCluster)
 		}

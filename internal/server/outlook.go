@@ -3,7 +3,6 @@ package server
 import (
 	"math"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -37,7 +36,7 @@ func (s *server) getPlan(c *call) (api.Plan, error) {
 	plan := api.Plan{
 		Pool: pool.Name, Timezone: zoneOf(pool.Config).String(), From: span.Start, Until: span.End,
 		Steps:            scheduler.Plan(policy, span, calendars),
-		MissingCalendars: slices.DeleteFunc(policy.CalendarNames(), func(name string) bool { return calendars[name] != nil }),
+		MissingCalendars: policy.MissingCalendars(calendars),
 	}
 	if len(plan.Steps) > mostSteps {
 		plan.Steps, plan.Until = plan.Steps[:mostSteps], plan.Steps[mostSteps].At

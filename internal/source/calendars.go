@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -41,12 +43,20 @@ type calendarEntry struct {
 }
 
 // NewCalendars calls changed, from its own goroutines, whenever a refresh alters what Get or Problem returns.
-// It may be nil.
 func NewCalendars(changed func(), log *slog.Logger) *Calendars {
-	if changed == nil {
-		changed = func() {}
-	}
 	return &Calendars{changed: changed, log: log}
+}
+
+// LoadCalendars tries each named calendar once, and refreshes none. It fails only if ctx ends.
+func LoadCalendars(ctx context.Context, definitions map[string]config.Calendar, names []string) (*Calendars, error) {
+	used := map[string]config.Calendar{}
+	for _, name := range names {
+		used[name] = definitions[name]
+	}
+	c := NewCalendars(func() {}, slog.New(slog.DiscardHandler))
+	defer c.Close()
+	c.Set(used)
+	return c, c.Wait(ctx)
 }
 
 // Set replaces the definitions, and keeps what has not changed. Files and URLs load in the background.
@@ -146,13 +156,30 @@ func (c *Calendars) record(entry *calendarEntry, events *icsEvents, problem erro
 func (c *Calendars) publish() {
 	c.snapshot = make(map[string]scheduler.Calendar, len(c.entries))
 	for name, entry := range c.entries {
-		if entry.events != nil {
-			c.snapshot[name] = &calendarUnion{&entry.definition, entry.events}
+		switch definition := &entry.definition; {
+		case entry.events != nil:
+			c.snapshot[name] = &calendarUnion{definition, entry.events}
+		case len(definition.Dates) > 0 || definition.Country != "":
+			c.snapshot[name] = scheduler.PartialCalendar{Calendar: &calendarUnion{definition, &icsEvents{}}}
 		}
 	}
 }
 
-// Get returns the calendars that have loaded at least once. The caller must not change the map.
+// Names lists the calendars, sorted.
+func (c *Calendars) Names() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Sorted(maps.Keys(c.entries))
+}
+
+// Loaded reports whether a calendar has been read whole at least once.
+func (c *Calendars) Loaded(name string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.entries[name] != nil && c.entries[name].events != nil
+}
+
+// Get returns what is known of the calendars. The caller must not change the map.
 func (c *Calendars) Get() map[string]scheduler.Calendar {
 	c.mu.Lock()
 	defer c.mu.Unlock()

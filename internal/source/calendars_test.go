@@ -43,14 +43,14 @@ func calendarDate(day int) scheduler.Interval {
 }
 
 func TestCalendarJoinsDatesAndHolidays(t *testing.T) {
-	calendars := calendarsWith(t, config.Calendar{Country: "DE", Region: "BE", Dates: []scheduler.Interval{calendarDate(2)}}, nil)
+	calendars := calendarsWith(t, config.Calendar{Country: "DE", Region: "BE", Dates: []scheduler.Interval{calendarDate(2)}}, func() {})
 	// The date, Women's Day in Berlin, Good Friday and Easter Monday.
 	assert.Equal(t, []string{"03-01 23:00 24h0m0s", "03-07 23:00 24h0m0s", "03-25 23:00 24h0m0s", "03-28 22:00 24h0m0s"}, calendarMarch(t, calendars.Get()["c"]))
 }
 
 func TestCalendarHoldsADayOffThatFallsInTheYearBefore(t *testing.T) {
 	friday := scheduler.Interval{Start: time.Date(2027, 12, 31, 0, 0, 0, 0, time.UTC), End: time.Date(2028, 1, 1, 0, 0, 0, 0, time.UTC)}
-	calendar := calendarsWith(t, config.Calendar{Country: "US"}, nil).Get()["c"]
+	calendar := calendarsWith(t, config.Calendar{Country: "US"}, func() {}).Get()["c"]
 	assert.Contains(t, calendar.Intervals(scheduler.Interval{Start: friday.Start.Add(-time.Hour), End: friday.Start}, time.UTC), friday)
 }
 
@@ -94,9 +94,20 @@ func TestCalendarKeepsItsLastGoodCopy(t *testing.T) {
 	assert.Empty(t, calendars.Get(), "another document does not inherit it")
 }
 
+func TestCalendarKnowsItsDatesAndHolidaysWithoutItsDocument(t *testing.T) {
+	definition := config.Calendar{Country: "FR", Dates: []scheduler.Interval{calendarDate(2)}, Path: filepath.Join(t.TempDir(), "gone.ics")}
+	calendars, err := LoadCalendars(t.Context(), map[string]config.Calendar{"c": definition, "unused": {}}, []string{"c", "c"})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"c"}, calendars.Names())
+	assert.False(t, calendars.Loaded("c"))
+	require.IsType(t, scheduler.PartialCalendar{}, calendars.Get()["c"])
+	// The date, and Easter Monday.
+	assert.Equal(t, []string{"03-01 23:00 24h0m0s", "03-28 22:00 24h0m0s"}, calendarMarch(t, calendars.Get()["c"]))
+}
+
 func TestCalendarFollowsAFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "c.ics")
-	calendars := calendarsWith(t, config.Calendar{Path: path, RefreshInterval: 10 * time.Millisecond}, nil)
+	calendars := calendarsWith(t, config.Calendar{Path: path, RefreshInterval: 10 * time.Millisecond}, func() {})
 	assert.EqualError(t, calendars.Problem("c"), "load "+path+": no such file or directory")
 
 	require.NoError(t, os.WriteFile(path, []byte(icsDocument("DTSTART:20270310", "DTSTART:never")), 0o600))
@@ -111,7 +122,7 @@ func TestCalendarThatHangsDelaysNothingElse(t *testing.T) {
 		<-r.Context().Done()
 	}))
 	defer server.Close()
-	calendars := NewCalendars(nil, slog.New(slog.DiscardHandler))
+	calendars := NewCalendars(func() {}, slog.New(slog.DiscardHandler))
 	definitions := map[string]config.Calendar{"slow": calendarAt(server.URL), "fixed": {Country: "FR"}}
 	calendars.Set(definitions)
 	require.Eventually(t, func() bool { return requests.Load() == 1 }, calendarPatience, time.Millisecond)
@@ -143,7 +154,7 @@ func TestCalendarKeepsItsURLOutOfErrorsAndLogs(t *testing.T) {
 			server := httptest.NewServer(c.handler)
 			defer server.Close()
 			var logged bytes.Buffer
-			calendars := NewCalendars(nil, slog.New(slog.NewTextHandler(&logged, nil)))
+			calendars := NewCalendars(func() {}, slog.New(slog.NewTextHandler(&logged, nil)))
 			calendars.Set(map[string]config.Calendar{"c": calendarAt(strings.Replace(server.URL, "//", "//me:hunter2@", 1) + "/hunter2.ics?key=hunter2")})
 			require.NoError(t, calendars.Wait(t.Context()))
 			calendars.Close()

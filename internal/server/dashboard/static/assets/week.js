@@ -41,7 +41,7 @@ export function weekCard(week, { zone, settings }, { now }) {
   const floors = week.days.some((day) => day.blocks.some((block) => block.floor));
 
   return card('week', 'Schedule', h('small', `${zone}, with ${duration(settings.leadTimeSeconds * 1000)} of lead time`),
-    week.missingCalendars && notice('warn', null, `Drawn without the calendar ${week.missingCalendars.join(', ')}, which has not loaded.`),
+    week.missingCalendars && notice('warn', null, `Drawn without the events of calendar ${week.missingCalendars.join(', ')}, which has not loaded.`),
     h('div.week',
       week.days.map((day, i) => [
         h('span.day', { class: i === 0 && 'today' }, h('b', day.weekday), ` ${day.date}`),

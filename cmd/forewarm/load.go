@@ -1,0 +1,60 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/source"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+// loadPools returns a file and its pools, or only the named one. It prints the file's problems as validate does.
+func loadPools(cmd *cobra.Command, path, only string) (*config.File, []config.Pool, error) {
+	file, err := config.Load(path)
+	if problems, ok := errors.AsType[config.Problems](err); ok {
+		printProblems(cmd.ErrOrStderr(), problems)
+		return nil, nil, errReported
+	} else if err != nil {
+		return nil, nil, err
+	}
+	names := file.PoolNames()
+	if only != "" {
+		names = []string{only}
+	}
+	pools := make([]config.Pool, len(names))
+	for i, name := range names {
+		var problems config.Problems
+		if pools[i], problems = file.Resolve(name, nil); len(problems) > 0 {
+			return nil, nil, problems
+		}
+	}
+	return file, pools, nil
+}
+
+// scheduleCalendars leaves out a forecast's holidays, which the schedule does not depend on.
+func scheduleCalendars(pools []config.Pool) (names []string) {
+	for _, pool := range pools {
+		names = append(names, pool.Policy.CalendarNames()...)
+	}
+	return names
+}
+
+// loadCalendars warns of events left out. Its error names the calendars whose document is missing.
+func loadCalendars(cmd *cobra.Command, file *config.File, names []string) (map[string]scheduler.Calendar, error) {
+	calendars, err := source.LoadCalendars(cmd.Context(), file.Calendars, names)
+	if err != nil {
+		return nil, err
+	}
+	var failures []error
+	for _, name := range calendars.Names() {
+		if problem := calendars.Problem(name); !calendars.Loaded(name) {
+			failures = append(failures, fmt.Errorf("calendar %s: %w", name, problem))
+		} else if problem != nil {
+			fmt.Fprintf(cmd.ErrOrStderr(), "warning: calendar %s: %s\n", name, printable(problem.Error()))
+		}
+	}
+	return calendars.Get(), errors.Join(failures...)
+}

@@ -29,15 +29,6 @@ type backtestFlags struct {
 	compare                    []float64
 }
 
-func (l *length) given() bool { return l.text != "" }
-
-func (l *length) or(fallback time.Duration) time.Duration {
-	if l.given() {
-		return l.value
-	}
-	return fallback
-}
-
 func newBacktestCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backtest (--csv FILE | --config FILE)",

@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/api"
 )
 
@@ -110,27 +109,6 @@ func (s *session) poll(ctx context.Context, every time.Duration, check func(cont
 			return errors.Join(context.Cause(ctx), lost)
 		}
 	}
-}
-
-// length is a flag that takes a duration as the configuration file does. It keeps the text for the server.
-type length struct {
-	text  string
-	value time.Duration
-}
-
-func (l *length) String() string { return l.text }
-func (l *length) Type() string   { return "duration" }
-
-func (l *length) Set(text string) (err error) {
-	l.text = text
-	l.value, err = config.ParseDuration(text)
-	return err
-}
-
-func addLengthFlag(cmd *cobra.Command, name, usage string) *length {
-	flag := &length{}
-	cmd.Flags().Var(flag, name, usage)
-	return flag
 }
 
 // clock is an instant in the user's own zone.

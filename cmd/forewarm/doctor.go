@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/doctor"
 )
 
@@ -30,13 +29,9 @@ func newDoctorCommand() *cobra.Command {
 	kubeconfig := cmd.Flags().String("kubeconfig", "", "the kubeconfig `file` (default: $KUBECONFIG, ~/.kube/config, or the pod's own account)")
 	only := cmd.Flags().String("pool", "", "check only this `pool`")
 	account := cmd.Flags().String("service-account", "", "check the rights of the daemon's account, `namespace/name`, and not your own")
-	timeout := cmd.Flags().String("timeout", "5m", "the longest `duration` that all checks may take")
+	timeout := addLengthFlag(cmd, "timeout", "the longest that all checks may take (default: 5m)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		options := doctor.Options{Instance: install.instance}
-		patience, err := config.ParseDuration(*timeout)
-		if err != nil {
-			return wrongCall(fmt.Errorf("--timeout: %w", err))
-		}
 		namespace, name, _ := strings.Cut(*account, "/")
 		if *account != "" {
 			if namespace == "" || name == "" || strings.Contains(name, "/") {
@@ -57,7 +52,8 @@ func newDoctorCommand() *cobra.Command {
 		options.Client, options.Dynamic, options.Namespace = found.client, found.dynamic, found.namespace
 		options.Pools, options.Calendars = pools, file.Calendars
 
-		ctx, cancel := context.WithTimeoutCause(cmd.Context(), patience, fmt.Errorf("the checks took longer than --timeout %s", *timeout))
+		patience := timeout.or(5 * time.Minute)
+		ctx, cancel := context.WithTimeoutCause(cmd.Context(), patience, fmt.Errorf("the checks took longer than --timeout %s", patience))
 		defer cancel()
 		findings, err := doctor.Run(ctx, options, time.Now())
 		if err != nil {

@@ -76,7 +76,9 @@ func patchFromFile(path string, stdin io.Reader) (json.RawMessage, error) {
 }
 
 // fieldTree holds JSON values and further trees.
-type fieldTree map[string]any
+type fieldTree map[string]json.Marshaler
+
+func (t fieldTree) MarshalJSON() ([]byte, error) { return json.Marshal(map[string]json.Marshaler(t)) }
 
 func patchFromSettings(settings []string) (json.RawMessage, error) {
 	root := fieldTree{}

@@ -2,9 +2,7 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"text/tabwriter"
 	"unicode"
@@ -12,30 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 )
-
-// choice is a flag that takes one of a few words. The first is its default.
-type choice struct {
-	value string
-	words []string
-}
-
-func (c *choice) String() string { return c.value }
-func (c *choice) Type() string   { return strings.Join(c.words, "|") }
-
-func (c *choice) Set(value string) error {
-	if !slices.Contains(c.words, value) {
-		return fmt.Errorf("write one of %s", strings.Join(c.words, ", "))
-	}
-	c.value = value
-	return nil
-}
-
-func addChoiceFlag(cmd *cobra.Command, name, shorthand, usage string, words ...string) *choice {
-	flag := &choice{value: words[0], words: words}
-	cmd.Flags().VarP(flag, name, shorthand, usage)
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
-	return flag
-}
 
 // addOutputFlag adds --output with the given formats, or with table, json and yaml.
 func addOutputFlag(cmd *cobra.Command, formats ...string) *choice {

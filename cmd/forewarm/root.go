@@ -80,16 +80,3 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		return exitFailure
 	}
 }
-
-// addConfigFlag adds --config. The caller marks it as required where it is.
-func addConfigFlag(cmd *cobra.Command) *string {
-	path := cmd.Flags().StringP("config", "c", "", "the configuration `file`")
-	cobra.CheckErr(cmd.MarkFlagFilename("config", "yaml", "yml"))
-	return path
-}
-
-func requireFlags(cmd *cobra.Command, names ...string) {
-	for _, name := range names {
-		cobra.CheckErr(cmd.MarkFlagRequired(name))
-	}
-}

@@ -64,7 +64,7 @@ func (s *session) wait(what string, timeout *length, check func(context.Context,
 	defer w.timer.Stop()
 	if timeout.value > 0 {
 		w.timer.Reset(timeout.value)
-	} else if timeout.text != "" {
+	} else if timeout.given() {
 		w.timer.Stop()
 	}
 	err := s.poll(ctx, waitEvery, func(ctx context.Context) (bool, error) { return check(ctx, w) })
@@ -84,7 +84,7 @@ func (s *session) waitForHold(id string, timeout *length) error {
 		if hold, err = s.Hold(ctx, s.pool(), id); err != nil {
 			return false, err
 		}
-		if timeout.text == "" {
+		if !timeout.given() {
 			// The server says when the hold has expired. This only ends a wait on a server that never returns.
 			w.timer.Reset(max(defaultTimeout, time.Until(hold.ExpiresAt)+time.Minute))
 		}

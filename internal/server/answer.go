@@ -59,13 +59,13 @@ var compressors = sync.Pool{New: func() any {
 	return compressor
 }}
 
+func writeProblem(w http.ResponseWriter, request *http.Request, refusal *api.Problem) {
+	body, _ := json.Marshal(refusal) // text and a number always encode
+	write(w, request, refusal.Status, body)
+}
+
 // write sends JSON. A write that fails means that the client has gone.
-func write(w http.ResponseWriter, request *http.Request, status int, answer any) {
-	body, err := json.Marshal(answer)
-	if err != nil {
-		write(w, request, http.StatusInternalServerError, problem(http.StatusInternalServerError, "encode the answer: %v", err))
-		return
-	}
+func write(w http.ResponseWriter, request *http.Request, status int, body json.RawMessage) {
 	body = append(body, '\n')
 	header := w.Header()
 	header.Set("Content-Type", "application/json")

@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"log/slog"
@@ -12,6 +13,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/forewarm/forewarm/internal/api"
 	"github.com/forewarm/forewarm/internal/snapshot"
 )
 
@@ -42,14 +44,15 @@ func (s *server) serve(w http.ResponseWriter, request *http.Request, route route
 	ctx, cancel := context.WithTimeout(request.Context(), workTimeout)
 	defer cancel()
 	c := &call{ctx: ctx, request: request, now: time.Now().UTC(), daemon: s.Board.Daemon(), status: route.statuses()[0]}
-	var answer any
+	var answer json.RawMessage
 	err := s.admit(w, c, route)
 	if err == nil {
 		answer, err = route.answer.handle(s, c)
 	}
+	var refusal *api.Problem
 	if err != nil {
-		refusal := asProblem(err)
-		c.status, answer = refusal.Status, refusal
+		refusal = asProblem(err)
+		c.status = refusal.Status
 		c.audit(slog.String("error", refusal.Detail))
 	}
 	if route.method != http.MethodGet {
@@ -58,7 +61,11 @@ func (s *server) serve(w http.ResponseWriter, request *http.Request, route route
 			slog.Int("status", c.status), slog.String("from", request.RemoteAddr),
 		}, c.audited...)...)
 	}
-	write(w, request, c.status, answer)
+	if refusal != nil {
+		writeProblem(w, request, refusal)
+	} else {
+		write(w, request, c.status, answer)
+	}
 }
 
 // admit checks all that does not depend on the route's own work, and reads the body only of a caller who may send one.

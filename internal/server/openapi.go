@@ -1,7 +1,6 @@
 package server
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"reflect"
@@ -9,134 +8,91 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/forewarm/forewarm/internal/api"
 )
 
-// object is a part of the OpenAPI document.
-type object = map[string]any
+// openAPIDocument and its parts are as much of OpenAPI 3.0 as the routes need.
+type openAPIDocument struct {
+	OpenAPI    string                          `json:"openapi"`
+	Info       map[string]string               `json:"info"`
+	Paths      map[string]map[string]operation `json:"paths"`
+	Security   []map[string][]string           `json:"security"`
+	Components components                      `json:"components"`
+}
+
+type components struct {
+	Schemas         schemas                      `json:"schemas"`
+	SecuritySchemes map[string]map[string]string `json:"securitySchemes"`
+}
+
+type operation struct {
+	ID          string               `json:"operationId"`
+	Summary     string               `json:"summary"`
+	Description string               `json:"description"`
+	Parameters  []operationParameter `json:"parameters"`
+	RequestBody *payload             `json:"requestBody,omitempty"`
+	Responses   map[string]payload   `json:"responses"`
+}
+
+type operationParameter struct {
+	Name        string `json:"name"`
+	In          string `json:"in"`
+	Description string `json:"description,omitempty"`
+	Required    bool   `json:"required,omitempty"`
+	Schema      schema `json:"schema"`
+}
+
+// payload is a request's body or a response.
+type payload struct {
+	Description string           `json:"description,omitempty"`
+	Required    bool             `json:"required,omitempty"`
+	Content     map[string]media `json:"content"`
+}
+
+type media struct {
+	Schema schema `json:"schema"`
+}
 
 // openAPI is derived from the routes and their Go types, so that it cannot drift from them.
-var openAPI = sync.OnceValue(func() object {
-	known := schemas{}
-	paths := map[string]object{}
+var openAPI = sync.OnceValue(func() openAPIDocument {
+	known, paths := schemas{}, map[string]map[string]operation{}
 	for _, route := range routes() {
 		if paths[route.path] == nil {
-			paths[route.path] = object{}
+			paths[route.path] = map[string]operation{}
 		}
-		paths[route.path][strings.ToLower(route.method)] = known.operation(route)
+		paths[route.path][strings.ToLower(route.method)] = operationOf(route, known)
 	}
-	return object{
-		"openapi":  "3.0.3",
-		"info":     object{"title": "Forewarm", "version": "v1", "description": "Ask for warm capacity, and manage pools. Answers may gain fields."},
-		"paths":    paths,
-		"security": []object{{"bearer": []string{}}},
-		"components": object{
-			"schemas":         known,
-			"securitySchemes": object{"bearer": object{"type": "http", "scheme": "bearer"}},
-		},
+	return openAPIDocument{
+		OpenAPI:    "3.0.3",
+		Info:       map[string]string{"title": "Forewarm", "version": "v1", "description": "Ask for warm capacity, and manage pools. Answers may gain fields."},
+		Paths:      paths,
+		Security:   []map[string][]string{{"bearer": {}}},
+		Components: components{known, map[string]map[string]string{"bearer": {"type": "http", "scheme": "bearer"}}},
 	}
 })
 
-// schemas has each named struct that has been met.
-type schemas map[string]object
-
 var pathParameter = regexp.MustCompile(`\{(\w+)\}`)
 
-func (s schemas) operation(r route) object {
-	text := object{"type": "string"}
-	parameters := []object{}
+func operationOf(r route, known schemas) operation {
+	content := func(t reflect.Type, mediaType string) map[string]media {
+		return map[string]media{mediaType: {known.of(t)}}
+	}
+	o := operation{
+		ID: r.name, Summary: r.summary, Description: fmt.Sprintf("Needs the %s role.", r.need.role), Parameters: []operationParameter{},
+		Responses: map[string]payload{"default": {Description: "A problem", Content: content(reflect.TypeFor[api.Problem](), api.ProblemContentType)}},
+	}
 	for _, match := range pathParameter.FindAllStringSubmatch(r.path, -1) {
-		parameters = append(parameters, object{"name": match[1], "in": "path", "required": true, "schema": text})
+		o.Parameters = append(o.Parameters, operationParameter{Name: match[1], In: "path", Required: true, Schema: schema{Type: "string"}})
 	}
 	for _, p := range r.query {
-		parameters = append(parameters, object{"name": p.name, "in": "query", "description": p.doc, "schema": text})
+		o.Parameters = append(o.Parameters, operationParameter{Name: p.name, In: "query", Description: p.doc, Schema: schema{Type: "string"}})
 	}
-	responses := object{"default": object{"description": "A problem", "content": s.content(reflect.TypeFor[api.Problem](), api.ProblemContentType)}}
 	for _, status := range r.statuses() {
-		responses[strconv.Itoa(status)] = object{"description": http.StatusText(status), "content": s.content(r.answer.returns, "application/json")}
-	}
-	operation := object{
-		"operationId": r.name, "summary": r.summary, "description": fmt.Sprintf("Needs the %s role.", r.need.role),
-		"parameters": parameters, "responses": responses,
+		o.Responses[strconv.Itoa(status)] = payload{Description: http.StatusText(status), Content: content(r.answer.returns, "application/json")}
 	}
 	if r.request != nil {
-		operation["requestBody"] = object{"required": true, "content": s.content(r.request, "application/json")}
+		o.RequestBody = &payload{Required: true, Content: content(r.request, "application/json")}
 	}
-	return operation
-}
-
-func (s schemas) content(t reflect.Type, mediaType string) object {
-	return object{mediaType: object{"schema": s.of(t)}}
-}
-
-func (s schemas) of(t reflect.Type) object {
-	switch t {
-	case reflect.TypeFor[time.Time]():
-		return object{"type": "string", "format": "date-time"}
-	case reflect.TypeFor[metav1.Time]():
-		return object{"type": "string", "format": "date-time", "nullable": true}
-	case reflect.TypeFor[json.RawMessage]():
-		return object{"nullable": true}
-	case reflect.TypeFor[corev1.Affinity]():
-		return object{"type": "object", "description": "A pod's affinity, as Kubernetes defines it."}
-	}
-	switch t.Kind() {
-	case reflect.Pointer:
-		return s.of(t.Elem())
-	case reflect.Slice:
-		return object{"type": "array", "items": s.of(t.Elem())}
-	case reflect.Map:
-		return object{"type": "object", "additionalProperties": s.of(t.Elem())}
-	case reflect.Struct:
-		if s[t.Name()] == nil {
-			s[t.Name()] = s.ofStruct(t)
-		}
-		return object{"$ref": "#/components/schemas/" + t.Name()}
-	case reflect.String:
-		return object{"type": "string"}
-	case reflect.Bool:
-		return object{"type": "boolean"}
-	case reflect.Float32, reflect.Float64:
-		return object{"type": "number"}
-	default:
-		return object{"type": "integer"}
-	}
-}
-
-func (s schemas) ofStruct(t reflect.Type) object {
-	properties := object{}
-	var required []string
-	for _, field := range reflect.VisibleFields(t) {
-		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == "" || name == "-" {
-			continue
-		}
-		schema := s.of(field.Type)
-		if doc := field.Tag.Get("doc"); doc != "" {
-			if schema["$ref"] != nil {
-				schema = object{"allOf": []object{schema}} // nothing may stand beside a reference
-			}
-			schema["description"] = doc
-		}
-		if words := field.Tag.Get("enum"); words != "" {
-			schema["enum"] = strings.Split(words, ",")
-		}
-		if !strings.HasPrefix(options, "omit") {
-			required = append(required, name)
-			if field.Type.Kind() == reflect.Pointer {
-				schema["nullable"] = true
-			}
-		}
-		properties[name] = schema
-	}
-	schema := object{"type": "object", "properties": properties}
-	if len(required) > 0 {
-		schema["required"] = required
-	}
-	return schema
+	return o
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -26,11 +27,17 @@ type parameter struct{ name, doc string }
 
 type handler struct {
 	returns reflect.Type
-	handle  func(*server, *call) (any, error)
+	handle  func(*server, *call) (json.RawMessage, error)
 }
 
 func by[T any](handle func(*server, *call) (T, error)) handler {
-	return handler{reflect.TypeFor[T](), func(s *server, c *call) (any, error) { return handle(s, c) }}
+	return handler{reflect.TypeFor[T](), func(s *server, c *call) (json.RawMessage, error) {
+		answer, err := handle(s, c)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(answer)
+	}}
 }
 
 func (r route) statuses() []int {
@@ -88,7 +95,7 @@ func (m methods) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 	allowed := strings.Join(slices.Sorted(maps.Keys(m)), ", ")
 	w.Header().Set("Allow", allowed)
-	write(w, request, http.StatusMethodNotAllowed, problem(http.StatusMethodNotAllowed, "this route takes %s", allowed))
+	writeProblem(w, request, problem(http.StatusMethodNotAllowed, "this route takes %s", allowed))
 }
 
 func (s *server) handler() http.Handler {
@@ -105,7 +112,8 @@ func (s *server) handler() http.Handler {
 	add(http.MethodGet, "/healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	add(http.MethodGet, "/readyz", s.serveReadiness)
 	add(http.MethodGet, openAPIPath, func(w http.ResponseWriter, request *http.Request) {
-		write(w, request, http.StatusOK, openAPI())
+		document, _ := json.Marshal(openAPI()) // text and switches always encode
+		write(w, request, http.StatusOK, document)
 	})
 	for path, open := range map[string]http.Handler{"/metrics": s.Metrics, "/{$}": s.Dashboard, "/assets/": s.Dashboard} {
 		if open != nil {
@@ -118,14 +126,14 @@ func (s *server) handler() http.Handler {
 		mux.Handle(path, methods)
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, request *http.Request) {
-		write(w, request, http.StatusNotFound, problem(http.StatusNotFound, "there is no route %s; %s lists them", quote(request.URL.Path), openAPIPath))
+		writeProblem(w, request, problem(http.StatusNotFound, "there is no route %s; %s lists them", quote(request.URL.Path), openAPIPath))
 	})
 	return mux
 }
 
 func (s *server) serveReadiness(w http.ResponseWriter, request *http.Request) {
 	if waiting := s.Board.Daemon().NotReady; waiting != "" {
-		write(w, request, http.StatusServiceUnavailable, problem(http.StatusServiceUnavailable, "%s", waiting))
+		writeProblem(w, request, problem(http.StatusServiceUnavailable, "%s", waiting))
 		return
 	}
 	fmt.Fprintln(w, "ok")

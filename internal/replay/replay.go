@@ -92,7 +92,8 @@ func (b Backtest) Run(ctx context.Context) (Result, error) {
 		StepSeconds: b.Options.Step.Seconds(), LeadSeconds: b.Options.Lead.Seconds(), PerNode: b.PerNode, Quantile: b.Options.Quantile,
 		zone: b.Options.Location,
 	}
-	warmUp := min(longestWarmUp, result.Until.Sub(result.From)/2)
+	half := (result.Until.Sub(result.From) + b.Options.Step) / 2
+	warmUp := min(longestWarmUp, half.Truncate(b.Options.Step))
 	if b.WarmUp != nil {
 		warmUp = *b.WarmUp
 	}

@@ -104,6 +104,14 @@ func TestTheReportStandsAloneAndKeepsTextAsText(t *testing.T) {
 	}
 }
 
+func TestAShortSeriesWarmsUpOnHalfOfItsSamples(t *testing.T) {
+	test := hours(1, 2, 3, 4, 5, 6, 7, 8)
+	test.WarmUp = nil
+	result, err := test.Run(t.Context())
+	require.NoError(t, err)
+	assert.Contains(t, result.Summary()[1], "the first 4h is not scored")
+}
+
 func TestARunWithNothingToScoreOrNoTimeLeftFails(t *testing.T) {
 	_, err := hours(1, -1, 2).Run(t.Context())
 	assert.ErrorContains(t, err, "nothing can be scored")

@@ -73,7 +73,7 @@ func newRenderCommand() *cobra.Command {
 		seen := map[string]bool{}
 		for _, pool := range pools {
 			step := scheduler.Plan(pool.Policy, scheduler.Interval{Start: at.in(pool)}, calendars)[0]
-			objects := provisioner.Render(provisioner.Owner{Instance: install.instance}, pool.Spec, step.Count)
+			objects := provisioner.Render(provisioner.Owner{Instance: install.instance, Home: install.namespace}, pool.Spec, step.Count)
 			for _, class := range objects.PriorityClasses {
 				if !seen[class.Name] {
 					classes, seen[class.Name] = append(classes, class), true

@@ -25,6 +25,7 @@ func TestRenderPrintsTheCountOfTheGivenTime(t *testing.T) {
 		require.NoError(t, yaml.UnmarshalStrict([]byte(documents[2]), &deployment))
 		assert.Equal(t, "warm/c3pp-web", deployment.Namespace+"/"+deployment.Name)
 		assert.Equal(t, "blue", deployment.Labels["forewarm.io/instance"])
+		assert.Equal(t, "warm", deployment.Annotations["forewarm.io/home"])
 		assert.Equal(t, want, *deployment.Spec.Replicas, at)
 	}
 }

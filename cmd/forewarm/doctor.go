@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 	"time"
 
@@ -29,7 +30,7 @@ func newDoctorCommand() *cobra.Command {
 	kubeconfig := cmd.Flags().String("kubeconfig", "", "the kubeconfig `file` (default: $KUBECONFIG, ~/.kube/config, or the pod's own account)")
 	only := cmd.Flags().String("pool", "", "check only this `pool`")
 	account := cmd.Flags().String("service-account", "", "check the rights of the daemon's account, `namespace/name`, and not your own")
-	timeout := addLengthFlag(cmd, "timeout", "the longest that all checks may take (default: 5m)")
+	timeout := addLengthFlag(cmd, "timeout", "the longest that all checks may take; 0 is for ever (default: 5m)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		options := doctor.Options{Instance: install.instance}
 		namespace, name, _ := strings.Cut(*account, "/")
@@ -52,7 +53,7 @@ func newDoctorCommand() *cobra.Command {
 		options.Client, options.Dynamic, options.Namespace = found.client, found.dynamic, found.namespace
 		options.Pools, options.Calendars = pools, file.Calendars
 
-		patience := timeout.or(5 * time.Minute)
+		patience := cmp.Or(timeout.or(5*time.Minute), math.MaxInt64)
 		ctx, cancel := context.WithTimeoutCause(cmd.Context(), patience, fmt.Errorf("the checks took longer than --timeout %s", patience))
 		defer cancel()
 		findings, err := doctor.Run(ctx, options, time.Now())

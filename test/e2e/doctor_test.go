@@ -27,7 +27,7 @@ pools: [{<<: *pool, name: cold}, {<<: *pool, name: private, imagePullSecrets: [r
 		status int
 		want   string
 	}{
-		{[]string{"--pool", "cold"}, 0, `(?s)^warning: pool cold: no node matches .*\[nodes\]\n    fix: .*\nChecked 1 pool: 0 errors, 1 warning\.\n.*forewarm status`},
+		{[]string{"--pool", "cold", "--timeout", "0"}, 0, `(?s)^warning: pool cold: no node matches .*\[nodes\]\n    fix: .*\nChecked 1 pool: 0 errors, 1 warning\.\n.*forewarm status`},
 		{nil, 1, "error: pool private: pull secret registry does not exist in namespace " + namespace},
 		{[]string{"--output", "json"}, 1, `"severity": "error",\s+"check": "pull-secret",\s+"pool": "private"`},
 		{[]string{"--service-account", namespace + "/default"}, 1, "error: installation: across the cluster, ServiceAccount " + namespace + "/default may not"},

@@ -25,6 +25,7 @@ func openBrowser(t *testing.T, url string) *browser {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(testcluster.Program(t, "chromium")), chromedp.WindowSize(1400, 1600), chromedp.DisableGPU,
+		chromedp.WSURLReadTimeout(testcluster.Patience),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		// Chromium's sandbox does not start as root.
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),

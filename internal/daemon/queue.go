@@ -29,9 +29,8 @@ func (d *Daemon) work() {
 	}
 }
 
-// Refresh returns once a pass that started after the call has published the pool. A write that has been failing is tried at once.
+// Refresh returns once a pass that started after the call has published the pool.
 func (d *Daemon) Refresh(ctx context.Context, pool string) error {
-	d.writer.hurry(pool)
 	select {
 	case <-d.nextPass(pool):
 		return nil
@@ -39,6 +38,9 @@ func (d *Daemon) Refresh(ctx context.Context, pool string) error {
 		return fmt.Errorf("wait for a pass of pool %s: %w", pool, ctx.Err())
 	}
 }
+
+// Retry tries a pool's failing write at once, whatever its back-off.
+func (d *Daemon) Retry(pool string) { d.writer.hurry(pool) }
 
 func (d *Daemon) nextPass(pool string) <-chan struct{} {
 	done := make(chan struct{})

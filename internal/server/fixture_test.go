@@ -102,7 +102,7 @@ func (f fixture) replica(adjust ...func(*setup)) *fixture {
 		adjust(&s)
 	}
 	f.daemon = daemon.New(s.daemon)
-	s.server.Board, s.server.Store = f.daemon.Board, f.daemon.Store
+	s.server.Board, s.server.Store, s.server.Retry = f.daemon.Board, f.daemon.Store, f.daemon.Retry
 	if s.server.Refresh == nil {
 		s.server.Refresh = f.daemon.Refresh
 	}

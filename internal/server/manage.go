@@ -148,6 +148,7 @@ func (s *server) reconcile(c *call) (api.Outcome, error) {
 			return api.Outcome{}, err
 		}
 	}
+	s.Retry(c.pool)
 	if err := s.catchUp(c); err != nil {
 		return api.Outcome{}, err
 	}

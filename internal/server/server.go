@@ -31,6 +31,8 @@ type Options struct {
 	Store *store.Store
 	// Refresh runs a pass for a pool on this replica, and returns once its snapshot is published or removed.
 	Refresh func(ctx context.Context, pool string) error
+	// Retry cuts short the back-off of a pool's failing write.
+	Retry func(pool string)
 	// Client reviews Kubernetes tokens. It is nil when there is no cluster.
 	Client kubernetes.Interface
 	// Metrics and Dashboard need no token. Either may be nil.

@@ -104,6 +104,13 @@ func TestDashboard(t *testing.T) {
 			b.sees("#cache", state)
 		}
 	})
+	step("the form shows why a hold will have no effect", func(b *browser) {
+		s.Write(strings.Replace(dashboardConfig, "degradedAfter: 1s", "degradedAfter: 1s\n    workload: {kind: Deployment, name: gone}", 1))
+		b.sees("#conditions", "Workload missing")
+		b.fill("[name=count]", "1")
+		b.press("form.hold [type=submit]")
+		b.sees("#holds .answer", "Added.", "is frozen, so its count cannot rise")
+	})
 	step("both pages fit a phone", func(b *browser) {
 		b.do(chromedp.EmulateViewport(360, 740))
 		b.expect("document.documentElement.scrollWidth <= innerWidth", "true")

@@ -24,7 +24,8 @@ export function holdsCard() {
     app.draw();
     try {
       const hold = await call('POST', poolPath(pool.name, 'holds'), { id, ...requestOf(new FormData(form)) });
-      answer = hold.cap ? notice('warn', 'Added.', capital(hold.message)) : notice('good', null, `Added ${hold.id}.`);
+      const caveats = [hold.cap && hold.message, ...(hold.warnings ?? [])].filter(Boolean);
+      answer = caveats.length > 0 ? notice('warn', 'Added.', caveats.map(capital).join('\n')) : notice('good', null, `Added ${hold.id}.`);
       id = newID();
       form.reset();
     } catch (failure) {

@@ -91,6 +91,9 @@ func TestBadValuesAreRefusedWithTheCause(t *testing.T) {
 		"a floor outside its rights": {
 			`{workloadNamespaces: [a], config: {pools: [{name: web, podSelector: app=web, podNamespaces: [a, b]}]}}`, `reads from namespace "b"`,
 		},
+		"the same, with commas": {
+			`{workloadNamespaces: [a], config: {pools: [{name: web, podSelector: app=web, podNamespaces: "a, b"}]}}`, `reads from namespace "b"`,
+		},
 		"a workload outside its rights": {`config: {pools: [{name: web, workload: {namespace: shop}}]}`, `reads from namespace "shop"`},
 		"a buffer with no rights":       {`config: {pools: [{name: web, backend: capacityBuffer}]}`, "set the value capacityBuffers"},
 	} {

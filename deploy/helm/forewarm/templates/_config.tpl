@@ -20,7 +20,7 @@
     {{- if and (eq (toString $pool.backend) "capacityBuffer") (not $.Values.capacityBuffers) -}}
       {{- fail (printf "pool %v uses a CapacityBuffer: set the value capacityBuffers to true" $pool.name) -}}
     {{- end -}}
-    {{- $reads := compact (toStrings (ternary $pool.podNamespaces (list ($pool.podNamespaces | default "")) (kindIs "slice" $pool.podNamespaces))) -}}
+    {{- $reads := $pool.podNamespaces | default list | join "," | nospace | splitList "," | compact -}}
     {{- if kindIs "map" $pool.workload -}}
       {{- $reads = append $reads ($pool.workload.namespace | default $home | toString) -}}
     {{- end -}}

@@ -161,7 +161,7 @@ rules:
     verbs: [list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [events]
-    verbs: [list, watch, create, patch]
+    verbs: [list, watch, create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

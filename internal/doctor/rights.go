@@ -64,7 +64,7 @@ var poolRules = []rule{
 	{"apps", "deployments", writeVerbs, ""},
 	{"apps", "daemonsets", writeVerbs, ""},
 	{"", "pods", "list watch create patch delete", ""},
-	{"", "events", "list watch create patch", ""},
+	{"", "events", "list watch create", ""},
 }
 
 func poolGrants(pool config.Pool) []grant {

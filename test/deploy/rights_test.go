@@ -76,6 +76,7 @@ func TestTheDaemonUnderTheChartsRights(t *testing.T) {
 		{"a pool can be made, changed and removed", r.poolLifeCycle},
 		{"the API server refused the daemon nothing", r.nothingRefused},
 		{"the daemon has no rights beyond its namespaces", r.noSpareRights},
+		{"an upgrade grants what a CapacityBuffer needs, with no restart", r.bufferLifeCycle},
 		{"uninstalling removes the placeholders and keeps the stored state", r.uninstall},
 	} {
 		if !t.Run(step.name, step.run) {
@@ -216,6 +217,8 @@ func (r *release) noSpareRights(t *testing.T) {
 		{Verb: "patch", Group: "apps", Resource: "deployments", Namespace: "shop"},
 		{Verb: "create", Group: "apps", Resource: "daemonsets", Namespace: "kube-system"},
 		{Verb: "patch", Resource: "nodes"},
+		{Verb: "patch", Resource: "events", Namespace: "ops"},
+		{Verb: "create", Resource: "podtemplates", Namespace: "ops"},
 		{Verb: "delete", Group: "scheduling.k8s.io", Resource: "priorityclasses"},
 		{Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Namespace: "ops", Name: "other"},
 	} {

@@ -46,7 +46,7 @@
   verbs: [list, watch, create, patch, delete]
 - apiGroups: [""]
   resources: [events]
-  verbs: [list, watch, create, patch]
+  verbs: [list, watch, create]
 {{- if .Values.capacityBuffers }}
 - apiGroups: [""]
   resources: [podtemplates]

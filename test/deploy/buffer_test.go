@@ -1,0 +1,52 @@
+package deploy
+
+import (
+	"fmt"
+	"os/exec"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/forewarm/forewarm/internal/testcluster"
+)
+
+func (r *release) kubectl(t *testing.T, c require.TestingT, args ...string) string {
+	cmd := exec.CommandContext(t.Context(), testcluster.Program(t, "kubectl"), append(args, "--kubeconfig="+r.Kubeconfig, "--cache-dir="+r.Dir)...)
+	cmd.Env = testcluster.Environment()
+	output, err := cmd.CombinedOutput()
+	require.NoError(c, err, "%s", output)
+	return string(output)
+}
+
+func (r *release) bufferLifeCycle(t *testing.T) {
+	admin := r.caller(t, "admin")
+	ensure := func(count int, strategy string) {
+		require.NoError(t, failure(admin.Ensure(t.Context(), "buffer", fmt.Appendf(nil,
+			`{"namespace": "ci", "backend": "capacityBuffer", "hardwareProfile": {"cpu": %d}, "nodeCount": %[1]d, "provisioningStrategy": %q}`, count, strategy), "")))
+	}
+	awaitObjects := func(want string) {
+		testcluster.Eventually(t, func(c *assert.CollectT) {
+			assert.Equal(c, want, r.kubectl(t, c, "get", "capacitybuffers,podtemplates", "--namespace=ci",
+				"--output=jsonpath={range .items[*]}{.spec.replicas}{.spec.provisioningStrategy}{.template.spec.containers[0].resources.requests.cpu};{end}"))
+		})
+	}
+	r.kubectl(t, t, "create", "--validate=false", "--filename="+checkout+"/provisioner/testdata/capacitybuffers.yaml")
+	ensure(1, "first")
+	testcluster.Eventually(t, func(c *assert.CollectT) {
+		status, err := admin.Status(t.Context(), "buffer", false)
+		require.NoError(c, err)
+		assert.Contains(c, fmt.Sprint(status.Conditions), "forbidden")
+	})
+
+	_, err := testcluster.Helm(r.Kubeconfig, releaseValues+"capacityBuffers: true\n", "upgrade", "forewarm", chart, "--namespace=ops")
+	require.NoError(t, err)
+	awaitObjects("1first;1;")
+	r.awaitWarm(t, "buffer", 1)
+	ensure(2, "second")
+	awaitObjects("2second;2;")
+	require.NoError(t, failure(admin.Suspend(t.Context(), "buffer", "")))
+	awaitObjects("0second;2;")
+	require.NoError(t, failure(admin.Terminate(t.Context(), "buffer")))
+	awaitObjects("")
+}

@@ -61,10 +61,9 @@ type watcher[T item] struct {
 func newWatcher[T item, List runtime.Object](client listWatcher[List], options watchOptions[T]) *watcher[T] {
 	w := &watcher[T]{watchOptions: options, ahead: map[string]map[cache.ObjectName]*ownWrite[T]{}}
 	source := &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, list metav1.ListOptions) (runtime.Object, error) {
-			list.LabelSelector, list.FieldSelector = options.labels, options.fields
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 			// A list alone is no recovery: the watch after it may be forbidden.
-			return reconnecting(ctx, w.report, func() (List, error) { return client.List(ctx, list) })
+			return reconnecting(ctx, w.report, func() (runtime.Object, error) { return listTrimmed(ctx, client, options) })
 		},
 		WatchFuncWithContext: func(ctx context.Context, list metav1.ListOptions) (watch.Interface, error) {
 			list.LabelSelector, list.FieldSelector = options.labels, options.fields
@@ -82,10 +81,14 @@ func newWatcher[T item, List runtime.Object](client listWatcher[List], options w
 	w.informer = cache.NewSharedIndexInformer(cache.ToListWatcherWithWatchListSemantics(source, options.clientset), options.example, 0, indexers)
 	// This and the calls in run fail only on an informer that has already run.
 	_ = w.informer.SetTransform(func(object any) (any, error) {
-		if trimmed, ok := object.(T); ok {
-			return trimmed, nil
+		switch object := object.(type) {
+		case T:
+			return object, nil
+		case listed:
+			return object.item, nil
+		default:
+			return options.trim(object.(runtime.Object)), nil
 		}
-		return options.trim(object.(runtime.Object)), nil
 	})
 	return w
 }

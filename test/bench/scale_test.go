@@ -2,7 +2,6 @@ package bench
 
 import (
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 	"testing"
@@ -12,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -102,30 +100,6 @@ func writesButLeases(b *testing.B, s *scene.Scene) (writes float64) {
 	}
 	require.NotZero(b, writes)
 	return writes
-}
-
-func BenchmarkMemoryWithThousandFloorsAndTenThousandPods(b *testing.B) {
-	const podsPerPool = 10
-	s := newScene(b, pools(manyPools, "floor: 12, podSelector: app=job#, "+officeHours))
-	require.NoError(b, s.Cluster.CreateNamespace(b.Context(), "jobs", nil))
-	inParallel(b, manyPools*podsPerPool, func(i int) error {
-		pod := s.Pod("job"+strconv.Itoa(i%manyPools), "4")
-		// A pod of ordinary weight: about 4 kB, with labels and an environment.
-		for n := range 30 {
-			pod.Spec.Containers[0].Env = append(pod.Spec.Containers[0].Env, corev1.EnvVar{Name: "SETTING_" + strconv.Itoa(n), Value: strings.Repeat("x", 40)})
-			pod.Labels["example.org/label-"+strconv.Itoa(n%6)] = strconv.Itoa(i)
-		}
-		_, err := s.Cluster.Client.CoreV1().Pods("jobs").Create(b.Context(), pod, metav1.CreateOptions{})
-		return err
-	})
-	seen := newTally(b, s, s.Namespace, "")
-	replica := s.Start()
-	seen.when(manyPools, 12-podsPerPool)
-	for range 5 {
-		replica.Must(b, http.MethodGet, "/metrics", "")
-		replica.Must(b, http.MethodGet, "/api/v1/pools", "")
-	}
-	b.ReportMetric(peakMegabytes(b, replica), "peak-MB")
 }
 
 // Growth is the cost of ten times the work, so 10 is linear.

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/forewarm/forewarm/internal/testcluster"
 	"github.com/forewarm/forewarm/test/internal/scene"
 )
 
@@ -78,17 +80,27 @@ func BenchmarkTakeover(b *testing.B) {
 	}
 }
 
+// The controllers and the scheduler run here, so the time includes preemption's load and the placeholders' deletion costs.
 func BenchmarkPodsToLoweredFloor(b *testing.B) {
-	const batch = 10
-	s := newScene(b, pools(1, fmt.Sprintf("floor: %d, podSelector: app=job", batch*samples)))
+	const floor, batch = 20, 10
+	s := sceneOn(b, testcluster.Options{}, pools(1, fmt.Sprintf("floor: %d, podSelector: app=job", floor)))
+	for i := range floor {
+		s.Cluster.Node(b, testcluster.Node{Zone: fmt.Sprint("zone-", i%3), Labels: s.OwnNodes()})
+	}
 	seen := newTally(b, s, s.Namespace, "")
-	s.Start()
-	seen.when(1, batch*samples)
+	replica := s.Start()
 	var delays []time.Duration
-	for left := batch * (samples - 1); left >= 0; left -= batch {
+	for range samples {
+		seen.when(1, floor)
+		replica.WaitForWarm("p0", floor)
 		began := time.Now()
-		s.CreatePods(batch, s.Pod("job", "4"))
-		delays = append(delays, seen.when(1, left).Sub(began))
+		inParallel(b, batch, func(int) error {
+			_, err := s.Cluster.Client.CoreV1().Pods(s.Namespace).Create(b.Context(), s.Pod("job", "4"), metav1.CreateOptions{})
+			return err
+		})
+		delays = append(delays, seen.when(1, floor-batch).Sub(began))
+		s.WaitForRunning("job", batch)
+		s.DeletePods("job")
 	}
 	reportDelays(b, "batch", delays)
 }

@@ -24,8 +24,12 @@ import (
 
 // newScene has a control plane of its own, with the workload controllers off.
 func newScene(b *testing.B, config string) *scene.Scene {
+	return sceneOn(b, testcluster.Options{NoControllers: true, NoScheduler: true}, config)
+}
+
+func sceneOn(b *testing.B, options testcluster.Options, config string) *scene.Scene {
 	b.Cleanup(func() { b.ReportMetric(0, "ns/op") })
-	return scene.New(b, testcluster.New(b, testcluster.Options{NoControllers: true, NoScheduler: true}), config)
+	return scene.New(b, testcluster.New(b, options), config)
 }
 
 func window(from time.Time, length time.Duration, count int) string {

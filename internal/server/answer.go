@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -75,7 +76,7 @@ func write(w http.ResponseWriter, request *http.Request, status int, body json.R
 	if status >= http.StatusBadRequest {
 		header.Set("Content-Type", api.ProblemContentType)
 		if request.ContentLength != 0 && request.ProtoMajor == 1 {
-			header.Set("Connection", "close") // or the answer would wait for the rest of a slow body
+			hangUpAfterAnswer(w)
 		}
 	}
 	switch status {
@@ -96,6 +97,12 @@ func write(w http.ResponseWriter, request *http.Request, status int, body json.R
 	compressor.Reset(w)
 	_, _ = compressor.Write(body)
 	compressor.Close()
+}
+
+// hangUpAfterAnswer keeps an answer from waiting for the rest of a slow body. Only an exceeded MaxBytesReader makes net/http
+// pause before it closes. Without that pause, a client that is still sending may see a reset in place of the answer.
+func hangUpAfterAnswer(w http.ResponseWriter) {
+	_, _ = io.Copy(io.Discard, http.MaxBytesReader(w, io.NopCloser(strings.NewReader(" ")), 0))
 }
 
 func acceptsGzip(request *http.Request) bool {

@@ -119,7 +119,6 @@ func TestABadHoldIsRefusedAndNothingIsStored(t *testing.T) {
 		"a bad selector":         {"", `{"floor": 1, "ttl": "1h", "podSelector": "a in b"}`, 422, "not a label selector"},
 		"a floor with no pods":   {"", `{"floor": 1, "ttl": "1h"}`, 422, "add a podSelector"},
 		"two ids":                {"", with(`"id": "b"`), 422, "in the path"},
-		"a body over 1 MB":       {"", with(`"reason": "` + strings.Repeat("x", 1<<20) + `"`), 413, "over 1 MB"},
 		"a line break in the id": {web + "/holds/a%0Ab", with(`"reason": ""`), 422, `"a\nb"`},
 		"a stray parameter":      {web + "/holds/a?ttl=1h", with(`"reason": ""`), 400, `parameter "ttl"`},
 		"an unknown pool":        {"/api/v1/pools/nope/holds/a", with(`"reason": ""`), 404, "no pool nope"},

@@ -75,6 +75,23 @@ func TestAClientThatStallsOrSendsWithoutEndIsCutOff(t *testing.T) {
 	assert.Empty(t, f.stored("web"))
 }
 
+// A reset can reach a client that is still sending before it has read the answer.
+func TestARefusalOfAnUnreadBodyEndsWithNoReset(t *testing.T) {
+	t.Parallel()
+	f := start(t, twoPools)
+	for token, want := range map[string]string{tokenOf("admin"): "over 1 MB", "unknown": "the token is not known"} {
+		connection, err := net.Dial("tcp", strings.TrimPrefix(f.url, "http://"))
+		require.NoError(t, err)
+		defer connection.Close()
+		_, err = fmt.Fprintf(connection, "PUT %s/holds/a HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nAuthorization: Bearer %s\r\nContent-Length: 2000000\r\n\r\n%s",
+			web, token, strings.Repeat(" ", 16<<10))
+		require.NoError(t, err)
+		answer, err := io.ReadAll(connection)
+		require.NoError(t, err)
+		assert.Contains(t, string(answer), want)
+	}
+}
+
 // serveAlone runs a server that has no daemon, and returns its address and its result.
 func serveAlone(ctx context.Context, t *testing.T, options Options) (string, <-chan error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

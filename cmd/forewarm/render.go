@@ -63,7 +63,9 @@ func newRenderCommand() *cobra.Command {
 		} else if err != nil {
 			fmt.Fprintf(cmd.ErrOrStderr(), "warning: going on without the events of %s\n", printableLines(err.Error()))
 		}
-		if install.namespace = cmp.Or(install.namespace, file.Namespace); install.namespace == "" {
+		// A guessed home would stop a daemon elsewhere from adopting the objects.
+		owner := provisioner.Owner{Instance: install.instance, Home: cmp.Or(install.namespace, file.Namespace)}
+		if install.namespace = owner.Home; install.namespace == "" {
 			local, _ := connect("", "") // render needs no kubeconfig
 			install.namespace = cmp.Or(local.namespace, "default")
 		}
@@ -73,7 +75,7 @@ func newRenderCommand() *cobra.Command {
 		seen := map[string]bool{}
 		for _, pool := range pools {
 			step := scheduler.Plan(pool.Policy, scheduler.Interval{Start: at.in(pool)}, calendars)[0]
-			objects := provisioner.Render(provisioner.Owner{Instance: install.instance, Home: install.namespace}, pool.Spec, step.Count)
+			objects := provisioner.Render(owner, pool.Spec, step.Count)
 			for _, class := range objects.PriorityClasses {
 				if !seen[class.Name] {
 					classes, seen[class.Name] = append(classes, class), true

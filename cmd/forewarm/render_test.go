@@ -30,6 +30,12 @@ func TestRenderPrintsTheCountOfTheGivenTime(t *testing.T) {
 	}
 }
 
+func TestRenderGuessesNoHome(t *testing.T) {
+	got := forewarm(t, "render", "-c", "../../examples/weekdays.yaml")
+	assert.Contains(t, got.stdout, "namespace: default")
+	assert.NotContains(t, got.stdout, "forewarm.io/home")
+}
+
 func TestRenderListsEachObjectOnceAndExplainsWhatItLeavesOut(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "forewarm.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(`namespace: warm

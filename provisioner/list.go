@@ -21,18 +21,19 @@ func (l listed) DeepCopyObject() runtime.Object   { return l }
 func (l listed) GetObjectMeta() metav1.Object     { return l.item }
 
 // listTrimmed holds a page or two whole at a time. Left to itself, an informer trims nothing until it has a cluster's every pod.
-func listTrimmed[T item, List runtime.Object](ctx context.Context, client listWatcher[List], options watchOptions[T]) (runtime.Object, error) {
+// It names no resource version, since the API server may then answer from its cache in one piece.
+func (o watchOptions[T]) listTrimmed(ctx context.Context, fetch pager.ListPageFunc) (runtime.Object, error) {
 	all := &internalversion.List{}
 	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, next metav1.ListOptions) (runtime.Object, error) {
-		page, err := client.List(ctx, next)
+		page, err := fetch(ctx, next)
 		if err == nil {
 			all.ResourceVersion, err = meta.NewAccessor().ResourceVersion(page)
 		}
 		return page, err
 	}}
-	wanted := metav1.ListOptions{LabelSelector: options.labels, FieldSelector: options.fields}
+	wanted := metav1.ListOptions{LabelSelector: o.labels, FieldSelector: o.fields}
 	err := pages.EachListItemWithAlloc(ctx, wanted, func(object runtime.Object) error {
-		all.Items = append(all.Items, listed{options.trim(object)})
+		all.Items = append(all.Items, listed{o.trim(object)})
 		return nil
 	})
 	return all, err

@@ -1,6 +1,7 @@
 package provisioner
 
 import (
+	"context"
 	"fmt"
 	"testing"
 
@@ -32,11 +33,16 @@ func TestAListOfSeveralPagesIsWholeAndKeepsToItsSelector(t *testing.T) {
 	require.NoError(t, creators.Wait())
 	require.Greater(t, len(wanted), pageSize)
 
-	answer, err := listTrimmed(t.Context(), configMaps, watchOptions[*class]{
-		labels: "wanted=true", trim: func(live runtime.Object) *class { return &class{identity(live.(manifest))} },
+	options := watchOptions[*class]{labels: "wanted=true", trim: func(live runtime.Object) *class { return &class{identity(live.(manifest))} }}
+	var pages []int
+	answer, err := options.listTrimmed(t.Context(), func(ctx context.Context, next metav1.ListOptions) (runtime.Object, error) {
+		page, err := configMaps.List(ctx, next)
+		pages = append(pages, len(page.Items))
+		return page, err
 	})
 
 	require.NoError(t, err)
+	assert.Equal(t, []int{pageSize, len(wanted) - pageSize}, pages)
 	list := answer.(*internalversion.List)
 	var names []string
 	for _, object := range list.Items {

@@ -62,8 +62,10 @@ func newWatcher[T item, List runtime.Object](client listWatcher[List], options w
 	w := &watcher[T]{watchOptions: options, ahead: map[string]map[cache.ObjectName]*ownWrite[T]{}}
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-			// A list alone is no recovery: the watch after it may be forbidden.
-			return reconnecting(ctx, w.report, func() (runtime.Object, error) { return listTrimmed(ctx, client, options) })
+			return options.listTrimmed(ctx, func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
+				// A list alone is no recovery: the watch after it may be forbidden.
+				return reconnecting(ctx, w.report, func() (List, error) { return client.List(ctx, page) })
+			})
 		},
 		WatchFuncWithContext: func(ctx context.Context, list metav1.ListOptions) (watch.Interface, error) {
 			list.LabelSelector, list.FieldSelector = options.labels, options.fields

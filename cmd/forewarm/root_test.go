@@ -1,11 +1,23 @@
 package main
 
 import (
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 )
+
+// Commands read flags from the environment, and the user's own could lead them to a real cluster or daemon.
+func TestMain(m *testing.M) {
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, environmentPrefix) && name != "FOREWARM_TOOLS" {
+			_ = os.Unsetenv(name) // it fails only on a name that could not have been set
+		}
+	}
+	_ = os.Setenv("KUBECONFIG", os.DevNull)
+	m.Run()
+}
 
 type result struct {
 	status         int

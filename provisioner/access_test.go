@@ -40,7 +40,7 @@ func TestTheDocumentedRightsSuffice(t *testing.T) {
 		f.warm(1)
 	}
 	f.eventually(func(c *assert.CollectT) { assert.True(c, f.Synced(), "a forbidden namespace holds up no other") })
-	require.NoError(t, f.Delete(t.Context(), "web"))
+	f.eventually(func(c *assert.CollectT) { assert.NoError(c, f.Delete(t.Context(), "web")) })
 
 	f.target.Spec.Namespace = "unlisted"
 	assert.False(t, f.untilCondition(ConditionNamespaceNotWatched, "NotListed", "namespace unlisted is not among").Known)

@@ -58,6 +58,9 @@ func TestBuffers(t *testing.T) {
 	t.Parallel()
 	upstream, err := filepath.Glob(filepath.Join(cmp.Or(os.Getenv("FOREWARM_TEST_CRDS"), "../../shared/crds"), "capacitybuffers.*.yaml"))
 	require.NoError(t, err)
+	if os.Getenv("FOREWARM_TEST_CRDS") != "" {
+		require.NotEmpty(t, upstream, "FOREWARM_TEST_CRDS has no capacitybuffers.*.yaml")
+	}
 	run := func(name string, test func(*testing.T, *fixture)) {
 		t.Run(name, func(t *testing.T) {
 			f := fixtureOn(t, cluster)

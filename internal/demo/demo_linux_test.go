@@ -118,6 +118,7 @@ func TestOnlyTheColdPoolWaitsForNodes(t *testing.T) {
 
 func TestThePrintedCommandsWorkAndCtrlCStopsEverything(t *testing.T) {
 	d := startDemo(t, "-boot-time=1s", "-first-spike=3m")
+	d.awaitOutput(t, "Forewarm is running")
 	d.awaitOutput(t, "Press Ctrl-C")
 	require.Subset(t, d.processes(t), []string{"etcd", "kube-apiserver", "prometheus", "forewarm"})
 

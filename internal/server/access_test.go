@@ -91,6 +91,7 @@ func TestTokenFilesRotateWithNoRestart(t *testing.T) {
 	f.write("viewer", "\n")
 	require.NoError(t, os.Remove(filepath.Join(f.dir, "admin")))
 	waitFor("the-next-one", http.StatusUnauthorized)
+	waitFor(tokenOf("viewer"), http.StatusUnauthorized)
 	waitFor(" ", http.StatusUnauthorized)
 	assert.Equal(t, 2, strings.Count(f.log.String(), "a token is refused"), "once for each file")
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -219,6 +220,17 @@ func TestAFollowerPassesReconcileOnToTheLeader(t *testing.T) {
 
 	assert.Equal(t, http.StatusAccepted, leader.replica().admin(http.MethodPost, web+"/reconcile", "").status)
 	testcluster.Eventually(t, func(c *assert.CollectT) { assert.NotZero(c, leader.daemon.Board.Pool("web").Record.ReconcileAt) })
+}
+
+func TestReconcileRetriesAFailingWriteAndAFreshReadDoesNot(t *testing.T) {
+	t.Parallel()
+	var retries atomic.Int32
+	f := start(t, twoPools, func(s *setup) { s.server.Retry = func(string) { retries.Add(1) } })
+	testcluster.Eventually(t, func(c *assert.CollectT) { assert.True(c, f.daemon.Board.Daemon().Leading) })
+	assert.Equal(t, http.StatusOK, f.admin(http.MethodGet, web+"/status?fresh=true", "").status)
+	assert.Zero(t, retries.Load())
+	assert.Equal(t, http.StatusOK, f.admin(http.MethodPost, web+"/reconcile", "").status)
+	assert.EqualValues(t, 1, retries.Load())
 }
 
 func TestStatusHidesTheQueryOfAnOverriddenURL(t *testing.T) {

@@ -102,13 +102,21 @@ func (f fixture) replica(adjust ...func(*setup)) *fixture {
 		adjust(&s)
 	}
 	f.daemon = daemon.New(s.daemon)
-	s.server.Board, s.server.Store, s.server.Retry = f.daemon.Board, f.daemon.Store, f.daemon.Retry
+	s.server.Board, s.server.Store = f.daemon.Board, f.daemon.Store
+	if s.server.Retry == nil {
+		s.server.Retry = f.daemon.Retry
+	}
 	if s.server.Refresh == nil {
 		s.server.Refresh = f.daemon.Refresh
 	}
 
 	var running sync.WaitGroup
-	running.Go(func() { _ = f.daemon.Run(t.Context()) }) // it may lose its Lease on a busy machine, which these tests do not mind
+	running.Go(func() {
+		// Some tests take the cluster away, and with it the Lease. In any other, this explains the failures that follow.
+		if err := f.daemon.Run(t.Context()); err != nil {
+			t.Logf("the daemon ended: %v", err)
+		}
+	})
 	running.Go(func() { assert.NoError(t, Run(t.Context(), listener, s.server)) })
 	t.Cleanup(running.Wait)
 	testcluster.Eventually(t, func(c *assert.CollectT) { assert.Empty(c, f.daemon.Board.Daemon().NotReady) })

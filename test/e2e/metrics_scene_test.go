@@ -94,10 +94,11 @@ func (s monitoredScene) startAt(t *testing.T, address string) *scene.Replica {
 	return &scene.Replica{Daemon: testcluster.Forewarm(t, options), T: t}
 }
 
+// dailyDemand counts its days back from now, so that a test sees the same figures at any hour.
 func dailyDemand(now time.Time) testcluster.Series {
 	series := testcluster.Series{Name: "demand"}
 	for at := now.Add(-72 * time.Hour); at.Before(now); at = at.Add(5 * time.Minute) {
-		series.Samples = append(series.Samples, testcluster.Sample{Time: at, Value: 100 + 50*math.Sin(2*math.Pi*float64(at.Unix())/86400)})
+		series.Samples = append(series.Samples, testcluster.Sample{Time: at, Value: 100 - 37.5*math.Cos(2*math.Pi*now.Sub(at).Hours()/24)})
 	}
 	return series
 }

@@ -85,7 +85,7 @@ func TestMonitoring(t *testing.T) {
 
 	t.Run("the dashboard shows the forecast and the stale trigger", func(t *testing.T) {
 		b := openBrowser(t, s.leader.URL+"/#/pools/healthy")
-		b.expect(`/Demand \d+ Bound \d+/.test(document.getElementById('chart').innerText.replace(/\s+/g, ' '))`, "true")
+		b.expect(`/Demand 62\.[56] Bound \d/.test(document.getElementById('chart').innerText.replace(/\s+/g, ' '))`, "true")
 		b.expect(`document.querySelector('.bound.ahead .stroke').getTotalLength() > 40`, "true")
 		b.sees("[role=alert]", "The configuration file was refused.", "misspelt")
 		b.press(".back")

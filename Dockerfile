@@ -7,7 +7,7 @@ COPY . .
 ARG TARGETARCH
 ARG VERSION=dev
 RUN --mount=type=cache,target=/root/.cache/go-build \
-    go run ./internal/image/build -arch=$TARGETARCH -version=$VERSION -files=/out
+    go run ./internal/dev/image/build -arch=$TARGETARCH -version=$VERSION -files=/out
 
 FROM scratch
 COPY --from=build /out /

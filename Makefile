@@ -6,7 +6,7 @@ export GOLANGCI_LINT_CACHE := $(FOREWARM_TOOLS)/lint-cache$(CURDIR)
 CONTROL_PLANE := etcd kube-apiserver kube-controller-manager kube-scheduler kubectl
 NODE := kubelet containerd containerd-shim-runc-v2 runc docker-registry bridge host-local loopback ip
 TOOLS ?= $(CONTROL_PLANE) prometheus promtool alertmanager helm kustomize chromium curl
-INSTALL := go run ./internal/tools/install
+INSTALL := go run ./internal/dev/tools/install
 
 PACKAGES ?= ./...
 # Most packages start a control plane of their own, and more than two at once starve a small machine.
@@ -29,11 +29,11 @@ build: ## Build the commands into bin/
 demo: ## Run Forewarm on a throw-away control plane, until Ctrl-C or for DEMO_FOR (such as 1m)
 	@$(INSTALL) $(CONTROL_PLANE) prometheus
 	@echo "Building the demo. The first build takes a few minutes."
-	@go build -o bin/test/demo ./internal/demo
+	@go build -o bin/test/demo ./internal/dev/demo
 	@exec bin/test/demo $(if $(DEMO_FOR),-for=$(DEMO_FOR))
 
 image: ## Build the image for each ARCH into dist/, or push it with IMAGE=registry/name:tag PUSH=true
-	go run ./internal/image/build -arch='$(ARCH)' -version='$(VERSION)' -image='$(IMAGE)' $(if $(PUSH),-push=$(PUSH))
+	go run ./internal/dev/image/build -arch='$(ARCH)' -version='$(VERSION)' -image='$(IMAGE)' $(if $(PUSH),-push=$(PUSH))
 
 manifests: ## Regenerate deploy/manifests from the chart
 	@$(INSTALL) helm

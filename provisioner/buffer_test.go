@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
 
-	"github.com/forewarm/forewarm/internal/testcluster"
+	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
 
 const ownCRD = "testdata/capacitybuffers.yaml"

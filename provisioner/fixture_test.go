@@ -24,7 +24,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 
-	"github.com/forewarm/forewarm/internal/testcluster"
+	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
 
 var cluster *testcluster.Cluster

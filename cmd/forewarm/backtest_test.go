@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/forewarm/forewarm/internal/dev/testcluster"
 	"github.com/forewarm/forewarm/internal/replay"
-	"github.com/forewarm/forewarm/internal/testcluster"
 )
 
 func backtestFile(t *testing.T, name, text string) string {

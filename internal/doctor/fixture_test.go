@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/testcluster"
+	"github.com/forewarm/forewarm/internal/dev/testcluster"
 	"github.com/forewarm/forewarm/provisioner"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/forewarm/forewarm/internal/tools"
+	"github.com/forewarm/forewarm/internal/dev/tools"
 )
 
 const rulesFile = "../../deploy/helm/forewarm/files/alerts.yaml"

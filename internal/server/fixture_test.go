@@ -24,8 +24,8 @@ import (
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/api"
 	"github.com/forewarm/forewarm/internal/daemon"
+	"github.com/forewarm/forewarm/internal/dev/testcluster"
 	"github.com/forewarm/forewarm/internal/store"
-	"github.com/forewarm/forewarm/internal/testcluster"
 )
 
 var cluster *testcluster.Cluster

@@ -21,8 +21,8 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/dev/testcluster"
 	"github.com/forewarm/forewarm/internal/snapshot"
-	"github.com/forewarm/forewarm/internal/testcluster"
 )
 
 func TestOnlyAStartingDaemonIsUnready(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/forewarm/forewarm/internal/testcluster"
+	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
 
 // BenchmarkHundredForecasts loads 100 queries of 28 days, and then passes a minute at a time. Prometheus's own work is not counted.

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/testcluster"
+	"github.com/forewarm/forewarm/internal/dev/testcluster"
 	"github.com/forewarm/forewarm/scheduler"
 )
 

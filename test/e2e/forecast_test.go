@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/dev/testcluster"
 	"github.com/forewarm/forewarm/internal/snapshot"
-	"github.com/forewarm/forewarm/internal/testcluster"
 	"github.com/forewarm/forewarm/scheduler"
 	"github.com/forewarm/forewarm/test/internal/scene"
 )

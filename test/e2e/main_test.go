@@ -4,7 +4,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/forewarm/forewarm/internal/testcluster"
+	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
 
 var cluster *testcluster.Cluster

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/forewarm/forewarm/internal/testcluster"
+	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
 
 // A fault returns once what it broke is mended.

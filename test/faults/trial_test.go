@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/forewarm/forewarm/internal/api"
-	"github.com/forewarm/forewarm/internal/testcluster"
+	"github.com/forewarm/forewarm/internal/dev/testcluster"
 	"github.com/forewarm/forewarm/test/internal/scene"
 )
 

@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/forewarm/forewarm/internal/api"
-	"github.com/forewarm/forewarm/internal/testcluster"
+	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/forewarm/forewarm/internal/tools"
+	"github.com/forewarm/forewarm/internal/dev/tools"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/forewarm/forewarm/internal/image"
+	"github.com/forewarm/forewarm/internal/dev/image"
 )
 
 const (
@@ -48,7 +48,7 @@ func buildAndEnter() error {
 		return err
 	}
 	defer os.RemoveAll(built)
-	build := exec.Command("go", "run", "-C", checkout, "./internal/image/build", "-arch="+runtime.GOARCH, "-version="+builtVersion, "-dist="+built)
+	build := exec.Command("go", "run", "-C", checkout, "./internal/dev/image/build", "-arch="+runtime.GOARCH, "-version="+builtVersion, "-dist="+built)
 	build.Stdout, build.Stderr = os.Stdout, os.Stderr
 	if err := build.Run(); err != nil {
 		return fmt.Errorf("build the image: %w", err)

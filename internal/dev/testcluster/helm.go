@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/forewarm/forewarm/internal/tools"
+	"github.com/forewarm/forewarm/internal/dev/tools"
 )
 
 // Helm runs helm in the checkout, away from the user's own settings, and returns what it printed.

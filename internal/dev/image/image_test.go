@@ -94,7 +94,7 @@ func TestTheImageHoldsRootCertificates(t *testing.T) {
 }
 
 func TestTheDockerfileEndsInTheSameImage(t *testing.T) {
-	dockerfile, err := os.ReadFile("../../Dockerfile")
+	dockerfile, err := os.ReadFile("../../../Dockerfile")
 	require.NoError(t, err)
 	entrypoint, err := json.Marshal(settings.Entrypoint)
 	require.NoError(t, err)

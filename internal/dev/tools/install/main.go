@@ -7,7 +7,7 @@ import (
 	"os"
 	"os/signal"
 
-	"github.com/forewarm/forewarm/internal/tools"
+	"github.com/forewarm/forewarm/internal/dev/tools"
 )
 
 func main() {

@@ -68,7 +68,7 @@ func packageOf(program string) (pkg, error) {
 			return p, nil
 		}
 	}
-	return pkg{}, fmt.Errorf("unknown program %q: add it to internal/tools/catalog.go", program)
+	return pkg{}, fmt.Errorf("unknown program %q: add it to internal/dev/tools/catalog.go", program)
 }
 
 // home holds the version in its name, so changing a pin installs afresh.

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/forewarm/forewarm/internal/tools"
+	"github.com/forewarm/forewarm/internal/dev/tools"
 )
 
 // Binary builds the forewarm command, once in a process, and returns its path. Under the race detector it has one too.

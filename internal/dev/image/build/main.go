@@ -16,7 +16,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
-	"github.com/forewarm/forewarm/internal/image"
+	"github.com/forewarm/forewarm/internal/dev/image"
 )
 
 var (

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/forewarm/forewarm/internal/tools"
+	"github.com/forewarm/forewarm/internal/dev/tools"
 )
 
 const tour = `

@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/forewarm/forewarm/internal/tools"
+	"github.com/forewarm/forewarm/internal/dev/tools"
 )
 
 // Patience is how long the harness waits for anything. It is generous, because test machines are busy.

@@ -1,0 +1,179 @@
+package advice
+
+// An entry is the advice for one type of condition. With a reason, it is for that reason only.
+type entry struct {
+	condition, reason string
+	severity          Severity
+	// afterLeadTime marks a condition that is normal until it is as old as the pool's lead time.
+	afterLeadTime bool
+	// POOL in fix stands for the pool's name.
+	cause, fix string
+}
+
+var waiting = entry{
+	severity: Waiting,
+	cause:    "Placeholders are waiting for new nodes.",
+	fix:      "Nothing yet. This is a problem only if it lasts longer than the pool's lead time.",
+}
+
+var unlisted = entry{
+	severity: Error,
+	cause:    "The pool is not as it should be.",
+	fix:      "Read the condition's message, and run `forewarm doctor`.",
+}
+
+// entries is sorted by condition and reason. Each condition has an entry with no reason, which covers the reasons that have none.
+// After a change, `go test ./internal/advice -update` rewrites the runbook.
+var entries = []entry{
+	{
+		condition: "ApplyFailing", severity: Error,
+		cause: "The API server refuses a write that the pool needs. The daemon lacks a right, or a policy forbids the object.",
+		fix:   "Restore the right, or satisfy the policy that the message quotes. `forewarm doctor` lists missing rights.",
+	},
+	{
+		condition: "BackendUnavailable", severity: Error,
+		cause: "The cluster cannot serve the pool's `backend`.",
+		fix:   "Correct what the message names, or set `backend: deployment`, which works with every autoscaler.",
+	},
+	{
+		condition: "BackendUnavailable", reason: "Forbidden", severity: Error,
+		cause: "The daemon may not read the objects of the pool's `backend`.",
+		fix:   "Run `forewarm doctor`, which names the chart value that grants the right.",
+	},
+	{
+		condition: "BackendUnavailable", reason: "NoController", severity: Error,
+		cause: "The CapacityBuffer exists, but no autoscaler acts on it.",
+		fix:   "Turn capacity buffers on in the autoscaler, or use `backend: deployment`.",
+	},
+	{
+		condition: "BackendUnavailable", reason: "NotInstalled", severity: Error,
+		cause: "The cluster does not have the resource that the pool's `backend` needs.",
+		fix:   "For a CapacityBuffer, turn capacity buffers on in Karpenter 1.14 or Cluster Autoscaler 1.34.5 or later. Or use `backend: deployment`.",
+	},
+	{
+		condition: "CircuitBreakerOpen", severity: Warning,
+		cause: "Someone opened the breaker, so every node is marked ready, whether or not it has the images.",
+		fix:   "Once no cache pod is degraded, close the breaker with `forewarm breaker POOL off`.",
+	},
+	{
+		condition: "CircuitBreakerOpen", reason: "Automatic", severity: Warning,
+		cause: "Too many nodes lack the images, so the breaker opened by itself and every node is marked ready.",
+		fix:   "Fix the failing pulls. The breaker then closes by itself.",
+	},
+	{
+		condition: "ImageCacheDegraded", severity: Error,
+		cause: "The namespace refuses the image-cache pods, because of a quota or a policy.",
+		fix:   "Raise the quota or change the policy that the message quotes, or give the pool a namespace of its own.",
+	},
+	{
+		condition: "ImageCacheDegraded", reason: "ImagesMissing", severity: Error,
+		cause: "Nodes cannot pull an image. Its name or tag may be wrong, a pull secret may be missing, or the registry may be down.",
+		fix: "Fix the tag, the pull secret or the registry. If pods with the hard affinity are waiting, " +
+			"open the breaker with `forewarm breaker POOL on`, so that they start cold.",
+	},
+	{
+		condition: "Invalid", severity: Error,
+		cause: "The pool's definition is not valid, so its count cannot rise.",
+		fix:   "Correct the field that the message names. For a pool made through the API, use `forewarm ensure POOL`.",
+	},
+	{
+		condition: "Invalid", reason: "NoRequests", severity: Error,
+		cause: "The followed workload requests no resources, so a placeholder would hold nothing.",
+		fix:   "Give its containers requests, or the pool a `hardwareProfile`.",
+	},
+	{
+		condition: "LeadTimeTooShort", severity: Warning,
+		cause: "New nodes take longer to warm up than the pool allows for, so scheduled capacity comes late.",
+		fix:   "Raise `leadTime` to the value in the message.",
+	},
+	{
+		condition: "NameConflict", severity: Error,
+		cause: "An object with the pool's name belongs to someone else, and Forewarm leaves it alone.",
+		fix:   "Delete that object, or rename the pool.",
+	},
+	{
+		condition: "NamespaceNotWatched", severity: Error,
+		cause: "The daemon does not watch the pool's namespace, or has no rights there.",
+		fix:   "Give the daemon rights in the namespace, and add the namespace to `--pool-namespaces` if that flag is set.",
+	},
+	{
+		condition: "NamespaceNotWatched", reason: "Unreachable", severity: Error,
+		cause: "The API server does not answer, so the pool's pods cannot be seen.",
+		fix:   "Check the API server and any NetworkPolicy. The daemon recovers by itself.",
+	},
+	{
+		condition: "Overridden", severity: Info,
+		cause: "Fields that were set through the API hide what the pool's definition says.",
+		fix:   "Copy them into the definition if they should stay. `forewarm reset POOL` drops them.",
+	},
+	{
+		condition: "OverrideIgnored", severity: Warning,
+		cause: "What was set through the API does not fit the configuration file, so it is ignored.",
+		fix:   "Drop it with `forewarm reset POOL`, or set a valid value with `forewarm ensure POOL`.",
+	},
+	{
+		condition: "RecordUnreadable", severity: Error,
+		cause: "The ConfigMap with the pool's holds and overrides is damaged, or a newer version wrote it.",
+		fix:   "Return to the version that wrote it. Deleting the ConfigMap also works, and loses the pool's holds and overrides.",
+	},
+	{
+		condition: "Removed", severity: Warning,
+		cause: "The pool has left the configuration file. Its objects are deleted after `pruneAfter`.",
+		fix:   "If that was a mistake, put the pool back in the file. Otherwise wait.",
+	},
+	{
+		condition: "Short", severity: Error,
+		cause: "The pool has fewer warm placeholders than it wants.",
+		fix:   "Read the condition's message, and run `forewarm doctor`.",
+	},
+	{
+		condition: "Short", reason: "Admission", severity: Error,
+		cause: "A rule in the namespace, such as a LimitRange or an admission policy, refuses the placeholders.",
+		fix:   "Change the pool or the rule that is named, or give the pool a namespace of its own.",
+	},
+	{
+		condition: "Short", reason: "NodeUnavailable", severity: Error,
+		cause: "A placeholder is on a node that is not ready, is cordoned or is being removed.",
+		fix:   "Bring the node back, or drain it so that the placeholder moves.",
+	},
+	{
+		condition: "Short", reason: "NotStarting", severity: Error,
+		cause: "Placeholders have nodes but do not run. Usually the nodes cannot pull the pause image.",
+		fix:   "Read the pods' Events with `kubectl describe pod`, and fix the pull or the error that they name.",
+	},
+	{
+		condition: "Short", reason: "Quota", severity: Error,
+		cause: "A ResourceQuota has no room for more placeholders.",
+		fix:   "Raise the quota, or give the pool a namespace of its own.",
+	},
+	{
+		condition: "Short", reason: "Unschedulable", severity: Error, afterLeadTime: true,
+		cause: "No node has room for a placeholder, and none came within the lead time. The node group may be at its maximum, or the cloud out of quota or capacity.",
+		fix:   "Check the node group's maximum, the cloud's quota and the autoscaler's log. `forewarm doctor` finds a size, selector or taint that no node can meet.",
+	},
+	{
+		condition: "SourceFailing", severity: Warning,
+		cause: "A forecast's or trigger's query or URL has no usable answer. Its last good value counts until `staleAfter`.",
+		fix:   "Try the query or URL yourself, until it gives one number. An empty result is no answer, so add `or vector(0)` where empty means zero.",
+	},
+	{
+		condition: "SourceFailing", reason: "Calendar", severity: Warning,
+		cause: "A calendar does not load, or has events that cannot be read.",
+		fix:   "Correct the document or its address.",
+	},
+	{
+		condition: "SourceFailing", reason: "Pods", severity: Warning,
+		cause: "The pool's real pods cannot be counted.",
+		fix:   "Give the pool a `podSelector` or `workload`, and let the daemon list and watch those pods.",
+	},
+	{
+		condition: "SourceStale", severity: Error,
+		cause: "A source has had no answer for its `staleAfter`, and has stopped asking for capacity.",
+		fix:   "Fix the error in the pool's `SourceFailing` condition. Meanwhile, cover the demand with `forewarm hold POOL --node-count N --ttl 2h`.",
+	},
+	{
+		condition: "WorkloadMissing", severity: Error,
+		cause: "The workload that the pool follows does not exist, or the daemon may not read it.",
+		fix:   "Correct the kind, namespace and name under `workload`, deploy the workload, or let the daemon read it.",
+	},
+}

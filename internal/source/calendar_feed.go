@@ -15,6 +15,7 @@ import (
 	promconfig "github.com/prometheus/common/config"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/ics"
 )
 
 const (
@@ -31,13 +32,13 @@ type icsFeed struct {
 	client     *http.Client
 
 	hash   [sha256.Size]byte
-	events *icsEvents
+	events *ics.Events
 }
 
-func (f *icsFeed) load(ctx context.Context, now time.Time) (*icsEvents, error) {
+func (f *icsFeed) load(ctx context.Context, now time.Time) (*ics.Events, error) {
 	events, err := f.parse(ctx)
 	if err == nil {
-		err = events.prepare(now)
+		err = events.Prepare(now)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("load %s: %w", f.origin(), err)
@@ -45,7 +46,7 @@ func (f *icsFeed) load(ctx context.Context, now time.Time) (*icsEvents, error) {
 	return events, nil
 }
 
-func (f *icsFeed) parse(ctx context.Context) (*icsEvents, error) {
+func (f *icsFeed) parse(ctx context.Context) (*ics.Events, error) {
 	data, err := f.read(ctx)
 	if err != nil {
 		return nil, err
@@ -55,7 +56,7 @@ func (f *icsFeed) parse(ctx context.Context) (*icsEvents, error) {
 		if err != nil {
 			return nil, err
 		}
-		events, err := icsParse(data, match)
+		events, err := ics.Parse(data, match)
 		if err != nil {
 			return nil, err
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/ics"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -38,7 +39,7 @@ type calendarEntry struct {
 	tried chan struct{}
 
 	// These are guarded by Calendars.mu.
-	events  *icsEvents
+	events  *ics.Events
 	problem error
 }
 
@@ -86,7 +87,7 @@ func (c *Calendars) start(name string, definition config.Calendar, old *calendar
 	ctx, stop := context.WithCancel(context.Background())
 	entry := &calendarEntry{name: name, definition: definition, stop: stop, tried: make(chan struct{})}
 	if definition.Endpoint.URL == "" && definition.Path == "" {
-		entry.events = &icsEvents{}
+		entry.events = &ics.Events{}
 		close(entry.tried)
 		return entry
 	}
@@ -131,11 +132,11 @@ func (c *Calendars) refresh(ctx context.Context, entry *calendarEntry) {
 }
 
 // record keeps the last good events through a failure, and says whether anything is new.
-func (c *Calendars) record(entry *calendarEntry, events *icsEvents, problem error) bool {
+func (c *Calendars) record(entry *calendarEntry, events *ics.Events, problem error) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if problem == nil {
-		problem = events.skipped
+		problem = events.Skipped
 	} else {
 		events = entry.events
 	}
@@ -145,7 +146,7 @@ func (c *Calendars) record(entry *calendarEntry, events *icsEvents, problem erro
 	case newProblem && problem != nil:
 		c.log.Warn("calendar has a problem", "calendar", entry.name, "error", problem, "usable", events != nil)
 	case newProblem || newEvents:
-		c.log.Info("calendar loaded", "calendar", entry.name, "events", len(events.events))
+		c.log.Info("calendar loaded", "calendar", entry.name, "events", events.Len())
 	}
 	if newEvents {
 		c.publish()
@@ -160,7 +161,7 @@ func (c *Calendars) publish() {
 		case entry.events != nil:
 			c.snapshot[name] = &calendarUnion{definition, entry.events}
 		case len(definition.Dates) > 0 || definition.Country != "":
-			c.snapshot[name] = scheduler.PartialCalendar{Calendar: &calendarUnion{definition, &icsEvents{}}}
+			c.snapshot[name] = scheduler.PartialCalendar{Calendar: &calendarUnion{definition, &ics.Events{}}}
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -23,6 +24,31 @@ import (
 )
 
 const calendarPatience = 30 * time.Second
+
+// icsDocument takes each event as lines separated by |.
+func icsDocument(events ...string) string {
+	text := "BEGIN:VCALENDAR|VERSION:2.0|"
+	for _, event := range events {
+		text += "BEGIN:VEVENT|" + event + "|END:VEVENT|"
+	}
+	return strings.ReplaceAll(text+"END:VCALENDAR|", "|", "\r\n")
+}
+
+// calendarMarch lists, in UTC, what a window in Berlin sees of March 2027. Berlin's clocks go forward on the 28th.
+func calendarMarch(t testing.TB, calendar scheduler.Calendar) []string {
+	t.Helper()
+	berlin, err := time.LoadLocation("Europe/Berlin")
+	require.NoError(t, err)
+	span := scheduler.Interval{Start: time.Date(2027, 3, 1, 0, 0, 0, 0, berlin), End: time.Date(2027, 4, 1, 0, 0, 0, 0, berlin)}
+	var found []string
+	for _, i := range calendar.Intervals(span, berlin) {
+		if i.Start.Before(span.End) && i.End.After(span.Start) {
+			found = append(found, i.Start.UTC().Format("01-02 15:04")+" "+i.End.Sub(i.Start).String())
+		}
+	}
+	slices.Sort(found)
+	return found
+}
 
 func calendarsWith(t *testing.T, definition config.Calendar, changed func()) *Calendars {
 	t.Helper()

@@ -1,4 +1,4 @@
-package source
+package ics
 
 import (
 	"bytes"
@@ -12,32 +12,32 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// icsLinesUsed spares the parser the descriptions and attendees, and keeps a fault in those from costing an event.
-var icsLinesUsed = regexp.MustCompile(`(?i)^(UID|SUMMARY|STATUS|DTSTART|DTEND|DURATION|RRULE|RDATE|EXDATE|EXRULE|RECURRENCE-ID)[;:]`)
+// linesUsed spares the parser the descriptions and attendees, and keeps a fault in those from costing an event.
+var linesUsed = regexp.MustCompile(`(?i)^(UID|SUMMARY|STATUS|DTSTART|DTEND|DURATION|RRULE|RDATE|EXDATE|EXRULE|RECURRENCE-ID)[;:]`)
 
-// icsComponent is one VEVENT as written.
-type icsComponent struct {
+// component is one VEVENT as written.
+type component struct {
 	line       int
 	properties map[string][]*ical.BaseProperty
 	fault      error
 }
 
-func (c *icsComponent) first(name string) *ical.BaseProperty {
+func (c *component) first(name string) *ical.BaseProperty {
 	if all := c.properties[name]; len(all) > 0 {
 		return all[0]
 	}
 	return nil
 }
 
-func (c *icsComponent) text(name string) string {
+func (c *component) text(name string) string {
 	if property := c.first(name); property != nil {
 		return strings.TrimSpace(property.Value)
 	}
 	return ""
 }
 
-func (c *icsComponent) add(line string) {
-	used := icsLinesUsed.FindStringSubmatch(line)
+func (c *component) add(line string) {
+	used := linesUsed.FindStringSubmatch(line)
 	if used == nil {
 		return
 	}
@@ -50,19 +50,19 @@ func (c *icsComponent) add(line string) {
 	c.properties[name] = append(c.properties[name], property)
 }
 
-// icsParse returns the events whose summary matches. It leaves out, and names, those that it cannot read.
-func icsParse(data []byte, match *regexp.Regexp) (*icsEvents, error) {
-	components, err := icsSplit(data)
+// Parse returns the events whose summary matches. It leaves out, and names, those that it cannot read.
+func Parse(data []byte, match *regexp.Regexp) (*Events, error) {
+	components, err := split(data)
 	if err != nil {
 		return nil, err
 	}
-	reader := icsReader{moved: map[string][]*icsComponent{}}
+	reader := reader{moved: map[string][]*component{}}
 	for _, component := range components {
 		if uid := component.text("UID"); uid != "" && component.first("RECURRENCE-ID") != nil {
 			reader.moved[uid] = append(reader.moved[uid], component)
 		}
 	}
-	result := &icsEvents{}
+	result := &Events{}
 	var faults []string
 	for _, component := range components {
 		if !match.MatchString(component.text("SUMMARY")) || strings.EqualFold(component.text("STATUS"), "CANCELLED") {
@@ -75,25 +75,25 @@ func icsParse(data []byte, match *regexp.Regexp) (*icsEvents, error) {
 		}
 	}
 	if len(faults) > 0 {
-		result.skipped = fmt.Errorf("left out %d of %d events: %s", len(faults), len(faults)+len(result.events), strings.Join(faults[:min(3, len(faults))], "; "))
+		result.Skipped = fmt.Errorf("left out %d of %d events: %s", len(faults), len(faults)+len(result.events), strings.Join(faults[:min(3, len(faults))], "; "))
 	}
 	// With nothing readable, what the calendar holds is unknown, not empty.
 	if len(faults) > 0 && len(result.events) == 0 {
-		return nil, result.skipped
+		return nil, result.Skipped
 	}
 	return result, nil
 }
 
-// icsSplit cuts the document into events itself, because the library's parser gives up at the first bad one.
-func icsSplit(data []byte) ([]*icsComponent, error) {
+// split cuts the document into events itself, because the library's parser gives up at the first bad one.
+func split(data []byte) ([]*component, error) {
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, fmt.Errorf("decode the text: %w", err)
 	}
-	var components []*icsComponent
-	var open *icsComponent
+	var components []*component
+	var open *component
 	began, ended, nested := false, false, 0
-	for _, line := range icsUnfold(data) {
+	for _, line := range unfold(data) {
 		switch marker := strings.ToUpper(strings.TrimSpace(line.text)); {
 		case marker == "BEGIN:VCALENDAR":
 			began, ended = true, false
@@ -102,7 +102,7 @@ func icsSplit(data []byte) ([]*icsComponent, error) {
 		case marker == "END:VCALENDAR":
 			ended = true
 		case marker == "BEGIN:VEVENT":
-			open, nested = &icsComponent{line: line.number, properties: map[string][]*ical.BaseProperty{}}, 0
+			open, nested = &component{line: line.number, properties: map[string][]*ical.BaseProperty{}}, 0
 			components = append(components, open)
 		case open == nil, marker == "END:VEVENT":
 			open = nil
@@ -120,22 +120,22 @@ func icsSplit(data []byte) ([]*icsComponent, error) {
 	return components, nil
 }
 
-type icsLine struct {
+type contentLine struct {
 	number int
 	text   string
 }
 
-// icsUnfold joins continued lines, takes any line ending, and drops blank lines.
-func icsUnfold(data []byte) []icsLine {
+// unfold joins continued lines, takes any line ending, and drops blank lines.
+func unfold(data []byte) []contentLine {
 	if !bytes.ContainsRune(data, '\n') {
 		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	}
-	var lines []icsLine
+	var lines []contentLine
 	var current []byte
 	number, start := 0, 0
 	flush := func() {
 		if len(bytes.TrimSpace(current)) > 0 {
-			lines = append(lines, icsLine{start, string(current)})
+			lines = append(lines, contentLine{start, string(current)})
 		}
 	}
 	for line := range bytes.Lines(data) {

@@ -1,4 +1,4 @@
-package source
+package ics
 
 import (
 	"errors"
@@ -13,19 +13,19 @@ import (
 	"github.com/forewarm/forewarm/scheduler"
 )
 
-var icsDuration = regexp.MustCompile(`^\+?P(?:(\d{1,3})W)?(?:(\d{1,4})D)?(?:T(?:(\d{1,5})H)?(?:(\d{1,7})M)?(?:(\d{1,8})S)?)?$`)
+var durationPattern = regexp.MustCompile(`^\+?P(?:(\d{1,3})W)?(?:(\d{1,4})D)?(?:T(?:(\d{1,5})H)?(?:(\d{1,7})M)?(?:(\d{1,8})S)?)?$`)
 
-// icsTime is a wall-clock reading, carried in UTC. With no zone, it is read in the zone of whoever asks.
-type icsTime struct {
+// wallTime is a wall-clock reading, carried in UTC. With no zone, it is read in the zone of whoever asks.
+type wallTime struct {
 	wall   time.Time
 	zone   *time.Location
 	isDate bool
 }
 
-func (t icsTime) instant() time.Time { return scheduler.WallInterval(t.wall, t.wall, t.zone).Start }
+func (t wallTime) instant() time.Time { return scheduler.WallInterval(t.wall, t.wall, t.zone).Start }
 
 // wallIn gives the reading that a clock in zone shows at t.
-func (t icsTime) wallIn(zone *time.Location) time.Time {
+func (t wallTime) wallIn(zone *time.Location) time.Time {
 	if t.zone == nil || zone == nil || t.zone == zone {
 		return t.wall
 	}
@@ -33,21 +33,21 @@ func (t icsTime) wallIn(zone *time.Location) time.Time {
 	return t.instant().Add(time.Duration(offset) * time.Second)
 }
 
-// icsEvent is one event, with all that adds occurrences to it or takes them away.
-type icsEvent struct {
-	first icsOccurrence
-	rules []icsRule
-	extra []icsOccurrence
+// event is one event, with all that adds occurrences to it or takes them away.
+type event struct {
+	first occurrence
+	rules []rule
+	extra []occurrence
 	// The excluded starts and days are Unix seconds on the event's own wall clock.
 	excludedStarts, excludedDays map[int64]bool
 }
 
-func (e *icsEvent) occurrences(wall scheduler.Interval) []icsOccurrence {
-	var found []icsOccurrence
+func (e *event) occurrences(wall scheduler.Interval) []occurrence {
+	var found []occurrence
 	seen := map[int64]bool{}
-	add := func(o icsOccurrence) {
+	add := func(o occurrence) {
 		start := o.start.wallIn(e.first.start.zone)
-		if o.touches(wall) && !seen[start.Unix()] && !e.excludedStarts[start.Unix()] && !e.excludedDays[start.Truncate(calendarDay).Unix()] {
+		if o.touches(wall) && !seen[start.Unix()] && !e.excludedStarts[start.Unix()] && !e.excludedDays[start.Truncate(day).Unix()] {
 			found, seen[start.Unix()] = append(found, o), true
 		}
 	}
@@ -65,25 +65,25 @@ func (e *icsEvent) occurrences(wall scheduler.Interval) []icsOccurrence {
 	return found
 }
 
-func (e *icsEvent) exclude(t icsTime) {
+func (e *event) exclude(t wallTime) {
 	if e.excludedStarts == nil {
 		e.excludedStarts, e.excludedDays = map[int64]bool{}, map[int64]bool{}
 	}
 	if t.isDate || e.first.start.isDate {
-		e.excludedDays[t.wall.Truncate(calendarDay).Unix()] = true
+		e.excludedDays[t.wall.Truncate(day).Unix()] = true
 	} else {
 		e.excludedStarts[t.wallIn(e.first.start.zone).Unix()] = true
 	}
 }
 
-// icsReader reads the events of one document.
-type icsReader struct {
+// reader reads the events of one document.
+type reader struct {
 	// moved holds, by UID, the components that replace one occurrence of a series.
-	moved map[string][]*icsComponent
+	moved map[string][]*component
 	zones map[string]*time.Location
 }
 
-func (r *icsReader) event(c *icsComponent) (*icsEvent, error) {
+func (r *reader) event(c *component) (*event, error) {
 	switch id := c.first("RECURRENCE-ID"); {
 	case c.fault != nil:
 		return nil, c.fault
@@ -91,19 +91,19 @@ func (r *icsReader) event(c *icsComponent) (*icsEvent, error) {
 		return nil, errors.New("it has no DTSTART")
 	case c.first("EXRULE") != nil:
 		return nil, errors.New("EXRULE is not supported")
-	case id != nil && icsParameter(id, "RANGE") != "":
+	case id != nil && parameter(id, "RANGE") != "":
 		return nil, errors.New("a change to this and all later occurrences is not supported")
 	}
 	first, err := r.firstOccurrence(c)
 	if err != nil {
 		return nil, err
 	}
-	event := &icsEvent{first: first}
+	event := &event{first: first}
 	if c.first("RECURRENCE-ID") != nil {
 		return event, nil
 	}
 	for _, property := range c.properties["RRULE"] {
-		rule, err := icsParseRule(property.Value, first.start)
+		rule, err := parseRule(property.Value, first.start)
 		if err != nil {
 			return nil, fmt.Errorf("RRULE: %w", err)
 		}
@@ -115,27 +115,27 @@ func (r *icsReader) event(c *icsComponent) (*icsEvent, error) {
 	return event, r.readExclusions(event, c)
 }
 
-func (r *icsReader) firstOccurrence(c *icsComponent) (icsOccurrence, error) {
+func (r *reader) firstOccurrence(c *component) (occurrence, error) {
 	start, err := r.time(c.first("DTSTART"), c.text("DTSTART"))
 	switch {
 	case err != nil:
-		return icsOccurrence{}, err
+		return occurrence{}, err
 	case c.first("DTEND") != nil:
 		return r.lastingUntil(start, c.first("DTEND"), c.text("DTEND"))
 	case c.first("DURATION") != nil:
-		return icsLasting(start, c.text("DURATION"))
+		return lasting(start, c.text("DURATION"))
 	case start.isDate:
-		return icsOccurrence{start: start, wallLength: calendarDay}, nil
+		return occurrence{start: start, wallLength: day}, nil
 	}
-	return icsOccurrence{start: start}, nil
+	return occurrence{start: start}, nil
 }
 
-func (r *icsReader) lastingUntil(start icsTime, property *ical.BaseProperty, text string) (icsOccurrence, error) {
+func (r *reader) lastingUntil(start wallTime, property *ical.BaseProperty, text string) (occurrence, error) {
 	end, err := r.time(property, text)
 	if err != nil {
-		return icsOccurrence{}, err
+		return occurrence{}, err
 	}
-	o := icsOccurrence{start: start, wallLength: end.wall.Sub(start.wall)}
+	o := occurrence{start: start, wallLength: end.wall.Sub(start.wall)}
 	if start.zone != nil && end.zone != nil {
 		// A start in a skipped hour can land after its end, and then the written length stands.
 		if elapsed := end.instant().Sub(start.instant()); elapsed > 0 || start.zone != end.zone {
@@ -147,25 +147,25 @@ func (r *icsReader) lastingUntil(start icsTime, property *ical.BaseProperty, tex
 	}
 	// Many holiday feeds end a whole day on the day itself.
 	if start.isDate && o.wallLength == 0 {
-		o.wallLength = calendarDay
+		o.wallLength = day
 	}
 	return o, nil
 }
 
-// icsLasting counts days on the wall clock and hours as elapsed, as RFC 5545 does.
-func icsLasting(start icsTime, text string) (icsOccurrence, error) {
-	match := icsDuration.FindStringSubmatch(strings.ToUpper(text))
+// lasting counts days on the wall clock and hours as elapsed, as RFC 5545 does.
+func lasting(start wallTime, text string) (occurrence, error) {
+	match := durationPattern.FindStringSubmatch(strings.ToUpper(text))
 	if match == nil {
-		return icsOccurrence{}, fmt.Errorf("%.40q is not a duration", text)
+		return occurrence{}, fmt.Errorf("%.40q is not a duration", text)
 	}
 	part := func(i int, unit time.Duration) time.Duration {
 		number, _ := strconv.Atoi(match[i]) // the pattern admits digits, or nothing
 		return time.Duration(number) * unit
 	}
-	return icsOccurrence{start, part(1, 7*calendarDay) + part(2, calendarDay), part(3, time.Hour) + part(4, time.Minute) + part(5, time.Second)}, nil
+	return occurrence{start, part(1, 7*day) + part(2, day), part(3, time.Hour) + part(4, time.Minute) + part(5, time.Second)}, nil
 }
 
-func (r *icsReader) readExtras(event *icsEvent, c *icsComponent) error {
+func (r *reader) readExtras(event *event, c *component) error {
 	for _, property := range c.properties["RDATE"] {
 		for text := range strings.SplitSeq(property.Value, ",") {
 			startText, endText, isPeriod := strings.Cut(text, "/")
@@ -176,11 +176,11 @@ func (r *icsReader) readExtras(event *icsEvent, c *icsComponent) error {
 			o := event.first
 			switch {
 			case isPeriod && strings.Contains(endText, "P"):
-				o, err = icsLasting(start, endText)
+				o, err = lasting(start, endText)
 			case isPeriod:
 				o, err = r.lastingUntil(start, property, endText)
 			case start.isDate || o.start.isDate:
-				o.start.wall = start.wall.Truncate(calendarDay).Add(o.start.wall.Sub(o.start.wall.Truncate(calendarDay)))
+				o.start.wall = start.wall.Truncate(day).Add(o.start.wall.Sub(o.start.wall.Truncate(day)))
 			default:
 				o.start.wall = start.wallIn(o.start.zone)
 			}
@@ -193,10 +193,10 @@ func (r *icsReader) readExtras(event *icsEvent, c *icsComponent) error {
 	return nil
 }
 
-func (r *icsReader) readExclusions(event *icsEvent, c *icsComponent) error {
+func (r *reader) readExclusions(event *event, c *component) error {
 	exclusions := c.properties["EXDATE"]
 	for _, moved := range r.moved[c.text("UID")] {
-		if id := moved.first("RECURRENCE-ID"); icsParameter(id, "RANGE") == "" {
+		if id := moved.first("RECURRENCE-ID"); parameter(id, "RANGE") == "" {
 			exclusions = append(exclusions, id)
 		}
 	}

@@ -1,4 +1,4 @@
-package source
+package ics
 
 import (
 	"errors"
@@ -13,15 +13,15 @@ import (
 )
 
 const (
-	// icsEarliestYear admits the years 1601 and 1604, which stand for "unknown" in Outlook and Apple's calendar.
-	icsEarliestYear = 1600
-	// icsYearShift is 19 whole Gregorian cycles. The library searches until the year 9999 for a rule's next
+	// earliestYear admits the years 1601 and 1604, which stand for "unknown" in Outlook and Apple's calendar.
+	earliestYear = 1600
+	// yearShift is 19 whole Gregorian cycles. The library searches until the year 9999 for a rule's next
 	// match, so rules are run this much later, where a search that finds nothing soon ends.
-	icsYearShift = 7600
-	icsMaxPerDay = 48
+	yearShift = 7600
+	maxPerDay = 48
 )
 
-func icsParameter(property *ical.BaseProperty, name string) string {
+func parameter(property *ical.BaseProperty, name string) string {
 	for key, values := range property.ICalParameters {
 		if strings.EqualFold(key, name) {
 			return strings.Join(values, ",")
@@ -30,9 +30,9 @@ func icsParameter(property *ical.BaseProperty, name string) string {
 	return ""
 }
 
-func (r *icsReader) time(property *ical.BaseProperty, text string) (icsTime, error) {
-	t, err := icsParseTime(text)
-	if name := icsParameter(property, "TZID"); err == nil && name != "" && !t.isDate && t.zone == nil {
+func (r *reader) time(property *ical.BaseProperty, text string) (wallTime, error) {
+	t, err := parseTime(text)
+	if name := parameter(property, "TZID"); err == nil && name != "" && !t.isDate && t.zone == nil {
 		t.zone, err = r.zone(name)
 	}
 	if err != nil {
@@ -41,24 +41,24 @@ func (r *icsReader) time(property *ical.BaseProperty, text string) (icsTime, err
 	return t, nil
 }
 
-var icsPunctuation = strings.NewReplacer("-", "", ":", "", " ", "")
+var punctuation = strings.NewReplacer("-", "", ":", "", " ", "")
 
-func icsParseTime(text string) (t icsTime, err error) {
-	digits, isUTC := strings.CutSuffix(icsPunctuation.Replace(strings.ToUpper(text)), "Z")
+func parseTime(text string) (t wallTime, err error) {
+	digits, isUTC := strings.CutSuffix(punctuation.Replace(strings.ToUpper(text)), "Z")
 	layout := "20060102T150405"
 	if t.isDate = !strings.Contains(digits, "T"); t.isDate {
 		layout = "20060102"
 	} else if isUTC {
 		t.zone = time.UTC
 	}
-	if t.wall, err = time.Parse(layout, digits); err != nil || t.wall.Year() < icsEarliestYear {
+	if t.wall, err = time.Parse(layout, digits); err != nil || t.wall.Year() < earliestYear {
 		return t, fmt.Errorf("%.40q is not a date or a time", text)
 	}
 	return t, nil
 }
 
 // zone takes IANA names, also behind a prefix such as /mozilla.org/20050126_1/, and Windows names.
-func (r *icsReader) zone(name string) (*time.Location, error) {
+func (r *reader) zone(name string) (*time.Location, error) {
 	if zone := r.zones[name]; zone != nil {
 		return zone, nil
 	}
@@ -79,20 +79,20 @@ func (r *icsReader) zone(name string) (*time.Location, error) {
 	return zone, nil
 }
 
-// icsRule runs on the wall clock, which leaves clock changes to scheduler.WallInterval. It is nil if it never matches.
-type icsRule struct{ rule *rrule.RRule }
+// rule runs on the wall clock, which leaves clock changes to scheduler.WallInterval. It is nil if it never matches.
+type rule struct{ rule *rrule.RRule }
 
-func icsParseRule(text string, start icsTime) (icsRule, error) {
-	until := time.Date(9999-icsYearShift, time.December, 31, 0, 0, 0, 0, time.UTC)
+func parseRule(text string, start wallTime) (rule, error) {
+	until := time.Date(9999-yearShift, time.December, 31, 0, 0, 0, 0, time.UTC)
 	var parts []string
 	for part := range strings.SplitSeq(strings.ToUpper(strings.ReplaceAll(text, " ", "")), ";") {
 		if last, isUntil := strings.CutPrefix(part, "UNTIL="); isUntil {
-			t, err := icsParseTime(last)
+			t, err := parseTime(last)
 			if err != nil {
-				return icsRule{}, err
+				return rule{}, err
 			}
 			if until = t.wallIn(start.zone); t.isDate {
-				until = until.Add(calendarDay - time.Second)
+				until = until.Add(day - time.Second)
 			}
 		} else if part != "" {
 			parts = append(parts, part)
@@ -100,24 +100,24 @@ func icsParseRule(text string, start icsTime) (icsRule, error) {
 	}
 	option, err := rrule.StrToROption(strings.Join(parts, ";"))
 	if err != nil {
-		return icsRule{}, fmt.Errorf("%.80q is not a rule", text)
+		return rule{}, fmt.Errorf("%.80q is not a rule", text)
 	}
-	if err := icsCheckRule(option, start.wall); err != nil {
-		return icsRule{}, err
+	if err := checkRule(option, start.wall); err != nil {
+		return rule{}, err
 	}
-	option.Dtstart, option.Until = start.wall.AddDate(icsYearShift, 0, 0), until.AddDate(icsYearShift, 0, 0)
-	rule, err := rrule.NewRRule(*option)
+	option.Dtstart, option.Until = start.wall.AddDate(yearShift, 0, 0), until.AddDate(yearShift, 0, 0)
+	parsed, err := rrule.NewRRule(*option)
 	if err != nil {
-		return icsRule{}, err
+		return rule{}, err
 	}
-	if _, matches := rule.Iterator()(); !matches {
-		return icsRule{}, nil
+	if _, matches := parsed.Iterator()(); !matches {
+		return rule{}, nil
 	}
-	return icsRule{rule}, nil
+	return rule{parsed}, nil
 }
 
-// icsCheckRule refuses the rules on which the library panics, never returns, or gives millions of occurrences.
-func icsCheckRule(option *rrule.ROption, start time.Time) error {
+// checkRule refuses the rules on which the library panics, never returns, or gives millions of occurrences.
+func checkRule(option *rrule.ROption, start time.Time) error {
 	perDay := max(1, len(option.Byhour)) * max(1, len(option.Byminute)) * max(1, len(option.Bysecond))
 	hourly := option.Freq == rrule.HOURLY
 	if hourly && len(option.Byhour) == 0 {
@@ -125,8 +125,8 @@ func icsCheckRule(option *rrule.ROption, start time.Time) error {
 	}
 	inMonth := option.Freq == rrule.MONTHLY || len(option.Bymonth) > 0
 	switch {
-	case option.Freq > rrule.HOURLY || perDay > icsMaxPerDay:
-		return fmt.Errorf("it repeats more than %d times a day", icsMaxPerDay)
+	case option.Freq > rrule.HOURLY || perDay > maxPerDay:
+		return fmt.Errorf("it repeats more than %d times a day", maxPerDay)
 	case hourly && (len(option.Bysetpos) > 0 || len(option.Byhour) > 0 && option.Interval > 1 || start.Year() < 1970):
 		return errors.New("this form of hourly rule is not supported")
 	case option.Interval > 10_000 || len(option.Byeaster) > 0:
@@ -139,14 +139,14 @@ func icsCheckRule(option *rrule.ROption, start time.Time) error {
 	return nil
 }
 
-func (r icsRule) starts(before time.Time) iter.Seq[time.Time] {
+func (r rule) starts(before time.Time) iter.Seq[time.Time] {
 	return func(yield func(time.Time) bool) {
 		if r.rule == nil {
 			return
 		}
 		for next := r.rule.Iterator(); ; {
 			shifted, ok := next()
-			if start := shifted.AddDate(-icsYearShift, 0, 0); !ok || !start.Before(before) || !yield(start) {
+			if start := shifted.AddDate(-yearShift, 0, 0); !ok || !start.Before(before) || !yield(start) {
 				return
 			}
 		}

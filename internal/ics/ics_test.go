@@ -1,4 +1,4 @@
-package source
+package ics
 
 import (
 	"regexp"
@@ -11,12 +11,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
-// icsDocument takes each event as lines separated by |.
-func icsDocument(events ...string) string {
+// document takes each event as lines separated by |.
+func document(events ...string) string {
 	text := "BEGIN:VCALENDAR|VERSION:2.0|"
 	for _, event := range events {
 		text += "BEGIN:VEVENT|" + event + "|END:VEVENT|"
@@ -40,16 +39,16 @@ func calendarMarch(t testing.TB, calendar scheduler.Calendar) []string {
 	return found
 }
 
-func icsCalendar(t testing.TB, document, match string) (scheduler.Calendar, error) {
+func read(t testing.TB, document, match string) (scheduler.Calendar, error) {
 	t.Helper()
-	events, err := icsParse([]byte(document), regexp.MustCompile(match))
+	events, err := Parse([]byte(document), regexp.MustCompile(match))
 	require.NoError(t, err)
-	return &calendarUnion{&config.Calendar{}, events}, events.skipped
+	return events, events.Skipped
 }
 
-const icsMondays = "UID:a|DTSTART;TZID=Europe/Berlin:20270315T090000|DTEND;TZID=Europe/Berlin:20270315T100000|RRULE:FREQ=WEEKLY"
+const mondays = "UID:a|DTSTART;TZID=Europe/Berlin:20270315T090000|DTEND;TZID=Europe/Berlin:20270315T100000|RRULE:FREQ=WEEKLY"
 
-var icsCases = map[string]struct {
+var cases = map[string]struct {
 	events []string
 	want   []string
 }{
@@ -63,18 +62,18 @@ var icsCases = map[string]struct {
 	"a duration's days follow the wall clock":      {[]string{"DTSTART;TZID=Europe/Berlin:20270327T120000|DURATION:P1DT1H"}, []string{"03-27 11:00 24h0m0s"}},
 	"a start in the skipped hour keeps its length": {[]string{"DTSTART;TZID=Europe/Berlin:20270328T023000|DTEND;TZID=Europe/Berlin:20270328T030000"}, []string{"03-28 01:30 30m0s"}},
 	"an event from last year is still open":        {[]string{"DTSTART:20261231T000000Z|DTEND:20270302T000000Z"}, []string{"12-31 00:00 1464h0m0s"}},
-	"a series keeps its wall time":                 {[]string{icsMondays}, []string{"03-15 08:00 1h0m0s", "03-22 08:00 1h0m0s", "03-29 07:00 1h0m0s"}},
-	"COUNT ends a series":                          {[]string{icsMondays + ";COUNT=2;"}, []string{"03-15 08:00 1h0m0s", "03-22 08:00 1h0m0s"}},
-	"UNTIL in UTC includes that instant":           {[]string{icsMondays + ";UNTIL=20270322T080000Z"}, []string{"03-15 08:00 1h0m0s", "03-22 08:00 1h0m0s"}},
-	"UNTIL as a date includes that day":            {[]string{icsMondays + ";UNTIL=20270322"}, []string{"03-15 08:00 1h0m0s", "03-22 08:00 1h0m0s"}},
-	"EXDATE in UTC or as a date":                   {[]string{icsMondays + "|EXDATE:20270329T070000Z|EXDATE;VALUE=DATE:20270315"}, []string{"03-22 08:00 1h0m0s"}},
+	"a series keeps its wall time":                 {[]string{mondays}, []string{"03-15 08:00 1h0m0s", "03-22 08:00 1h0m0s", "03-29 07:00 1h0m0s"}},
+	"COUNT ends a series":                          {[]string{mondays + ";COUNT=2;"}, []string{"03-15 08:00 1h0m0s", "03-22 08:00 1h0m0s"}},
+	"UNTIL in UTC includes that instant":           {[]string{mondays + ";UNTIL=20270322T080000Z"}, []string{"03-15 08:00 1h0m0s", "03-22 08:00 1h0m0s"}},
+	"UNTIL as a date includes that day":            {[]string{mondays + ";UNTIL=20270322"}, []string{"03-15 08:00 1h0m0s", "03-22 08:00 1h0m0s"}},
+	"EXDATE in UTC or as a date":                   {[]string{mondays + "|EXDATE:20270329T070000Z|EXDATE;VALUE=DATE:20270315"}, []string{"03-22 08:00 1h0m0s"}},
 	"RDATE adds a time, a date or a period": {
-		[]string{icsMondays + ";COUNT=1|RDATE:20270316T120000Z|RDATE;VALUE=DATE:20270317|RDATE;VALUE=PERIOD:20270318T060000Z/PT2H"},
+		[]string{mondays + ";COUNT=1|RDATE:20270316T120000Z|RDATE;VALUE=DATE:20270317|RDATE;VALUE=PERIOD:20270318T060000Z/PT2H"},
 		[]string{"03-15 08:00 1h0m0s", "03-16 12:00 1h0m0s", "03-17 08:00 1h0m0s", "03-18 06:00 2h0m0s"},
 	},
 	"one occurrence is moved and another called off": {
 		[]string{
-			"UID:a|RECURRENCE-ID;TZID=Europe/Berlin:20270322T090000|DTSTART:20270323T120000Z|DURATION:PT2H", icsMondays,
+			"UID:a|RECURRENCE-ID;TZID=Europe/Berlin:20270322T090000|DTSTART:20270323T120000Z|DURATION:PT2H", mondays,
 			"UID:a|RECURRENCE-ID:20270329T070000Z|DTSTART:20270329T070000Z|DURATION:PT1H|STATUS:CANCELLED",
 		},
 		[]string{"03-15 08:00 1h0m0s", "03-23 12:00 2h0m0s"},
@@ -86,18 +85,18 @@ var icsCases = map[string]struct {
 	"folded, lower-case and stray lines":     {[]string{"dtstart;tzid=Asia/To| kyo:20270315T090000|a stray line||duration:pt1h"}, []string{"03-15 00:00 1h0m0s"}},
 }
 
-func TestCalendarEvents(t *testing.T) {
-	for name, c := range icsCases {
+func TestEvents(t *testing.T) {
+	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
-			calendar, skipped := icsCalendar(t, icsDocument(c.events...), "")
+			calendar, skipped := read(t, document(c.events...), "")
 			require.NoError(t, skipped)
 			assert.Equal(t, c.want, calendarMarch(t, calendar))
 		})
 	}
 }
 
-func TestCalendarReadsAnyEncodingAndLineEnding(t *testing.T) {
-	document := icsDocument("SUMMARY:Prüfung\\, mündlich|DTSTART:20270310", "SUMMARY:Party|DTSTART:20270311", "SUMMARY:Broken but unwanted")
+func TestReadsAnyEncodingAndLineEnding(t *testing.T) {
+	document := document("SUMMARY:Prüfung\\, mündlich|DTSTART:20270310", "SUMMARY:Party|DTSTART:20270311", "SUMMARY:Broken but unwanted")
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(document)
 	require.NoError(t, err)
 	for name, text := range map[string]string{
@@ -105,14 +104,14 @@ func TestCalendarReadsAnyEncodingAndLineEnding(t *testing.T) {
 		"BOM": "\ufeff" + document, "UTF-16": utf16, "blank lines first": "\r\n\r\n" + document, "no last newline": strings.TrimSpace(document),
 	} {
 		t.Run(name, func(t *testing.T) {
-			calendar, skipped := icsCalendar(t, text, "^Prüfung, m")
+			calendar, skipped := read(t, text, "^Prüfung, m")
 			require.NoError(t, skipped)
 			assert.Equal(t, []string{"03-09 23:00 24h0m0s"}, calendarMarch(t, calendar))
 		})
 	}
 }
 
-func TestCalendarLeavesOutOnlyTheBadEvent(t *testing.T) {
+func TestLeavesOutOnlyTheBadEvent(t *testing.T) {
 	for event, cause := range map[string]string{
 		"SUMMARY:nothing":                                             "no DTSTART",
 		"DTSTART:20270230":                                            `"20270230" is not a date`,
@@ -129,7 +128,7 @@ func TestCalendarLeavesOutOnlyTheBadEvent(t *testing.T) {
 		"DTSTART:20270311|RECURRENCE-ID;RANGE=THISANDFUTURE:20270311": "not supported",
 	} {
 		t.Run(event, func(t *testing.T) {
-			calendar, skipped := icsCalendar(t, icsDocument(event, "DTSTART:20270310"), "")
+			calendar, skipped := read(t, document(event, "DTSTART:20270310"), "")
 			assert.ErrorContains(t, skipped, "left out 1 of 2 events: the event on line 3: ")
 			assert.ErrorContains(t, skipped, cause)
 			assert.Equal(t, []string{"03-09 23:00 24h0m0s"}, calendarMarch(t, calendar))
@@ -137,35 +136,35 @@ func TestCalendarLeavesOutOnlyTheBadEvent(t *testing.T) {
 	}
 }
 
-func TestCalendarRefusesWhatIsNoWholeDocument(t *testing.T) {
-	whole := icsDocument("DTSTART:20270310")
+func TestRefusesWhatIsNoWholeDocument(t *testing.T) {
+	whole := document("DTSTART:20270310")
 	for text, cause := range map[string]string{
 		"": "empty or cut short", whole[:len(whole)-20]: "empty or cut short",
-		"<html>Sign in</html>": "not an iCalendar document", icsDocument("DTSTART:never"): "left out 1 of 1",
+		"<html>Sign in</html>": "not an iCalendar document", document("DTSTART:never"): "left out 1 of 1",
 	} {
-		_, err := icsParse([]byte(text), regexp.MustCompile(""))
+		_, err := Parse([]byte(text), regexp.MustCompile(""))
 		assert.ErrorContains(t, err, cause)
 	}
 }
 
-func TestCalendarRefusesTooManyOccurrences(t *testing.T) {
-	events, err := icsParse([]byte(icsDocument(slices.Repeat([]string{"DTSTART:20260101T000000Z|DURATION:PT1M|RRULE:FREQ=HOURLY"}, 12)...)), regexp.MustCompile(""))
+func TestRefusesTooManyOccurrences(t *testing.T) {
+	events, err := Parse([]byte(document(slices.Repeat([]string{"DTSTART:20260101T000000Z|DURATION:PT1M|RRULE:FREQ=HOURLY"}, 12)...)), regexp.MustCompile(""))
 	require.NoError(t, err)
-	assert.ErrorContains(t, events.prepare(time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)), "more than 100000 occurrences in 2026")
+	assert.ErrorContains(t, events.Prepare(time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)), "more than 100000 occurrences in 2026")
 }
 
-func FuzzCalendarEvent(f *testing.F) {
-	for _, c := range icsCases {
+func FuzzEvent(f *testing.F) {
+	for _, c := range cases {
 		f.Add(strings.Join(c.events, "|END:VEVENT|BEGIN:VEVENT|"))
 	}
 	f.Add("DTSTART:20270311|RRULE:FREQ=MONTHLY;BYDAY=5MO,-5FR")
 	f.Add("DTSTART:20270311|RRULE:FREQ=YEARLY;BYWEEKNO=53,-1;BYDAY=52SU;BYYEARDAY=-366;WKST=SU")
 	f.Fuzz(func(t *testing.T, event string) {
-		events, err := icsParse([]byte(icsDocument(event)), regexp.MustCompile(""))
+		events, err := Parse([]byte(document(event)), regexp.MustCompile(""))
 		if err != nil {
 			return
 		}
-		for _, found := range calendarMarch(t, &calendarUnion{&config.Calendar{}, events}) {
+		for _, found := range calendarMarch(t, events) {
 			require.NotContains(t, found, " -", "an interval ends before it starts")
 		}
 	})

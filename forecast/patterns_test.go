@@ -124,8 +124,9 @@ func TestOneSetOfDefaultsServesVeryDifferentDemand(t *testing.T) {
 			options := forecast.Options{Step: 15 * time.Minute, Quantile: test.quantile}
 			_, predictions := live(t, generate(monday, 11*day, options.Step, test.demand), 3*day, options)
 			coverage, cost := judge(predictions, 1, test.quantile)
-			// A bound is never below the demand, so falling demand is covered whatever the quantile.
-			assert.InDelta(t, test.quantile+0.03, coverage, 0.07)
+			// The share of misses is within a factor of the target's, so a bound that is never passed fails too.
+			assert.Greater(t, 1-coverage, (1-test.quantile)/3)
+			assert.Less(t, 1-coverage, (1-test.quantile)*1.6)
 			assert.Less(t, cost, test.mostCost)
 		})
 	}

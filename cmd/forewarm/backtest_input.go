@@ -13,6 +13,7 @@ import (
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/forecast"
+	"github.com/forewarm/forewarm/internal/demandcsv"
 	"github.com/forewarm/forewarm/internal/replay"
 	"github.com/forewarm/forewarm/internal/source"
 	"github.com/forewarm/forewarm/scheduler"
@@ -109,7 +110,7 @@ func (f *backtestFlags) readDemand(cmd *cobra.Command, test *replay.Backtest) er
 		defer file.Close()
 		input, test.Source = file, f.csv
 	}
-	content, err := replay.ReadCSV(input, replay.CSVOptions{
+	content, err := demandcsv.Read(input, demandcsv.Options{
 		Column: f.column, Zone: test.Options.Location, Decimal: f.decimal.value, DateOrder: f.dateOrder.value,
 	})
 	if err != nil {

@@ -14,6 +14,8 @@ import (
 	"github.com/forewarm/forewarm/scheduler"
 )
 
+var afternoon = time.Date(2027, 3, 13, 14, 0, 0, 0, time.UTC)
+
 // hours is demand an hour apart, with nodes that take an hour. A negative value is a gap.
 func hours(values ...float64) Backtest {
 	b := Backtest{

@@ -1,4 +1,4 @@
-package replay
+package demandcsv
 
 import (
 	"slices"
@@ -48,7 +48,7 @@ func TestExportsReadAlike(t *testing.T) {
 	want := []forecast.Sample{{At: afternoon, Value: 1234.5}, {At: afternoon.Add(5 * time.Minute), Value: 7}}
 	for name, text := range exports {
 		t.Run(name, func(t *testing.T) {
-			got, err := ReadCSV(strings.NewReader(text), CSVOptions{})
+			got, err := Read(strings.NewReader(text), Options{})
 			require.NoError(t, err)
 			assert.Equal(t, want, got.Samples)
 		})
@@ -77,7 +77,7 @@ var faults = map[string]string{
 func TestFaultsNameTheLineAndTheCause(t *testing.T) {
 	for text, want := range faults {
 		t.Run(want, func(t *testing.T) {
-			_, err := ReadCSV(strings.NewReader(text), CSVOptions{})
+			_, err := Read(strings.NewReader(text), Options{})
 			assert.ErrorContains(t, err, want)
 		})
 	}
@@ -86,12 +86,12 @@ func TestFaultsNameTheLineAndTheCause(t *testing.T) {
 func TestOptionsSettleWhatIsAmbiguous(t *testing.T) {
 	const text = "t;shop;blog\n01/02/2027;1.234;5"
 	february, january := time.Date(2027, 2, 1, 0, 0, 0, 0, time.UTC), time.Date(2027, 1, 2, 0, 0, 0, 0, time.UTC)
-	for options, want := range map[CSVOptions]forecast.Sample{
+	for options, want := range map[Options]forecast.Sample{
 		{Column: "Shop", Decimal: "comma", DateOrder: "dmy"}: {At: february, Value: 1234},
 		{Column: "shop", Decimal: "point", DateOrder: "mdy"}: {At: january, Value: 1.234},
 		{Column: "3", DateOrder: "mdy"}:                      {At: january, Value: 5},
 	} {
-		got, err := ReadCSV(strings.NewReader(text), options)
+		got, err := Read(strings.NewReader(text), options)
 		require.NoError(t, err)
 		assert.Equal(t, []forecast.Sample{want}, got.Samples)
 	}
@@ -102,7 +102,7 @@ func TestTheRepeatedHourOfAClockChangeIsTwoHours(t *testing.T) {
 	require.NoError(t, err)
 	rows := []string{"2027-10-31 01:30,0", "2027-10-31 02:30,1", "2027-10-31 02:30,2", "2027-10-31 03:30,3"}
 	for range 2 {
-		got, err := ReadCSV(strings.NewReader(strings.Join(rows, "\n")), CSVOptions{Zone: berlin})
+		got, err := Read(strings.NewReader(strings.Join(rows, "\n")), Options{Zone: berlin})
 		require.NoError(t, err)
 		require.Len(t, got.Samples, 4)
 		for i, sample := range got.Samples {
@@ -113,15 +113,15 @@ func TestTheRepeatedHourOfAClockChangeIsTwoHours(t *testing.T) {
 }
 
 func TestWhatIsNotTakenAsWrittenIsNamed(t *testing.T) {
-	got, err := ReadCSV(strings.NewReader("t,v\n2027-03-1x,4\n2027-03-13 14:00,5\n2027-03-13 14:00,3\nTotal,8"), CSVOptions{})
+	got, err := Read(strings.NewReader("t,v\n2027-03-1x,4\n2027-03-13 14:00,5\n2027-03-13 14:00,3\nTotal,8"), Options{})
 	require.NoError(t, err)
-	assert.Equal(t, CSV{Samples: []forecast.Sample{{At: afternoon, Value: 5}}, Warnings: []string{
+	assert.Equal(t, File{Samples: []forecast.Sample{{At: afternoon, Value: 5}}, Warnings: []string{
 		"line 2 has no time, and is left out", "line 5 has no time, and is left out",
 		"lines 3 and 4 have one time and different values; the higher is used (1 in all)",
 	}}, got)
 }
 
-func FuzzReadCSV(f *testing.F) {
+func FuzzRead(f *testing.F) {
 	for _, text := range exports {
 		f.Add(text)
 	}
@@ -129,7 +129,7 @@ func FuzzReadCSV(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		got, err := ReadCSV(strings.NewReader(text), CSVOptions{})
+		got, err := Read(strings.NewReader(text), Options{})
 		if err != nil {
 			return
 		}

@@ -1,4 +1,5 @@
-package replay
+// Package demandcsv reads a series of demand from a CSV file, as Grafana, spreadsheets and scripts export it.
+package demandcsv
 
 import (
 	"cmp"
@@ -13,8 +14,8 @@ import (
 	"github.com/forewarm/forewarm/forecast"
 )
 
-// CSVOptions settle what a file leaves open.
-type CSVOptions struct {
+// Options settle what a file leaves open.
+type Options struct {
 	// Column is the header, or the position from 1, of the demand. Empty finds it.
 	Column string
 	// Zone is that of times which name none. Nil is UTC.
@@ -23,8 +24,8 @@ type CSVOptions struct {
 	Decimal, DateOrder string
 }
 
-// CSV is what a file held.
-type CSV struct {
+// File is what a file held.
+type File struct {
 	// Samples are in time order, and no two share an instant.
 	Samples []forecast.Sample
 	// Warnings name the lines that were not taken as written.
@@ -37,24 +38,24 @@ type numbered struct {
 	line int
 }
 
-// ReadCSV reads demand as Grafana, spreadsheets and scripts export it. An error names the line and the cause.
-func ReadCSV(reader io.Reader, options CSVOptions) (CSV, error) {
+// Read returns the samples of a file. An error names the line and the cause.
+func Read(reader io.Reader, options Options) (File, error) {
 	sheet, err := readSheet(reader)
 	if err != nil {
-		return CSV{}, err
+		return File{}, err
 	}
 	column, err := sheet.demandColumn(options.Column)
 	if err != nil {
-		return CSV{}, err
+		return File{}, err
 	}
 	times, err := readTimes(sheet.cells(sheet.timeColumn), options.DateOrder, cmp.Or(options.Zone, time.UTC))
 	if err != nil {
-		return CSV{}, err
+		return File{}, err
 	}
 	cells := sheet.cells(column)
 	mark, err := decimalMark(cells, options.Decimal, sheet.separator)
 	if err != nil {
-		return CSV{}, err
+		return File{}, err
 	}
 	var samples []numbered
 	for i, cell := range cells {
@@ -66,7 +67,7 @@ func ReadCSV(reader io.Reader, options CSVOptions) (CSV, error) {
 			err = sample.Check()
 		}
 		if err != nil {
-			return CSV{}, cell.fault(err.Error())
+			return File{}, cell.fault(err.Error())
 		}
 		samples = append(samples, numbered{sample, cell.line})
 	}
@@ -76,9 +77,9 @@ func ReadCSV(reader io.Reader, options CSVOptions) (CSV, error) {
 }
 
 // inOrder sorts the samples and merges those of one instant. A few that differ are a glitch, and many are several series.
-func inOrder(samples []numbered) (CSV, error) {
+func inOrder(samples []numbered) (File, error) {
 	slices.SortStableFunc(samples, func(a, b numbered) int { return a.At.Compare(b.At) })
-	var result CSV
+	var result File
 	var clashes int
 	var firstClash string
 	for i, sample := range samples {
@@ -92,9 +93,9 @@ func inOrder(samples []numbered) (CSV, error) {
 	}
 	switch {
 	case len(result.Samples) == 0:
-		return CSV{}, errors.New("no row has a value")
+		return File{}, errors.New("no row has a value")
 	case clashes > max(1, len(result.Samples)/10):
-		return CSV{}, fmt.Errorf("%s, as do %d more; export one series, such as a sum(...), with its times in full", firstClash, clashes-1)
+		return File{}, fmt.Errorf("%s, as do %d more; export one series, such as a sum(...), with its times in full", firstClash, clashes-1)
 	case clashes > 0:
 		result.Warnings = []string{fmt.Sprintf("%s; the higher is used (%d in all)", firstClash, clashes)}
 	}

@@ -1,4 +1,4 @@
-package replay
+package demandcsv
 
 import (
 	"encoding/csv"

@@ -27,6 +27,10 @@ type File struct {
 	MaxHoldTTL time.Duration
 	Calendars  map[string]Calendar
 	Auth       Auth
+	Prices     Prices
+	// Budget is for all pools together.
+	Budget Budget
+	Teams  []Team
 
 	path            string
 	timezone        *time.Location
@@ -106,6 +110,7 @@ func (f *File) read(o *object) {
 	f.Calendars = readCalendars(o.get("calendars"))
 	f.computeKinds = readComputeKinds(o.get("computeKinds"))
 	o.get("auth").fields(f.Auth.read)
+	f.Prices, f.Budget, f.Teams = readPrices(o.get("prices")), readBudget(o.get("budget")), readTeams(o.get("teams"))
 
 	names := unique{}
 	for _, item := range o.get("pools").itemsUpTo(maxPools) {
@@ -117,6 +122,9 @@ func (f *File) read(o *object) {
 		})
 	}
 }
+
+// Timezone is the zone of the ledger's days and months, and of pools that name none.
+func (f *File) Timezone() *time.Location { return f.timezone }
 
 // PoolNames lists the file's pools in the order written.
 func (f *File) PoolNames() []string { return slices.Clone(f.poolNames) }

@@ -35,8 +35,13 @@ type Pool struct {
 	Forecast *Forecast
 	Triggers []Trigger
 
-	// CostPerHour is the price of one placeholder; nil is unknown.
+	// CostPerHour is the pool's own price of one placeholder, if it has one. Price gives the one in force.
 	CostPerHour *float64
+	// Prices are the file's, and must not be changed.
+	Prices Prices
+	Budget Budget
+	// Team is the name of one of the file's teams, or empty.
+	Team string
 }
 
 // Workload names the Deployment, StatefulSet or ReplicaSet that a pool follows.

@@ -36,9 +36,7 @@ func (f *File) readPool(o *object, name string) Pool {
 	p.readImageCache(o)
 	o.get("forecast").fields(p.readForecast)
 	p.readTriggers(o.get("triggers"))
-	if cost := o.get("costPerHour"); cost.set() {
-		p.pool.CostPerHour = new(cost.number(0, func(n float64) bool { return n >= 0 && n <= 1e12 }, "write the price of one placeholder for an hour, such as 0.17"))
-	}
+	p.readMoney(o)
 	if p.pool.Spec.Requests == nil && !p.profileFailed && !o.get("workload").set() && !p.pool.Spec.DisablePlaceholders {
 		o.get("hardwareProfile").problem("the pool does not say how large a placeholder is",
 			"add hardwareProfile: {cpu: 4, memory: 8Gi}, or a workload to follow")

@@ -98,6 +98,12 @@ func (v value) resources() corev1.ResourceList {
 	if v.is(mapNode) {
 		list = corev1.ResourceList{}
 	}
+	v.eachResource(func(name corev1.ResourceName, amount value) { list[name] = amount.quantity(name) })
+	return list
+}
+
+// eachResource visits a mapping whose keys are resource names.
+func (v value) eachResource(visit func(corev1.ResourceName, value)) {
 	v.each(func(name string, amount value) {
 		standard := []string{"cpu", "memory", "ephemeral-storage"}
 		extended := strings.Contains(name, "/") || strings.HasPrefix(name, corev1.ResourceHugePagesPrefix)
@@ -105,9 +111,8 @@ func (v value) resources() corev1.ResourceList {
 			amount.problem("is not a resource name", "write cpu, memory, ephemeral-storage, or a full name such as nvidia.com/gpu")
 			return
 		}
-		list[corev1.ResourceName(name)] = amount.quantity(corev1.ResourceName(name))
+		visit(corev1.ResourceName(name), amount)
 	})
-	return list
 }
 
 func (v value) quantity(name corev1.ResourceName) resource.Quantity {
@@ -116,12 +121,11 @@ func (v value) quantity(name corev1.ResourceName) resource.Quantity {
 }
 
 func parseQuantity(name corev1.ResourceName, text string) (amount resource.Quantity, err error) {
-	isExtended := strings.Contains(string(name), "/")
-	isBytes := name != corev1.ResourceCPU && !isExtended
+	isBytes := name != corev1.ResourceCPU && !isExtended(name)
 	fix := "write a number of cores, such as 4, 0.5 or 500m"
 	if isBytes {
 		fix = "write a size such as 512Mi or 8Gi"
-	} else if isExtended {
+	} else if isExtended(name) {
 		fix = "write a whole number"
 	}
 	compact := strings.ReplaceAll(text, " ", "")
@@ -136,7 +140,7 @@ func parseQuantity(name corev1.ResourceName, text string) (amount resource.Quant
 		return amount, mistake{quoted(text) + " is too large", fix}
 	case isBytes && size > 0 && size < mebibyte:
 		return amount, mistake{fmt.Sprintf("%s is only %g bytes", quoted(text), size), fix}
-	case isExtended && amount.MilliValue()%1000 != 0:
+	case isExtended(name) && amount.MilliValue()%1000 != 0:
 		return amount, mistake{quoted(text) + " is not a whole number", "Kubernetes cannot share out this resource; " + fix}
 	}
 	return amount, nil

@@ -40,6 +40,8 @@ pools:
     scaleDownDelay: 3m
     timezone: Europe/London
     costPerHour: 0.17
+    team: shop
+    budget: {daily: 40, monthly: 800}
     zones: [eu-west-1a, eu-west-1b]
     onePerNode: true
     nodeSelector: {team: shop}
@@ -115,3 +117,13 @@ pools:
     floorResources: {nvidia.com/gpu: 2}
     podSelector: app=model
     disableCapacityPreprovisionerDeployment: true
+prices: {cpu: 0.035, memory: 0.005, nvidia.com/gpu: 3.5, example.org/dongle: 0}
+budget: {daily: 900, monthly: 20000}
+teams:
+  - name: shop
+    namespaces: [shop, "shop-*"]
+    maxNodeCount: 20
+    limits: {nvidia.com/gpu: 8}
+    budget: {daily: 150, monthly: 3000}
+    allow: [images, prometheus]
+    allowURLs: [https://example.org/shop]

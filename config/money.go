@@ -1,0 +1,131 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	maxAmount = 1e12
+	gibibyte  = 1 << 30
+)
+
+// Prices is what an hour costs of one core, of one GiB, or of one unit of any other resource.
+type Prices map[corev1.ResourceName]float64
+
+// Budget is the most that may be spent in a day and in a month. Nil is no limit.
+type Budget struct {
+	Daily, Monthly *float64
+}
+
+// IsZero is true of a budget that limits nothing.
+func (b Budget) IsZero() bool { return b.Daily == nil && b.Monthly == nil }
+
+// Price is what one placeholder costs for an hour: CostPerHour, or else Spec.Requests at Prices. Nil is unknown.
+func (p Pool) Price() *float64 {
+	if p.CostPerHour != nil {
+		return p.CostPerHour
+	}
+	if p.Prices.missingFor(p.Spec.Requests) != "" {
+		return nil
+	}
+	var sum float64
+	// Sorted, so that the sum rounds the same way each time.
+	for _, name := range slices.Sorted(maps.Keys(p.Spec.Requests)) {
+		request := p.Spec.Requests[name]
+		units := request.AsApproximateFloat64()
+		if name != corev1.ResourceCPU && !isExtended(name) {
+			units /= gibibyte
+		}
+		sum += units * p.Prices[name]
+	}
+	return &sum
+}
+
+// missingFor names a resource that needs a price before the requests have one. A device such as a GPU always does,
+// because it is most of its node's cost.
+func (p Prices) missingFor(requests corev1.ResourceList) corev1.ResourceName {
+	missing, anyPriced := corev1.ResourceCPU, false
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(requests))) {
+		switch _, priced := p[name]; {
+		case priced:
+			anyPriced = true
+		case isExtended(name):
+			return name
+		default:
+			missing = name
+		}
+	}
+	if anyPriced {
+		return ""
+	}
+	return missing
+}
+
+func isExtended(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }
+
+// amount is nil if unset.
+func (v value) amount(fix string) *float64 {
+	if !v.set() {
+		return nil
+	}
+	return new(v.number(0, func(n float64) bool { return n >= 0 && n <= maxAmount }, fix))
+}
+
+func readPrices(v value) Prices {
+	var prices Prices
+	v.eachResource(func(name corev1.ResourceName, price value) {
+		if prices == nil {
+			prices = Prices{}
+		}
+		prices[name] = *price.amount("write the price of one core, GiB or unit for an hour, such as 0.035")
+	})
+	return prices
+}
+
+func readBudget(v value) (budget Budget) {
+	if v.is(scalarNode) {
+		v.problem("does not say for how long", "write {daily: ...}, {monthly: ...} or both")
+		return budget
+	}
+	v.fields(func(o *object) {
+		budget.Daily = o.get("daily").amount("write the most to spend in a day, such as 150")
+		budget.Monthly = o.get("monthly").amount("write the most to spend in a month, such as 3000")
+	})
+	return budget
+}
+
+// readMoney comes after the pool's shape.
+func (p *poolReader) readMoney(o *object) {
+	pool := &p.pool
+	pool.CostPerHour = o.get("costPerHour").amount("write the price of one placeholder for an hour, such as 0.17")
+	pool.Prices, pool.Budget = p.file.Prices, readBudget(o.get("budget"))
+	pool.Team = p.file.teamName(o.get("team"))
+	p.needPrice(o.get("costPerHour"))
+}
+
+// needPrice reports a pool that is under a budget and could spend unnoticed.
+func (p *poolReader) needPrice(at value) {
+	pool := p.pool
+	// Requests that come from the cluster are priced when they are known.
+	sizedLater := pool.Spec.Requests == nil && len(pool.Prices) > 0
+	if pool.Price() != nil || sizedLater || pool.Spec.DisablePlaceholders || p.profileFailed {
+		return
+	}
+	var whose string
+	switch team, _ := p.file.Team(pool.Team); {
+	case !pool.Budget.IsZero():
+		whose = "its budget"
+	case !team.Budget.IsZero():
+		whose = "the budget of team " + team.Name
+	case !p.file.Budget.IsZero():
+		whose = "the file's budget"
+	default:
+		return
+	}
+	at.problem("the pool has no price, so "+whose+" cannot be kept",
+		"add costPerHour to the pool, or "+string(pool.Prices.missingFor(pool.Spec.Requests))+" to prices")
+}

@@ -1,0 +1,130 @@
+package config
+
+import (
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+const maxTeams = 1000
+
+// Permission is a word in a team's allow list.
+type Permission string
+
+// What a team's WarmPools may use only if the team is allowed to.
+const (
+	AllowImages     Permission = "images"
+	AllowWarmup     Permission = "warmup"
+	AllowPrometheus Permission = "prometheus"
+)
+
+// Team is a group of pools that share caps and a budget.
+type Team struct {
+	Name string
+	// Namespaces is where the team's WarmPools may live. A * stands for any text.
+	Namespaces []string
+	// MaxNodeCount and Limits cap the placeholders of all of the team's pools together.
+	MaxNodeCount *int
+	Limits       corev1.ResourceList
+	Budget       Budget
+
+	Allow     []Permission
+	AllowURLs []string
+}
+
+// Team finds a team by its name.
+func (f *File) Team(name string) (Team, bool) {
+	return f.firstTeam(func(t Team) bool { return t.Name == name })
+}
+
+// TeamOf finds the first team that has the namespace.
+func (f *File) TeamOf(namespace string) (Team, bool) {
+	return f.firstTeam(func(t Team) bool {
+		return slices.ContainsFunc(t.Namespaces, func(pattern string) bool {
+			matched, _ := path.Match(pattern, namespace) // the pattern was checked when it was read
+			return matched
+		})
+	})
+}
+
+func (f *File) firstTeam(matches func(Team) bool) (Team, bool) {
+	if i := slices.IndexFunc(f.Teams, matches); i >= 0 {
+		return f.Teams[i], true
+	}
+	return Team{}, false
+}
+
+// AllowsURL reports whether the address lies under one of AllowURLs. Hosts and path segments are compared whole,
+// so https://example.org/a allows neither https://example.org.uk/a nor https://example.org/ab.
+func (t Team) AllowsURL(address *url.URL) bool {
+	if slices.Contains(strings.Split(address.Path, "/"), "..") {
+		return false
+	}
+	return slices.ContainsFunc(t.AllowURLs, func(text string) bool {
+		prefix, err := url.Parse(text)
+		return err == nil && prefix.Scheme == address.Scheme && strings.EqualFold(prefix.Host, address.Host) &&
+			strings.HasPrefix(address.Path+"/", strings.TrimSuffix(prefix.Path, "/")+"/")
+	})
+}
+
+func readTeams(v value) []Team {
+	var teams []Team
+	names := unique{}
+	for _, item := range v.itemsUpTo(maxTeams) {
+		item.fields(func(o *object) {
+			team := Team{
+				Name:         o.get("name").required("add the team's name").plainName(),
+				Namespaces:   o.get("namespaces").words(value.namespacePattern),
+				MaxNodeCount: o.get("maxNodeCount").count(),
+				Limits:       o.get("limits").resources(),
+				Budget:       readBudget(o.get("budget")),
+				AllowURLs:    listOf(o.get("allowURLs"), value.urlPrefix),
+			}
+			for _, word := range o.get("allow").words(value.permission) {
+				team.Allow = append(team.Allow, Permission(word))
+			}
+			names.claim(team.Name, o.get("name"))
+			teams = append(teams, team)
+		})
+	}
+	return teams
+}
+
+func (v value) permission() string {
+	return v.oneOf(string(AllowImages), string(AllowWarmup), string(AllowPrometheus))
+}
+
+func (v value) namespacePattern() string {
+	check := func(pattern string) []string { return validation.IsDNS1123Label(strings.ReplaceAll(pattern, "*", "x")) }
+	return v.kubernetesName(check, "namespace", "write at most 63 lower-case letters, digits and hyphens, with * for any text")
+}
+
+func (v value) urlPrefix() string {
+	before := len(v.reader.problems)
+	text := v.url()
+	if prefix, err := url.Parse(text); err == nil && len(v.reader.problems) == before && (prefix.User != nil || strings.ContainsAny(text, "*?#")) {
+		v.problem("is not the start of a URL", "write a scheme, a host and an optional path, with no user, query or *")
+	}
+	return text
+}
+
+// teamName reads a pool's team.
+func (f *File) teamName(v value) string {
+	name, ok := v.scalar()
+	if _, known := f.Team(name); ok && !known {
+		fix := "add teams: [{name: " + quoted(name) + "}] at the top of the file"
+		var names []string
+		for _, team := range f.Teams {
+			names = append(names, team.Name)
+		}
+		if match := nearest(name, names); match != "" {
+			fix = "did you mean " + match + "?"
+		}
+		v.problem(quoted(name)+" is not under teams", fix)
+	}
+	return name
+}

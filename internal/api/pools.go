@@ -49,6 +49,7 @@ type PoolList struct {
 type PoolSummary struct {
 	Name   string `json:"name"`
 	Origin string `json:"origin" enum:"file,api"`
+	Team   string `json:"team,omitempty"`
 	Wanted int    `json:"wanted"`
 	Warm   *int   `json:"warm" doc:"Null while the pool's objects cannot be seen."`
 	// WarmIsEstimate is set for a CapacityBuffer.
@@ -109,6 +110,7 @@ type Settings struct {
 type Status struct {
 	Name      string    `json:"name"`
 	Origin    string    `json:"origin" enum:"file,api"`
+	Team      string    `json:"team,omitempty"`
 	DecidedAt time.Time `json:"decidedAt"`
 	Frozen    bool      `json:"frozen" doc:"The count is left as it is. A condition says why."`
 	Ready     bool      `json:"ready" doc:"Every desired placeholder is warm."`
@@ -122,6 +124,7 @@ type Status struct {
 	Triggers  []Trigger          `json:"triggers"`
 	Forecast  *Forecast          `json:"forecast,omitempty"`
 	Usage     Usage              `json:"usage"`
+	Spend     *Spend             `json:"spend,omitempty" doc:"Today and this month, against the pool's own budget. Left out while the ledger cannot be read."`
 }
 
 // Override is a field that was set through the API.

@@ -1,0 +1,80 @@
+package api
+
+import "time"
+
+// Figures is what was spent and gained over some days. A figure that is not known is left out.
+type Figures struct {
+	NodeHours         float64  `json:"nodeHours" doc:"Hours of one placeholder, or of its worth of spare capacity."`
+	Cost              *float64 `json:"cost,omitempty" doc:"Needs a price."`
+	UnpricedNodeHours float64  `json:"unpricedNodeHours,omitempty" doc:"The part of nodeHours that had no price, and that cost leaves out."`
+
+	WarmStarts   *int     `json:"warmStarts,omitempty" doc:"Real pods that waited for no node and no image. Starts need a podSelector or a workload."`
+	ColdStarts   *int     `json:"coldStarts,omitempty" doc:"Real pods that waited for a node to arrive or for the pool's images."`
+	SavedStarts  *int     `json:"savedStarts,omitempty" doc:"The warm starts that took room which a placeholder had held."`
+	SavedSeconds *float64 `json:"savedSeconds,omitempty" doc:"An estimate: saved starts times the pool's measured time to warm."`
+}
+
+// Report is the ledger over a range of days, for the pools that the caller may view.
+type Report struct {
+	From     string `json:"from" doc:"The first day, as 2027-01-01."`
+	Until    string `json:"until" doc:"The last day, which is included."`
+	Timezone string `json:"timezone"`
+	By       string `json:"by" enum:"pool,team,day"`
+
+	Rows     []ReportRow `json:"rows" doc:"In the order of their names or days. A pool that changed its team has a row for each."`
+	Total    Figures     `json:"total"`
+	Advice   []Advice    `json:"advice" doc:"What a person should act on."`
+	Warnings []string    `json:"warnings,omitempty" doc:"Why figures may be missing."`
+}
+
+// ReportRow is one pool, team or day. By team, the row with no team is the pools that have none.
+type ReportRow struct {
+	Day  string `json:"day,omitempty"`
+	Pool string `json:"pool,omitempty"`
+	Team string `json:"team,omitempty"`
+	Figures
+}
+
+// Advice is about a pool or a team, or with neither, about the installation.
+type Advice struct {
+	Pool    string `json:"pool,omitempty"`
+	Team    string `json:"team,omitempty"`
+	Message string `json:"message" doc:"Whole sentences, which name their subject."`
+}
+
+// BudgetState says how spend stands against a budget.
+type BudgetState string
+
+// The states of a budget.
+const (
+	BudgetOK        BudgetState = "ok"
+	BudgetAtRisk    BudgetState = "atRisk"
+	BudgetExhausted BudgetState = "exhausted"
+)
+
+// Period is the present day or month so far.
+type Period struct {
+	Figures
+	Projected *float64    `json:"projected,omitempty" doc:"The cost by endsAt if no budget stops it: cost, the schedule ahead and the recent pace of other sources."`
+	Budget    *float64    `json:"budget,omitempty"`
+	State     BudgetState `json:"state,omitempty" enum:"ok,atRisk,exhausted" doc:"Left out with no budget."`
+	EndsAt    time.Time   `json:"endsAt"`
+}
+
+// Spend is that of a pool, of a team, or with neither name, of the installation.
+type Spend struct {
+	Pool  string `json:"pool,omitempty"`
+	Team  string `json:"team,omitempty"`
+	Day   Period `json:"day"`
+	Month Period `json:"month"`
+}
+
+// SpendList is spend against budget, for what the caller may view.
+type SpendList struct {
+	Time     time.Time `json:"time"`
+	Timezone string    `json:"timezone"`
+	Total    *Spend    `json:"total,omitempty" doc:"Only for a caller who may view every pool."`
+	Teams    []Spend   `json:"teams" doc:"Those of which the caller may view every pool."`
+	Pools    []Spend   `json:"pools"`
+	Warnings []string  `json:"warnings,omitempty" doc:"Why figures may be missing."`
+}

@@ -1,0 +1,92 @@
+# Forewarm's config file, as text (--set-file config=forewarm.yaml) or as YAML. A change needs no restart.
+# Text is safer: as YAML, Helm reads 1.10 as 1.1 and NO as false.
+config:
+
+# A ConfigMap of your own, in place of config. All of its keys are mounted in one folder.
+existingConfigMap:
+  name: ""
+  key: forewarm.yaml
+
+# Where pools may keep their objects, besides the release's namespace. ["*"] is all namespaces.
+# They must exist. Keep one listed until its last pool has been pruned.
+poolNamespaces: []
+
+# Where Forewarm may read pods and workloads, for floors and followed workloads. ["*"] is all namespaces.
+workloadNamespaces: []
+
+# Grants what `backend: capacityBuffer` needs, which includes reading all pods.
+capacityBuffers: false
+
+# RBAC subjects to bind to the API's three roles.
+access:
+  viewers: []
+  requesters: []
+  admins: []
+
+# The image is not published: build it with `make image`. Image-cache pods use it too.
+image:
+  repository: forewarm
+  tag: "" # default: the chart's appVersion
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicaCount: 2
+logLevel: info
+logFormat: json
+dryRun: false
+
+service:
+  type: ClusterIP
+  port: 8080
+  annotations: {}
+
+tls:
+  secretName: "" # a kubernetes.io/tls Secret; the listener then speaks only HTTPS
+
+# These two need the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+  tlsConfig: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+
+serviceAccount:
+  create: true
+  name: "" # default: the release's full name
+  annotations: {}
+
+podDisruptionBudget:
+  enabled: true # has no effect with one replica
+
+resources:
+  requests: {cpu: 50m, memory: 128Mi}
+  limits: {memory: 1Gi}
+
+extraArgs: []
+extraEnv: []
+# For token files, Prometheus credentials and calendars. Avoid subPath, which never updates.
+extraVolumes: []
+extraVolumeMounts: []
+
+podLabels: {}
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+topologySpreadConstraints: []
+affinity: {} # default: the replicas prefer different nodes
+
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+# Names the objects and the instance that owns the placeholders. Do not change it on a live release.
+fullnameOverride: ""

@@ -1,0 +1,7 @@
+# The values that every-value.yaml cannot also set.
+existingConfigMap: {name: released-config, key: released-key.yaml}
+poolNamespaces: ["*"]
+workloadNamespaces: ["*"]
+image: {digest: "sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"}
+serviceAccount: {create: false, name: released-account}
+podDisruptionBudget: {enabled: false}

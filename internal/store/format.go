@@ -5,22 +5,33 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
+	"slices"
 	"strconv"
-	"time"
 )
 
 // format is the version of the stored form. Raise it, with a migration, for a change that an older reader would misread.
 const format = 1
 
-// maxRecordBytes is a little under a ConfigMap's limit of 1 MiB.
-const maxRecordBytes = 1_000_000
+// ErrUnreadable is a record that this version cannot open. It is left as it is, and its pool is frozen.
+var ErrUnreadable = errors.New("the stored record cannot be read")
 
-var (
-	// ErrUnreadable is a record that this version cannot open. It is left as it is, and its pool is frozen.
-	ErrUnreadable = errors.New("the stored record cannot be read")
-	// ErrTooLarge is a change after which the record would not fit in a ConfigMap.
-	ErrTooLarge = errors.New("the pool's holds and overrides would take more than 1 MB")
-)
+// part is one key of the ConfigMap, which holds one field of the record as JSON.
+type part struct {
+	key   string
+	field any // a pointer
+}
+
+// parts has a line for each stored field of the record. An empty one is not stored.
+func (r *Record) parts() []part {
+	return []part{
+		{"overrides", &r.Overrides},
+		{"holds", &r.Holds},
+		{"memory", &r.Memory},
+		{"shape", &r.Shape},
+		{"reconcileAt", &r.ReconcileAt},
+	}
+}
 
 // decode reads a ConfigMap's data.
 func decode(data map[string]string) (Record, error) {
@@ -34,76 +45,37 @@ func decode(data map[string]string) (Record, error) {
 	if record.Origin != OriginFile && record.Origin != OriginAPI {
 		return Record{}, fmt.Errorf("%w: its origin is %q", ErrUnreadable, record.Origin)
 	}
-	if err := errors.Join(
-		decodeKey(data, "overrides", &record.Overrides),
-		decodeKey(data, "holds", &record.Holds),
-		decodeKey(data, "memory", &record.Memory),
-		decodeKey(data, "shape", &record.Shape),
-		decodeKey(data, "reconcileAt", &record.ReconcileAt),
-		record.checkParts(),
-	); err != nil {
+	for _, part := range record.parts() {
+		if text, present := data[part.key]; present {
+			if err := json.Unmarshal([]byte(text), part.field); err != nil {
+				return Record{}, fmt.Errorf("%w: %s: %w", ErrUnreadable, part.key, err)
+			}
+		}
+	}
+	if err := errors.Join(checkHolds(record.Holds, data["holds"]), checkOverrides(record.Overrides), record.expandMostPods(data)); err != nil {
 		return Record{}, fmt.Errorf("%w: %w", ErrUnreadable, err)
 	}
 	return record, nil
 }
 
-func decodeKey[T any](data map[string]string, key string, into *T) error {
-	text, present := data[key]
-	if !present {
-		return nil
-	}
-	if err := json.Unmarshal([]byte(text), into); err != nil {
-		return fmt.Errorf("%s: %w", key, err)
-	}
-	return nil
-}
-
-// checkParts catches edits by hand that are valid JSON.
-func (r *Record) checkParts() error {
-	for _, hold := range r.Holds {
-		if hold.ID == "" || hold.ExpiresAt.IsZero() || hold.NodeCount < 0 || hold.Floor < 0 {
-			return fmt.Errorf("holds: %q needs an id, an expiresAt and a count that is not negative", hold.ID)
-		}
-	}
-	for _, override := range r.Overrides {
-		if len(override.Path) == 0 || len(override.Value) == 0 {
-			return fmt.Errorf("overrides: %q needs a path and a value", override.Field())
-		}
-	}
-	return nil
-}
-
-// encode lays the record over the data that it came from, so that keys added by a later version survive.
+// encode lays the record over the data that it came from, so that keys and fields added by a later version survive.
 func encode(record Record, over map[string]string) (map[string]string, error) {
 	data := map[string]string{}
 	maps.Copy(data, over)
 	data["format"], data["origin"] = strconv.Itoa(format), string(record.Origin)
-	err := errors.Join(
-		encodeKey(data, "overrides", record.Overrides, len(record.Overrides) > 0),
-		encodeKey(data, "holds", record.Holds, len(record.Holds) > 0),
-		encodeKey(data, "memory", record.Memory, len(record.Memory.Sources)+len(record.Memory.MostPods) > 0),
-		encodeKey(data, "shape", record.Shape, record.Shape != nil),
-		encodeKey(data, "reconcileAt", record.ReconcileAt.In(time.UTC), !record.ReconcileAt.IsZero()),
-	)
-	size := 0
-	for key, text := range data {
-		size += len(key) + len(text)
+	record.ReconcileAt = record.ReconcileAt.UTC()
+	record.shortenMostPods(data)
+	for _, part := range record.parts() {
+		text, err := json.Marshal(part.field)
+		if err != nil {
+			return nil, fmt.Errorf("encode %s: %w", part.key, err)
+		}
+		field := reflect.ValueOf(part.field).Elem()
+		zero, _ := json.Marshal(reflect.Zero(field.Type()).Interface()) // the field has just encoded
+		data[part.key] = string(withUnknownFields(field.Type(), []byte(over[part.key]), text))
+		if slices.Contains([]string{string(zero), "[]", "{}"}, data[part.key]) {
+			delete(data, part.key)
+		}
 	}
-	if size > maxRecordBytes {
-		return nil, ErrTooLarge
-	}
-	return data, err
-}
-
-func encodeKey[T any](data map[string]string, key string, value T, present bool) error {
-	if !present {
-		delete(data, key)
-		return nil
-	}
-	text, err := json.Marshal(value)
-	if err != nil {
-		return fmt.Errorf("encode %s: %w", key, err)
-	}
-	data[key] = string(text)
-	return nil
+	return data, nil
 }

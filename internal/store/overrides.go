@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -26,12 +27,31 @@ func (o Override) Field() string { return strings.Join(o.Path, ".") }
 // Overrides is oldest first. One that expires lies on top of the older ones, which return after it.
 type Overrides []Override
 
-// The deepest field of a pool is at six levels.
-const maxPatchDepth = 16
-
 // Patched returns the overrides after a JSON merge patch, in which null drops an override.
 // The new ones take everything but their path and value from stamp.
 func (o Overrides) Patched(patch json.RawMessage, stamp Override) (Overrides, error) {
+	changes, err := appendLeaves(nil, patch, stamp)
+	if err != nil {
+		return nil, err
+	}
+	result := slices.Clone(o)
+	for _, next := range changes {
+		if string(next.Value) == "null" {
+			result = slices.DeleteFunc(result, func(old Override) bool { return within(old.Path, next.Path) })
+		} else {
+			result = append(slices.DeleteFunc(result, next.replaces), next)
+		}
+	}
+	return result, nil
+}
+
+// CheckPatch refuses what Patched would, without the record, so that a bad patch never holds up the pool's other changes.
+func CheckPatch(patch json.RawMessage) error {
+	_, err := appendLeaves(nil, patch, Override{})
+	return err
+}
+
+func appendLeaves(leaves []Override, patch json.RawMessage, stamp Override) ([]Override, error) {
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(patch, &fields); err != nil || fields == nil {
 		return nil, errors.New("a patch is a JSON object")
@@ -39,23 +59,20 @@ func (o Overrides) Patched(patch json.RawMessage, stamp Override) (Overrides, er
 	if len(stamp.Path) >= maxPatchDepth {
 		return nil, errors.New("the patch is nested deeper than any field of a pool")
 	}
-	result := slices.Clone(o)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		next := stamp
 		next.Path, next.Value = append(slices.Clone(stamp.Path), name), compact(fields[name])
-		switch {
-		case string(next.Value) == "null":
-			result = slices.DeleteFunc(result, func(old Override) bool { return within(old.Path, next.Path) })
-		case next.Value[0] == '{' && !isEmptyObject(next.Value):
-			var err error
-			if result, err = result.Patched(next.Value, next); err != nil {
-				return nil, err
-			}
-		default:
-			result = append(slices.DeleteFunc(result, next.replaces), next)
+		var err error
+		if next.Value[0] != '{' || isEmptyObject(next.Value) {
+			leaves = append(leaves, next)
+		} else if leaves, err = appendLeaves(leaves, next.Value, next); err != nil {
+			return nil, err
+		}
+		if len(leaves) > maxPatchFields {
+			return nil, fmt.Errorf("the patch has more than %d fields; of a pool's overridden fields, the most is %d", maxPatchFields, maxOverrides)
 		}
 	}
-	return result, nil
+	return leaves, nil
 }
 
 func (o Override) replaces(old Override) bool {

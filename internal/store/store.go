@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/kubernetes"
@@ -52,13 +53,16 @@ type Stored struct {
 
 	uid     types.UID
 	version string
+	// mislabelled is a damaged record, or else a copy that someone keeps. It freezes a pool, but does not make one.
+	mislabelled bool
 }
 
 type entry struct {
 	watched Stored
 	// ahead is what this process wrote or read, until the watch catches up with it.
 	ahead Stored
-	gone  types.UID
+	// gone keeps a write that was under way from bringing back a deleted record.
+	gone types.UID
 }
 
 // New returns a store that is empty until Start.
@@ -73,9 +77,12 @@ func (s *Store) Start(ctx context.Context) {
 	}
 	s.watch.Store(watch.Start(ctx, watch.Options[*corev1.ConfigMap, *corev1.ConfigMap]{
 		Client: s.options.Client.CoreV1().RESTClient(), Resource: "configmaps", Namespace: s.options.Namespace,
-		Labels:  provisioner.LabelInstance + "=" + s.options.Instance + "," + provisioner.LabelPool,
+		// There is no label selector, because a record that lost a label would look deleted.
 		Example: &corev1.ConfigMap{},
 		Trim: func(configMap *corev1.ConfigMap) *corev1.ConfigMap {
+			if !strings.HasPrefix(configMap.Name, s.Name("")) {
+				return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: configMap.Name, Namespace: configMap.Namespace, ResourceVersion: configMap.ResourceVersion}}
+			}
 			configMap.ManagedFields = nil
 			return configMap
 		},
@@ -113,7 +120,7 @@ func (s *Store) Pools() []string {
 	defer s.mu.Unlock()
 	var names []string
 	for name, entry := range s.pools {
-		if entry.latest().Exists {
+		if stored := entry.latest(); stored.Exists && !stored.mislabelled {
 			names = append(names, name)
 		}
 	}
@@ -132,53 +139,80 @@ func (s *Store) Delete(ctx context.Context, pool string, read Stored) error {
 		return fmt.Errorf("delete ConfigMap %s: %w", s.Name(pool), err)
 	}
 	s.edit(pool, func(e *entry) { e.forget(read.uid) })
+	s.options.Changed(pool)
 	return nil
 }
 
 // Name is that of a pool's ConfigMap.
 func (s *Store) Name(pool string) string { return s.options.Instance + "-pool-" + pool }
 
-func (s *Store) onWatch(configMap *corev1.ConfigMap, exists bool) {
-	pool, named := strings.CutPrefix(configMap.Name, s.Name(""))
-	if !named || pool != configMap.Labels[provisioner.LabelPool] {
-		return // a copy that someone keeps
-	}
-	if !exists {
-		s.edit(pool, func(e *entry) { e.forget(configMap.UID) })
-		return
-	}
-	stored := read(configMap)
-	s.edit(pool, func(e *entry) {
-		e.watched = stored
-		if !e.ahead.newerThan(stored) {
-			e.ahead = Stored{}
-		}
-	})
+func (s *Store) labels(pool string) map[string]string {
+	return map[string]string{provisioner.LabelInstance: s.options.Instance, provisioner.LabelPool: pool}
 }
 
-// saw takes in a ConfigMap that came straight from the API server.
-func (s *Store) saw(pool string, configMap *corev1.ConfigMap) {
-	stored := read(configMap)
+func (s *Store) onWatch(configMap *corev1.ConfigMap, exists bool) {
+	pool, named := strings.CutPrefix(configMap.Name, s.Name(""))
+	if !named {
+		return
+	}
+	stored := s.read(pool, configMap)
+	// Someone else's ConfigMap may have a record's name by chance.
+	unrelated := stored.mislabelled && configMap.Data["format"] == ""
+	announce := !exists || !stored.mislabelled
+	s.edit(pool, func(e *entry) {
+		known := e.latest()
+		announce = announce || known.Exists && !known.mislabelled
+		switch {
+		case !exists:
+			e.forget(stored.uid)
+		case !unrelated || known.Exists:
+			e.watched = stored
+			if !e.ahead.newerThan(stored) {
+				e.ahead = Stored{}
+			}
+		}
+	})
+	if announce {
+		s.options.Changed(pool)
+	}
+}
+
+// saw takes in a record that came straight from the API server.
+func (s *Store) saw(pool string, stored Stored) {
 	s.edit(pool, func(e *entry) {
 		if stored.uid != e.gone && stored.newerThan(e.latest()) {
 			e.ahead = stored
 		}
 	})
+	s.options.Changed(pool)
 }
 
 func (s *Store) edit(pool string, edit func(*entry)) {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.pools[pool] == nil {
 		s.pools[pool] = &entry{}
 	}
 	edit(s.pools[pool])
-	s.mu.Unlock()
-	s.options.Changed(pool)
+	s.dropIfEmpty(pool)
 }
 
-func read(configMap *corev1.ConfigMap) Stored {
-	record, err := decode(configMap.Data)
-	return Stored{Record: record, Exists: true, Err: err, uid: configMap.UID, version: configMap.ResourceVersion}
+// dropIfEmpty forgets a pool with no record, once no write is under way. The caller holds the lock.
+func (s *Store) dropIfEmpty(pool string) {
+	if _, writing := s.waiting[pool]; !writing && !s.pools[pool].latest().Exists {
+		delete(s.pools, pool)
+	}
+}
+
+func (s *Store) read(pool string, configMap *corev1.ConfigMap) Stored {
+	stored := Stored{Exists: true, uid: configMap.UID, version: configMap.ResourceVersion}
+	want := labels.Set(s.labels(pool))
+	if stored.mislabelled = !want.AsSelectorPreValidated().Matches(labels.Set(configMap.Labels)); stored.mislabelled {
+		stored.Err = fmt.Errorf("%w: ConfigMap %s is not Forewarm's, or has lost the labels %s", ErrUnreadable, configMap.Name, want)
+	} else {
+		stored.Record, stored.Err = decode(configMap.Data)
+	}
+	return stored
 }
 
 func (s Stored) newerThan(other Stored) bool {

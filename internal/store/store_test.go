@@ -47,7 +47,7 @@ func TestTwoReplicasLoseNoChangeAndStoreNoRefusedOne(t *testing.T) {
 		switch i % 50 {
 		case 7:
 			writers.Go(func() {
-				assert.ErrorIs(t, replica.Update(t.Context(), "web", addHold(id, strings.Repeat("x", maxRecordBytes))), ErrTooLarge)
+				assert.ErrorIs(t, replica.Update(t.Context(), "web", addHold(id, strings.Repeat("x", maxRequestedBytes))), ErrTooLarge)
 			})
 		case 8:
 			writers.Go(func() {

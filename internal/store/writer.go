@@ -12,8 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/forewarm/forewarm/provisioner"
 )
 
 // writeTimeout ends a batch before Alertmanager and most other clients give up.
@@ -65,6 +63,7 @@ func (s *Store) drain(pool string) {
 		batch := s.waiting[pool]
 		if len(batch) == 0 {
 			delete(s.waiting, pool)
+			s.dropIfEmpty(pool)
 			s.mu.Unlock()
 			return
 		}
@@ -104,7 +103,11 @@ func (s *Store) swap(ctx context.Context, pool string, batch []*change) error {
 	if err != nil {
 		return err
 	}
-	before, _ := encode(record, configMap.Data) // an oversized record differs from whatever fits
+	before, err := encode(record, configMap.Data)
+	if err != nil {
+		return err
+	}
+	overridesBefore := record.Overrides
 	for _, change := range batch {
 		if change.ctx.Err() != nil {
 			change.refusal = fmt.Errorf("%w: %w", ErrUnavailable, change.ctx.Err())
@@ -116,6 +119,9 @@ func (s *Store) swap(ctx context.Context, pool string, batch []*change) error {
 		}
 	}
 	if configMap.Data, err = encode(record, configMap.Data); err != nil || maps.Equal(before, configMap.Data) {
+		return err
+	}
+	if err := sizeOf(configMap.Data, record.Overrides).check(sizeOf(before, overridesBefore)); err != nil {
 		return err
 	}
 
@@ -132,7 +138,7 @@ func (s *Store) swap(ctx context.Context, pool string, batch []*change) error {
 	case err != nil:
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	s.saw(pool, configMap)
+	s.saw(pool, s.read(pool, configMap))
 	return nil
 }
 
@@ -141,14 +147,13 @@ func (s *Store) fetch(ctx context.Context, pool string) (*corev1.ConfigMap, Reco
 	configMap, err := s.options.Client.CoreV1().ConfigMaps(s.options.Namespace).Get(ctx, s.Name(pool), metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		labels := map[string]string{provisioner.LabelInstance: s.options.Instance, provisioner.LabelPool: pool}
-		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: s.Name(pool), Labels: labels}}, Record{Origin: OriginFile}, nil
+		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: s.Name(pool), Labels: s.labels(pool)}}, Record{Origin: OriginFile}, nil
 	case err != nil:
 		return nil, Record{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
-	case configMap.Labels[provisioner.LabelInstance] != s.options.Instance || configMap.Labels[provisioner.LabelPool] != pool:
-		return nil, Record{}, fmt.Errorf("%w: ConfigMap %s is not Forewarm's", ErrUnreadable, configMap.Name)
 	}
-	s.saw(pool, configMap)
-	record, err := decode(configMap.Data)
-	return configMap, record, err
+	stored := s.read(pool, configMap)
+	if !stored.mislabelled {
+		s.saw(pool, stored)
+	}
+	return configMap, stored.Record, stored.Err
 }

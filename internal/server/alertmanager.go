@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/prometheus/common/model"
+	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/forewarm/forewarm/internal/api"
@@ -28,6 +30,10 @@ const (
 	alertTTL     = 5 * time.Hour
 	mostRefusals = 20
 	poolsAtOnce  = 8
+
+	// Alertmanager sends a whole group at once, at about 1 KB an alert, and does not retry a 413.
+	maxNotificationBytes = 16 << 20
+	mostAlerts           = 50_000
 )
 
 // order is what one alert asks of its pool: a hold, or the end of one.
@@ -42,6 +48,9 @@ func (o order) accepted() bool { return o.refusal == nil }
 
 // notify acts on the good alerts of a notification even if it has bad ones.
 func (s *server) notify(c *call) (api.Receipt, error) {
+	if count := gjson.GetBytes(c.body, "alerts.#").Int(); count > mostAlerts {
+		return api.Receipt{}, problem(http.StatusRequestEntityTooLarge, "the notification has %d alerts; the most is %d", count, mostAlerts)
+	}
 	notification, err := decode[api.Notification](c.body)
 	if err != nil {
 		return api.Receipt{}, err
@@ -129,21 +138,15 @@ func (s *server) carryOut(c *call, pool string, orders []order) {
 	if !slices.ContainsFunc(orders, order.accepted) {
 		return
 	}
-	replaceRefusal := s.authorize(c, updateHold, pool)
-	asked, stored := slices.Clone(orders), []order(nil)
-	err := s.change(c, pool, func(record *store.Record) error {
-		stored = slices.Clone(asked)
-		for i, o := range stored {
-			switch {
-			case o.refusal != nil:
-			case o.resolved:
-				dropHold(record, o.hold.ID)
-			default:
-				_, stored[i].refusal = addHold(c, pool, record, o.hold, replaceRefusal)
-			}
-		}
-		return nil
-	})
+	// Only storing shows what fits. Fewer new holds are tried, then only renewals, and at last only resolutions.
+	stored, err := s.storeOrders(c, pool, orders, len(orders), true)
+	for newHolds := min(len(orders), mostHolds); newHolds > 0 && errors.Is(err, store.ErrTooLarge); {
+		newHolds /= 2
+		stored, err = s.storeOrders(c, pool, orders, newHolds, true)
+	}
+	if errors.Is(err, store.ErrTooLarge) {
+		stored, err = s.storeOrders(c, pool, orders, 0, false)
+	}
 	if err != nil {
 		for i := range orders {
 			orders[i].refusal = cmp.Or(orders[i].refusal, err)
@@ -152,6 +155,35 @@ func (s *server) carryOut(c *call, pool string, orders []order) {
 	}
 	copy(orders, stored)
 	s.refreshed(c, pool)
+}
+
+// storeOrders applies the resolutions first, since they make room, and returns the orders with their refusals.
+func (s *server) storeOrders(c *call, pool string, orders []order, newHolds int, renew bool) ([]order, error) {
+	replaceRefusal := s.authorize(c, updateHold, pool)
+	asked, stored := slices.Clone(orders), []order(nil)
+	err := s.change(c, pool, func(record *store.Record) error {
+		stored = slices.Clone(asked)
+		for _, o := range stored {
+			if o.accepted() && o.resolved {
+				dropHold(record, o.hold.ID)
+			}
+		}
+		most := len(record.Holds) + newHolds
+		for i, o := range stored {
+			switch {
+			case !o.accepted() || o.resolved:
+			case !renew || len(record.Holds) >= most && !slices.ContainsFunc(record.Holds, hasID(o.hold.ID)):
+				stored[i].refusal = store.ErrTooLarge
+			default:
+				_, stored[i].refusal = addHold(c, pool, record, o.hold, replaceRefusal)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return stored, nil
 }
 
 // tally fails with a 5xx if a retry can help. Otherwise it fails only if nothing was done, because Alertmanager

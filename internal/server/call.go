@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -105,7 +106,7 @@ func (s *server) admit(w http.ResponseWriter, c *call, route route) (err error) 
 			return problem(http.StatusBadRequest, "unknown query parameter %s", quote(name))
 		}
 	}
-	if c.body, err = readBody(w, c.request); err == nil && route.request == nil && !isBlank(c.body) {
+	if c.body, err = readBody(w, c.request, cmp.Or(route.maxBody, maxBodyBytes)); err == nil && route.request == nil && !isBlank(c.body) {
 		return problem(http.StatusBadRequest, "this route takes no body")
 	}
 	return err
@@ -120,16 +121,16 @@ func isBlank(body []byte) bool {
 	return len(body) == 0 || string(body) == "{}"
 }
 
-func readBody(w http.ResponseWriter, request *http.Request) ([]byte, error) {
-	tooLarge := problem(http.StatusRequestEntityTooLarge, "the body is over 1 MB")
-	if request.ContentLength > maxBodyBytes {
+func readBody(w http.ResponseWriter, request *http.Request, limit int64) ([]byte, error) {
+	tooLarge := problem(http.StatusRequestEntityTooLarge, "the body is over %d MB", limit>>20)
+	if request.ContentLength > limit {
 		return nil, tooLarge
 	}
 	if request.ContentLength == 0 {
 		return nil, nil
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(readTimeout)) // if not, the server's longer one holds
-	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxBodyBytes))
+	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, limit))
 	switch _, overLimit := errors.AsType[*http.MaxBytesError](err); {
 	case overLimit:
 		return nil, tooLarge

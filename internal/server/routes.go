@@ -18,7 +18,9 @@ type route struct {
 	poolsInBody bool
 	query       []parameter
 	request     reflect.Type
-	answer      handler
+	// maxBody is maxBodyBytes if it is zero.
+	maxBody int64
+	answer  handler
 	// success is 200 if it is empty. The first is the usual one.
 	success []int
 }

@@ -21,7 +21,7 @@ func holdRoutes() []route {
 			need: deleteHold, answer: by((*server).releaseHold),
 		}, {
 			name: "notify", method: http.MethodPost, path: "/hooks/alertmanager", summary: "Hold capacity while alerts fire",
-			need: createHold, poolsInBody: true, request: reflect.TypeFor[api.Notification](), answer: by((*server).notify),
+			need: createHold, poolsInBody: true, maxBody: maxNotificationBytes, request: reflect.TypeFor[api.Notification](), answer: by((*server).notify),
 		},
 	}
 }

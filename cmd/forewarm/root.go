@@ -44,6 +44,7 @@ func newRootCommand() *cobra.Command {
 		newVersionCommand(),
 	)
 	addClientCommands(root)
+	takeInputsOnce(root.Commands())
 	return root
 }
 

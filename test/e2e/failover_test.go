@@ -136,6 +136,7 @@ func TestStoredStateOfFormatOneOpensAndANewerOneFreezesItsPool(t *testing.T) {
 	daemon := s.Start()
 	assert.Equal(t, "2", s.WaitForCount("web", 20).Spec.Template.Spec.Containers[0].Resources.Requests.Cpu().String())
 	assert.Len(t, daemon.Status(t, "web").Holds, 2)
+	counts := s.WatchCounts("web")
 
 	sample.ResourceVersion, sample.Data = "", map[string]string{"format": "2", "anything": "new"}
 	sample, err = configMaps.Update(t.Context(), sample, metav1.UpdateOptions{})
@@ -148,6 +149,7 @@ func TestStoredStateOfFormatOneOpensAndANewerOneFreezesItsPool(t *testing.T) {
 	s.Write("$AUTH\npruneAfter: 0s\npools:\n" + smallPool("other", 2))
 	s.WaitForCount("other", 2)
 	s.WaitForCount("web", 20)
+	s.WaitForCounts(counts, 20)
 	after, err := configMaps.Get(t.Context(), sample.Name, metav1.GetOptions{})
 	require.NoError(t, err)
 	assert.Equal(t, sample.ResourceVersion, after.ResourceVersion)
@@ -156,7 +158,7 @@ func TestStoredStateOfFormatOneOpensAndANewerOneFreezesItsPool(t *testing.T) {
 func TestASuccessorHonoursAPeakThatOnlyTheLeaderSaw(t *testing.T) {
 	t.Parallel()
 	url, length := queueServer(t)
-	calm, _ := queueServer(t)
+	calm, calmLength := queueServer(t)
 	s := scene.New(t, cluster, queuePool(calm, "scaleDownDelay: 1h", ""))
 	// Each replica polls a server of its own, as if the spike fell between two of the follower's polls.
 	leaders := scene.New(t, cluster, strings.ReplaceAll(queuePool(url, "scaleDownDelay: 1h", ""), "$NS", s.Namespace))
@@ -167,10 +169,14 @@ func TestASuccessorHonoursAPeakThatOnlyTheLeaderSaw(t *testing.T) {
 
 	length.Store(50)
 	s.WaitForCount("ci", 5)
+	counts := s.WatchCounts("ci")
 	length.Store(0)
 	waitForValue(leader, 0)
 	require.NoError(t, leader.Stop(t.Context()))
 	successor.WaitToLead()
 	successor.WaitFor("ci", func(c *assert.CollectT, status api.Status) { assert.Equal(c, 5, status.DesiredPods) })
-	s.WaitForCount("ci", 5)
+
+	// Only the successor can write this rise, so every count that it wrote before has been seen by then.
+	calmLength.Store(60)
+	s.WaitForCounts(counts, 5, 6)
 }

@@ -11,61 +11,119 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Apply brings a pool's objects to the target, and writes nothing if they are there. Calls for one pool must not overlap.
+const (
+	// defaultPatience is how long a count may wait for a lesser write. A floor still falls before Karpenter's one-second batch closes.
+	defaultPatience = 300 * time.Millisecond
+	// longPatience is for writes that are making progress, or that a new pool cannot start without.
+	longPatience = 2 * time.Second
+)
+
+// Apply brings a pool's objects to the target, and writes nothing if they are there. It is ApplyCount and then ApplyUpkeep.
+// Calls for one pool must not overlap.
 //
 // An error means: try again, with back-off. What no retry can cure is a condition in Status instead: a name conflict,
 // a namespace that is not watched, a missing CRD. A write that loses a race is no error either while the watch works,
 // since Changed follows it.
-//
-// Slow writes to pods and priority classes go on after Apply has returned, until Start's context ends. Changed follows them,
-// and a later Apply returns their error.
 func (r *Reconciler) Apply(ctx context.Context, target Target, now time.Time) error {
+	if _, err := r.prepare(target, now); err != nil {
+		return err
+	}
+	return errors.Join(r.ApplyCount(ctx, target, now), r.ApplyUpkeep(ctx, target, now))
+}
+
+// ApplyCount is the urgent half of Apply: it writes the object that holds the count, and waits only briefly for anything else.
+// Calls for one pool must not overlap each other, but may overlap ApplyUpkeep.
+func (r *Reconciler) ApplyCount(ctx context.Context, target Target, now time.Time) error {
+	v, err := r.prepare(target, now)
+	if err != nil {
+		return err
+	}
+	var errs []error
+	if v != nil && !target.Spec.DisablePlaceholders {
+		want := Render(r.options.Owner, target.Spec, target.Count)
+		if target.Spec.PriorityClassName == "" {
+			patience := r.patience
+			if _, exists := r.Count(target.Spec.Name); !exists {
+				patience = r.longPatience
+			}
+			brief, cancel := context.WithTimeout(ctx, patience)
+			_ = r.ensureClass(brief, want.PriorityClasses[0]) // ApplyUpkeep tries again for longer, and returns the error
+			cancel()
+		}
+		if want.Deployment != nil {
+			errs = append(errs, r.applyDeployment(ctx, v, want.Deployment, target))
+		} else {
+			errs = append(errs, r.applyBuffer(ctx, v, want, target))
+		}
+	}
+	_, kept := r.leftovers(target.Spec)
+	for _, o := range kept {
+		errs = append(errs, r.applyCount(ctx, o, target.Count, target.Reason))
+	}
+	return errors.Join(errs...)
+}
+
+// ApplyUpkeep is the rest of Apply: the image cache, its pods' labels, refreshes, and the removal of objects that the pool
+// has left behind. An admission webhook can make it slow, so give it a minute.
+// Calls for one pool must not overlap each other, but may overlap ApplyCount.
+func (r *Reconciler) ApplyUpkeep(ctx context.Context, target Target, now time.Time) error {
+	v, err := r.prepare(target, now)
+	if err != nil {
+		return err
+	}
+	if v == nil {
+		return r.removeReplaced(ctx, target.Spec)
+	}
+	var errs []error
+	spec := target.Spec
+	breaker, trippedAt := v.breaker()
+	spec.Cache.BreakerOpen = breaker.Open
+	want := Render(r.options.Owner, spec, target.Count)
+	for _, class := range want.PriorityClasses {
+		errs = append(errs, r.ensureClass(ctx, class))
+	}
+	if v.buffer != nil {
+		_, err := v.bufferAPI.templates.converge(ctx, v.template, want.PodTemplate)
+		errs = append(errs, err)
+	}
+	if want.DaemonSet != nil {
+		stored, err := r.applyCache(ctx, v, want.DaemonSet, breaker, trippedAt)
+		errs = append(errs, err)
+		if live := cmp.Or(stored, v.daemonSet); live.writable() {
+			errs = append(errs, r.applyCachePods(ctx, v, live, want.DaemonSet, breaker))
+		}
+	}
+	return errors.Join(append(errs, r.removeReplaced(ctx, spec), eachPod(v.dueForRefresh(), func(p *pod) error { return v.scope.pods.remove(ctx, p) }))...)
+}
+
+func (r *Reconciler) removeReplaced(ctx context.Context, spec Spec) error {
+	var errs []error
+	replaced, _ := r.leftovers(spec)
+	for _, o := range replaced {
+		err := o.in.remove(ctx, o.object)
+		if overtaken(err) {
+			err = o.in.lostRace(err)
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// prepare gives no view of a pool whose namespace is not watched.
+func (r *Reconciler) prepare(target Target, now time.Time) (*view, error) {
 	spec := target.Spec
 	if err := target.validate(); err != nil {
-		return fmt.Errorf("apply pool %q: %w", spec.Name, err)
+		return nil, fmt.Errorf("apply pool %q: %w", spec.Name, err)
 	}
 	h := r.note(spec)
 	s := r.scopeOf(spec.Namespace)
 	if s == nil {
-		return r.retireLeftovers(ctx, target)
+		return nil, nil
 	}
 	if !s.hasLoaded() || !r.nodes.hasLoaded() || !r.classes.hasLoaded() {
-		return fmt.Errorf("apply pool %s: %w", spec.Name, cmp.Or(firstFailure(s.health(), r.nodes.health(), r.classes.health()), errLoading))
+		return nil, fmt.Errorf("apply pool %s: %w", spec.Name, cmp.Or(firstFailure(s.health(), r.nodes.health(), r.classes.health()), errLoading))
 	}
-
-	v := r.view(s, spec, now, h)
-	breaker, trippedAt := v.breaker()
-	spec.Cache.BreakerOpen = breaker.Open
-	want := Render(r.options.Owner, spec, target.Count)
-
-	// A failure of one part does not keep the others from being written.
-	var errs []error
-	patience := r.patience
-	if _, exists := r.Count(spec.Name); !exists {
-		patience = r.longPatience
-	}
-	for _, class := range want.PriorityClasses {
-		errs = append(errs, r.ensureClass(ctx, class, patience))
-	}
-	if want.Deployment != nil {
-		errs = append(errs, r.applyDeployment(ctx, v, want.Deployment, target))
-	}
-	if want.CapacityBuffer != nil {
-		errs = append(errs, r.applyBuffer(ctx, v, want, target))
-	}
-	var daemonSet *object
-	if want.DaemonSet != nil {
-		stored, err := r.applyCache(ctx, v, want.DaemonSet, breaker, trippedAt)
-		daemonSet, errs = cmp.Or(stored, v.daemonSet), append(errs, err)
-	}
-	errs = append(errs, r.retireLeftovers(ctx, target), h.podWrites.run(ctx, r.stopped, r.patience, func(ctx context.Context) error {
-		var err error
-		if daemonSet.writable() {
-			err = r.applyCachePods(ctx, v, daemonSet, want.DaemonSet, breaker)
-		}
-		return errors.Join(err, eachPod(v.dueForRefresh(), func(p *pod) error { return s.pods.remove(ctx, p) }))
-	}))
-	return errors.Join(errs...)
+	return r.view(s, spec, now, h), nil
 }
 
 // Scale writes only the count of a pool's Deployment or CapacityBuffer, for a pool whose shape is not known.
@@ -159,27 +217,20 @@ func (r *Reconciler) applyBuffer(ctx context.Context, v *view, want Objects, tar
 		return nil
 	}
 	want.CapacityBuffer.SetAPIVersion(api.buffers.APIVersion)
-	writeBuffer := func() error {
-		stored, err := api.buffers.converge(ctx, v.buffer, want.CapacityBuffer)
-		r.recordCount(api.buffers, v.buffer, stored, target.Reason)
-		return err
+	if v.buffer == nil {
+		// A new buffer may point neither at nothing nor at someone else's template.
+		if template, err := api.templates.converge(ctx, v.template, want.PodTemplate); !cmp.Or(template, v.template).writable() {
+			return err
+		}
 	}
-	var err error
-	if v.buffer != nil {
-		err = writeBuffer() // the count does not wait for the template
-	}
-	template, templateErr := api.templates.converge(ctx, v.template, want.PodTemplate)
-	// A new buffer may point neither at nothing nor at a stranger's template.
-	if v.buffer == nil && cmp.Or(template, v.template).writable() {
-		err = writeBuffer()
-	}
-	return errors.Join(templateErr, err)
+	stored, err := api.buffers.converge(ctx, v.buffer, want.CapacityBuffer)
+	r.recordCount(api.buffers, v.buffer, stored, target.Reason)
+	return err
 }
 
-// retireLeftovers deletes the pool's objects of other kinds and namespaces. One whose successor cannot be made stays,
+// leftovers are the pool's objects of other kinds and namespaces. One whose successor cannot be made is kept,
 // and follows the count: a mistyped namespace then neither loses the capacity nor holds it for ever.
-func (r *Reconciler) retireLeftovers(ctx context.Context, target Target) error {
-	spec := target.Spec
+func (r *Reconciler) leftovers(spec Spec) (replaced, kept []located) {
 	wanted := map[string]bool{
 		kindDeployment: spec.usesDeployment(), kindDaemonSet: spec.usesDaemonSet(), kindBuffer: spec.usesBuffer(), kindPodTemplate: spec.usesBuffer(),
 	}
@@ -195,20 +246,14 @@ func (r *Reconciler) retireLeftovers(ctx context.Context, target Target) error {
 			placeholdersMissing = false
 		}
 	}
-	var errs []error
 	for _, o := range leftovers {
-		isCache := o.in.Kind == kindDaemonSet
-		if isCache && !cacheMissing || !isCache && !placeholdersMissing {
-			err := o.in.remove(ctx, o.object)
-			if overtaken(err) {
-				err = o.in.lostRace(err)
-			}
-			errs = append(errs, err)
+		if isCache := o.in.Kind == kindDaemonSet; isCache && !cacheMissing || !isCache && !placeholdersMissing {
+			replaced = append(replaced, o)
 		} else {
-			errs = append(errs, r.applyCount(ctx, o, target.Count, target.Reason))
+			kept = append(kept, o)
 		}
 	}
-	return errors.Join(errs...)
+	return replaced, kept
 }
 
 func (r *Reconciler) recordCount(c *collection, before, after *object, reason string) {

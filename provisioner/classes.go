@@ -3,7 +3,6 @@ package provisioner
 import (
 	"context"
 	"fmt"
-	"time"
 
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -29,24 +28,29 @@ func (r *Reconciler) newClassWatcher() *watcher[*class] {
 	})
 }
 
-func (r *Reconciler) ensureClass(ctx context.Context, want *schedulingv1.PriorityClass, patience time.Duration) error {
+func (r *Reconciler) ensureClass(ctx context.Context, want *schedulingv1.PriorityClass) error {
 	exists := func() bool { return len(r.classes.list(want.Name)) > 0 }
 	if exists() {
 		return nil
 	}
-	return r.classWrites[want.Name].run(ctx, r.stopped, patience, func(ctx context.Context) error {
-		if exists() {
-			return nil
-		}
-		answer, err := r.options.Client.SchedulingV1().PriorityClasses().Create(ctx, want, metav1.CreateOptions{FieldManager: fieldManager})
-		if err == nil {
-			r.classes.wrote(answer)
-			return nil
-		}
-		err = fmt.Errorf("create PriorityClass %s: %w", want.Name, err)
-		if apierrors.IsAlreadyExists(err) {
-			return r.classes.lostRace(err)
-		}
-		return err
-	})
+	// Pools take turns, so that a thousand of them create the class once.
+	select {
+	case r.classTurn <- struct{}{}:
+		defer func() { <-r.classTurn }()
+	case <-ctx.Done():
+		return fmt.Errorf("create PriorityClass %s: %w", want.Name, ctx.Err())
+	}
+	if exists() {
+		return nil
+	}
+	answer, err := r.options.Client.SchedulingV1().PriorityClasses().Create(ctx, want, metav1.CreateOptions{FieldManager: fieldManager})
+	if err == nil {
+		r.classes.wrote(answer)
+		return nil
+	}
+	err = fmt.Errorf("create PriorityClass %s: %w", want.Name, err)
+	if apierrors.IsAlreadyExists(err) {
+		return r.classes.lostRace(err)
+	}
+	return err
 }

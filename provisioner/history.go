@@ -21,7 +21,6 @@ const (
 // A history is what a pool's objects cannot tell afterwards. It lasts as long as the process.
 type history struct {
 	preemptions atomic.Int64
-	podWrites   errand
 
 	mu      sync.Mutex
 	warmUps []warmUp // oldest first

@@ -23,7 +23,6 @@ type Reconciler struct {
 	// rediscoverEvery is how soon a CRD that is installed later gets noticed.
 	rediscoverEvery        time.Duration
 	patience, longPatience time.Duration
-	stopped                <-chan struct{}
 
 	scopes    map[string]*scope // by namespace; "" is the whole cluster
 	nodes     *watcher[*node]
@@ -32,7 +31,7 @@ type Reconciler struct {
 	// needOccupants closes when the first pool with a buffer turns up. Until then other people's pods are not watched.
 	needOccupants chan struct{}
 	firstBuffer   sync.Once
-	classWrites   map[string]*errand // by name
+	classTurn     chan struct{}
 
 	mu          sync.Mutex
 	known       map[string]*history // the pools that were asked about
@@ -49,7 +48,7 @@ func NewReconciler(options Options) *Reconciler {
 		needOccupants: make(chan struct{}), known: map[string]*history{}, bufferPools: map[string]bool{},
 	}
 	r.patience, r.longPatience = defaultPatience, longPatience
-	r.classWrites = map[string]*errand{PlaceholderClass: {late: r.wakeAll}, ImageCacheClass: {late: r.wakeAll}}
+	r.classTurn = make(chan struct{}, 1)
 	namespaces := options.Namespaces
 	if len(namespaces) == 0 || slices.Contains(namespaces, metav1.NamespaceAll) {
 		namespaces = []string{metav1.NamespaceAll}
@@ -68,7 +67,6 @@ func NewReconciler(options Options) *Reconciler {
 
 // Start watches the cluster until ctx ends. It does not block. Call it once.
 func (r *Reconciler) Start(ctx context.Context) {
-	r.stopped = ctx.Done()
 	go r.nodes.run(ctx)
 	go r.classes.run(ctx)
 	for _, s := range r.scopes {
@@ -182,7 +180,7 @@ func (r *Reconciler) note(spec Spec) *history {
 		delete(r.bufferPools, spec.Name)
 	}
 	if r.known[spec.Name] == nil {
-		r.known[spec.Name] = &history{podWrites: errand{late: func() { r.wakeIfKnown(spec.Name) }}}
+		r.known[spec.Name] = &history{}
 	}
 	return r.known[spec.Name]
 }

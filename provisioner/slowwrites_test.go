@@ -1,7 +1,6 @@
 package provisioner
 
 import (
-	"context"
 	"encoding/json"
 	"encoding/pem"
 	"net/http"
@@ -9,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -87,20 +85,40 @@ func TestAHangingWebhookDoesNotBlockAScaleDown(t *testing.T) {
 	assert.Contains(t, events[0], "Warning DeletionCostsNotSet The placeholders that stay may hold more nodes than they need: writes to pods are slow")
 }
 
+// untilCountAlone writes a count with no upkeep.
+func (f *fixture) untilCountAlone(count int) {
+	f.t.Helper()
+	f.target.Count = count
+	f.eventually(func(c *assert.CollectT) {
+		require.NoError(c, f.ApplyCount(f.t.Context(), f.target, f.now()))
+		assert.EqualValues(c, count, *f.deployment(c).Spec.Replicas)
+	})
+}
+
+// startUpkeep runs one upkeep beside the test, and gives its result.
+func (f *fixture) startUpkeep() <-chan error {
+	result, target := make(chan error, 1), f.target
+	go func() { result <- f.ApplyUpkeep(f.t.Context(), target, f.now()) }()
+	return result
+}
+
 func TestSlowLabelsHoldUpNoCountAndStillArrive(t *testing.T) {
 	f := newFixture(t)
 	f.addNode("")
 	f.warm(0)
 	release := f.hangPodUpdates()
-	f.patience = defaultPatience
 	f.target.Spec.Cache.Images = []string{f.image("shop")}
-	f.until(func(c *assert.CollectT, s Status) { assert.Equal(c, []int{1, 0, 0, 0, 1}, cacheFigures(s)) })
-	f.untilReplicas(2)
-	f.untilReplicas(3)
+	f.apply()
+	f.eventually(func(c *assert.CollectT) { assert.Equal(c, []int{1, 0, 0, 0, 1}, cacheFigures(f.status())) })
+	upkeep := f.startUpkeep()
+	f.untilCountAlone(2)
+	f.untilCountAlone(3)
+	assert.Empty(t, upkeep)
 	assert.Zero(t, f.status().DaemonSet.ReadyPods)
 
 	release()
-	f.warm(1)
+	require.NoError(t, <-upkeep)
+	assert.Equal(t, 1, f.status().DaemonSet.ReadyPods)
 }
 
 func TestAHangingClassHoldsUpNoCount(t *testing.T) {
@@ -119,25 +137,12 @@ func TestAHangingClassHoldsUpNoCount(t *testing.T) {
 		}
 		return nil
 	}))
-	f.untilReplicas(3)
-	f.untilReplicas(1)
+	upkeep := f.startUpkeep()
+	f.untilCountAlone(3)
+	f.untilCountAlone(1)
 	require.Empty(t, f.classes.list(PlaceholderClass))
 
 	close(released)
-	f.eventually(func(c *assert.CollectT) { assert.Len(c, f.classes.list(PlaceholderClass), 1) })
-}
-
-func TestALateFailureWakesThePoolAndIsReturnedNextTime(t *testing.T) {
-	woken, fail := make(chan struct{}, 2), make(chan error)
-	e := &errand{late: func() { woken <- struct{}{} }}
-	run := func() error {
-		return e.run(t.Context(), t.Context().Done(), time.Millisecond, func(context.Context) error { return <-fail })
-	}
-	require.NoError(t, run())
-	fail <- assert.AnError
-	<-woken
-	require.ErrorIs(t, run(), assert.AnError)
-	close(fail)
-	<-woken
-	assert.NoError(t, run())
+	require.NoError(t, <-upkeep)
+	assert.Len(t, f.classes.list(PlaceholderClass), 1)
 }

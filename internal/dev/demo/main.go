@@ -18,6 +18,7 @@ type options struct {
 	bootTime   time.Duration
 	firstSpike time.Duration
 	listen     string
+	karpenter  bool
 }
 
 // setStay reads a bare number as seconds, as sleep does.
@@ -31,12 +32,20 @@ func (o *options) setStay(text string) error {
 	return errors.New("write a duration such as 30s or 5m")
 }
 
+func (o *options) setAutoscaler(name string) error {
+	if o.karpenter = name == "karpenter"; !o.karpenter {
+		return errors.New("write karpenter, or leave it out for the stand-in")
+	}
+	return nil
+}
+
 func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) int {
 	var o options
 	flags := flag.NewFlagSet("demo", flag.ContinueOnError)
 	flags.Func("for", "how long to stay up after the measurement (default: until Ctrl-C)", o.setStay)
+	flags.Func("autoscaler", "karpenter runs the real one (default: a stand-in)", o.setAutoscaler)
 	flags.DurationVar(&o.bootTime, "boot-time", 15*time.Second, "how long a simulated node takes to join")
 	flags.DurationVar(&o.firstSpike, "first-spike", 5*time.Minute, "when the generated demand first spikes")
 	flags.StringVar(&o.listen, "listen", "", "the daemon's address (default: a free port on loopback)")

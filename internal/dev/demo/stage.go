@@ -68,35 +68,18 @@ func (s *stage) startCluster(ctx context.Context) (err error) {
 		return err
 	}
 	fmt.Println("Starting a real etcd, API server, controller manager and scheduler on loopback.")
+	if s.karpenter {
+		fmt.Println("The real Karpenter buys the nodes.")
+	}
 	fmt.Printf("Only the nodes are simulated: one boots in %s and pulls an image in %s. In a cloud that takes minutes.\n",
 		s.bootTime, s.pullTime())
-	if s.cluster, err = testcluster.Start(ctx, testcluster.Options{}); err != nil {
+	if s.cluster, err = testcluster.Start(ctx, s.clusterOptions()); err != nil {
 		return err
 	}
 	s.cluster.SetImage(jobImage, testcluster.Image{PullTime: s.pullTime()})
 	s.cluster.SetImage(missingImage, testcluster.Image{Failure: missingImage + ": not found"})
 	return errors.Join(
-		s.cluster.CreateNamespace(ctx, daemonNamespace, nil), s.cluster.CreateNamespace(ctx, appsNamespace, nil), s.addNodeGroups())
-}
-
-func (s *stage) addNodeGroups() error {
-	for _, pool := range []string{warmPool, coldPool, forecastPool, "workers", "notebooks", "inference", "render", "previews"} {
-		group := testcluster.NodeGroup{
-			Node:  testcluster.Node{Name: pool, Labels: map[string]string{groupLabel: pool}},
-			Zones: []string{"zone-a", "zone-b"}, Delay: s.bootTime, RemoveAfter: 30 * time.Second, Max: 40,
-		}
-		switch pool {
-		case "inference":
-			group.Node.Resources = map[string]string{"nvidia.com/gpu": "1"}
-			group.Node.Labels["nvidia.com/gpu.present"] = "true"
-		case "render":
-			group.Max = 2
-		}
-		if _, err := s.cluster.AddNodeGroup(group); err != nil {
-			return err
-		}
-	}
-	return nil
+		s.cluster.CreateNamespace(ctx, daemonNamespace, nil), s.cluster.CreateNamespace(ctx, appsNamespace, nil), s.addNodeGroups(ctx))
 }
 
 func (s *stage) configFile() string { return filepath.Join(s.cluster.Dir, "forewarm.yaml") }

@@ -23,6 +23,8 @@ type Options struct {
 	Address string
 	// APIServerArgs are further flags for kube-apiserver.
 	APIServerArgs []string
+	// Karpenter runs the real Karpenter, which buys nodes for each [NodePool]. `make tools TOOLS=kwok` installs it.
+	Karpenter *Karpenter
 }
 
 // A Cluster is a running control plane.
@@ -38,6 +40,7 @@ type Cluster struct {
 	etcdClient, etcdPeer, apiPort     string
 	etcd, api, controllers, scheduler *Process
 	nodes                             *simulation
+	karpenter                         *karpenter
 }
 
 // With no node lifecycle controller, a Node needs no heartbeat to stay Ready. Others are left out to save CPU.
@@ -57,7 +60,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	options.Address = cmp.Or(options.Address, "127.0.0.1")
 	c := &Cluster{Dir: dir, options: options}
 	for _, step := range []func(context.Context) error{
-		c.choosePorts, c.writeCredentials, c.StartEtcd, c.StartAPIServer, c.startControllers, c.startSimulation,
+		c.choosePorts, c.writeCredentials, c.StartEtcd, c.StartAPIServer, c.startControllers, c.startSimulation, c.startKarpenter,
 	} {
 		if err := step(ctx); err != nil {
 			c.Stop()
@@ -69,6 +72,9 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 
 // Stop ends every process of the cluster and removes its files.
 func (c *Cluster) Stop() {
+	if c.karpenter != nil {
+		c.karpenter.stop()
+	}
 	if c.nodes != nil {
 		c.nodes.stop()
 	}

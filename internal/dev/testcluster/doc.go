@@ -16,6 +16,8 @@
 //		...
 //	}
 //
+// With [Options.Karpenter], the real Karpenter buys the nodes: use cluster.NodePool in place of cluster.NodeGroup.
+//
 // Functions that take a testing.TB fail the test and clean up after it. Each has a twin that takes a context and
 // returns an error. `make tools` installs the programs; [Program] finds any of them, such as promtool,
 // alertmanager, helm, kustomize or chromium.

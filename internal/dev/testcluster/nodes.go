@@ -81,13 +81,18 @@ func (c *Cluster) RemoveNode(ctx context.Context, name string) error {
 	if err := c.Client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("remove node %s: %w", name, err)
 	}
-	c.nodes.kubelet.forget(name)
-	pods, err := c.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + name})
+	return c.nodes.kubelet.abandon(ctx, name)
+}
+
+// abandon deletes the pods of a node that is gone.
+func (k *kubelet) abandon(ctx context.Context, name string) error {
+	k.forget(name)
+	pods, err := k.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + name})
 	if err != nil {
 		return fmt.Errorf("list the pods of node %s: %w", name, err)
 	}
 	for i := range pods.Items {
-		if err := c.nodes.kubelet.remove(ctx, &pods.Items[i]); err != nil {
+		if err := k.remove(ctx, &pods.Items[i]); err != nil {
 			return err
 		}
 	}
@@ -126,6 +131,12 @@ func (c *Cluster) startSimulation(ctx context.Context) error {
 
 	running, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var workers sync.WaitGroup
+	if c.options.Karpenter != nil {
+		if err := c.runKarpenterNodes(running, kubelet, nodes); err != nil {
+			cancel()
+			return err
+		}
+	}
 	factory.Start(running.Done())
 	workers.Go(func() { kubelet.run(running) })
 	workers.Go(func() { autoscaler.run(running) })

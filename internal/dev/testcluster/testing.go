@@ -89,6 +89,20 @@ func (c *Cluster) NodeGroup(t testing.TB, group NodeGroup) *Launcher {
 	return launcher
 }
 
+// NodePool has Karpenter buy nodes for the length of a test.
+func (c *Cluster) NodePool(t testing.TB, pool NodePool) *Fleet {
+	t.Helper()
+	fleet, err := c.AddNodePool(t.Context(), pool)
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("karpenter printed about NodePool %s:\n%s", fleet.Name, fleet.logs())
+		}
+		tidy(t, fleet.Close(context.Background()))
+	})
+	return fleet
+}
+
 // tidy only logs, because a test may leave the API server stopped.
 func tidy(t testing.TB, err error) {
 	if err != nil {

@@ -54,6 +54,11 @@ var catalog = []pkg{
 		module: "github.com/prometheus/alertmanager/cmd/alertmanager",
 	},
 	{
+		// Karpenter's own provider for simulated nodes. From 1.15 it needs a newer Go.
+		name: "karpenter", version: "1.14.1", programs: []string{"kwok"},
+		module: "sigs.k8s.io/karpenter/kwok",
+	},
+	{
 		name: "helm", version: "4.2.0", programs: []string{"helm"},
 		conda: []string{"kubernetes-helm"},
 		release: &release{

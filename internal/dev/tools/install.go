@@ -135,6 +135,8 @@ func (p pkg) advice() string {
 		return fmt.Sprintf("Install %s with your package manager, so that it is on PATH, and try again.", p.system[0])
 	case p.conda != nil:
 		return "Check the network, or put micromamba, mamba or conda on PATH, and try again."
+	case p.module != "":
+		return "Check that the go command can reach its module proxy, and try again."
 	default:
 		return "It needs Debian, or a system derived from it, with a working apt-get."
 	}

@@ -100,7 +100,8 @@ func TestScheduleIsRead(t *testing.T) {
 	policy.Windows = nil
 	assert.Equal(t, "Europe/London", london.String())
 	assert.Equal(t, scheduler.Policy{
-		NodeCount: 1, Floor: 2, MaxNodeCount: new(40), Limit: new(32), LeadTime: 10 * time.Minute, ScaleDownDelay: 3 * time.Minute, Location: london,
+		NodeCount: 1, Floor: 2, MaxNodeCount: new(40), Limit: new(32), LeadTime: 10 * time.Minute, ScaleDownDelay: 3 * time.Minute,
+		Ramp: 15 * time.Minute, Location: london,
 	}, policy)
 
 	workdays := [7]bool{false, true, true, true, true, true, false}

@@ -12,6 +12,7 @@ import (
 
 const (
 	defaultLeadTime = 5 * time.Minute
+	maxRamp         = 24 * time.Hour
 	maxWindows      = 1000
 	maxWindowName   = 100
 	maxPriority     = 1_000_000_000
@@ -23,6 +24,7 @@ func (p *poolReader) readPolicy(o *object) {
 	policy.Floor = ptr.Deref(p.floor(o), 0)
 	policy.MaxNodeCount = o.get("maxNodeCount").count()
 	policy.LeadTime = o.get("leadTime").duration(defaultLeadTime, 0, week)
+	policy.Ramp = o.get("ramp").duration(0, 0, maxRamp)
 	policy.ScaleDownDelay = o.get("scaleDownDelay").duration(0, 0, week)
 	policy.Suspended = o.get("suspended").flag()
 	policy.Location = o.get("timezone").timezone(p.file.timezone)

@@ -1,6 +1,9 @@
 package scheduler
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Step is what the schedule alone asks for, from one instant until the next step.
 type Step struct {
@@ -20,7 +23,7 @@ func Plan(policy Policy, span Interval, calendars map[string]Calendar) []Step {
 		span.End = span.Start.Add(time.Nanosecond)
 	}
 	nodeCount, floor, maxNodeCount := policy.timelines(calendars)
-	spares, floors, caps := cursor(nodeCount.points(span)), cursor(floor.points(span)), cursor(maxNodeCount.points(span))
+	spares, floors, caps := nodeCount.cursor(span), floor.cursor(span), maxNodeCount.cursor(span)
 
 	var steps []Step
 	for at := span.Start; !at.IsZero(); at = earliest(spares.next(), earliest(floors.next(), caps.next())) {
@@ -50,6 +53,8 @@ func (s Step) sameFigures(other Step) bool {
 
 // cursor walks a timeline's points forward; its first point is the one in force.
 type cursor []point
+
+func (t timeline) cursor(span Interval) cursor { return slices.Collect(t.rampedPoints(span)) }
 
 func (c *cursor) seek(at time.Time) point {
 	for len(*c) > 1 && !(*c)[1].at.After(at) {

@@ -24,7 +24,9 @@ type Policy struct {
 
 	LeadTime       time.Duration
 	ScaleDownDelay time.Duration
-	Suspended      bool
+	// Ramp spreads each scheduled rise over this time, in whole seconds. The rise is still complete LeadTime early.
+	Ramp      time.Duration
+	Suspended bool
 
 	// Location is the zone of sentences and of windows that have none. Nil is UTC.
 	Location *time.Location

@@ -31,6 +31,7 @@ const (
 	current phase = iota
 	ahead
 	delayed
+	ramping
 )
 
 // point is a timeline's value from one instant to the next point, lead time and delay included.
@@ -38,6 +39,8 @@ type point struct {
 	at    time.Time
 	cause *segment
 	phase phase
+	// target is the segment that a ramp leads to. The cause is then a copy, with the value reached so far.
+	target *segment
 }
 
 func (p Policy) timelines(calendars map[string]Calendar) (nodeCount, floor, maxNodeCount timeline) {
@@ -133,7 +136,7 @@ func (t timeline) points(span Interval) []point {
 		}
 
 		next := pointAt(at, candidates[0], &segments[present])
-		if last := len(points) - 1; last < 0 || points[last].cause != next.cause || points[last].phase != next.phase {
+		if last := len(points) - 1; last < 0 || !next.sameAs(points[last]) {
 			points = append(points, next)
 		}
 		at = earliest(segments[present].End, candidates[0].End.Add(delay))
@@ -147,11 +150,11 @@ func (t timeline) points(span Interval) []point {
 func pointAt(at time.Time, highest, present *segment) point {
 	switch {
 	case present.value == highest.value:
-		return point{at, present, current}
+		return point{at: at, cause: present, phase: current}
 	case highest.Start.After(at):
-		return point{at, highest, ahead}
+		return point{at: at, cause: highest, phase: ahead}
 	default:
-		return point{at, highest, delayed}
+		return point{at: at, cause: highest, phase: delayed}
 	}
 }
 
@@ -169,14 +172,15 @@ func (t timeline) outlookAt(now time.Time) outlook {
 	}
 	var result outlook
 	for _, horizon := range []time.Duration{day, 8 * day, 370 * day} {
-		points := t.points(Interval{now, now.Add(horizon)})
-		result = outlook{point: points[0], validUntil: now.Add(horizon)}
-		if len(points) > 1 {
-			result.validUntil = points[1].at
-		}
-		for _, later := range points[1:] {
-			if later.cause.value != result.cause.value {
-				result.nextChange = later.at
+		result = outlook{validUntil: now.Add(horizon)}
+		for p := range t.rampedPoints(Interval{now, now.Add(horizon)}) {
+			if result.cause == nil {
+				result.point = p
+				continue
+			}
+			result.validUntil = earliest(result.validUntil, p.at)
+			if p.cause.value != result.cause.value {
+				result.nextChange = p.at
 				return result
 			}
 		}
@@ -186,6 +190,9 @@ func (t timeline) outlookAt(now time.Time) outlook {
 
 // explain says, as a clause, where a point's value comes from.
 func (t timeline) explain(p point) string {
+	if p.phase == ramping {
+		return fmt.Sprintf("%s, and the ramp has reached %d", t.explain(point{cause: p.target, phase: ahead}), p.cause.value)
+	}
 	var parts []string
 	if p.cause.base {
 		parts = append(parts, "the pool")

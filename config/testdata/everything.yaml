@@ -37,6 +37,7 @@ pools:
     maxNodeCount: 40
     limits: {cpu: 130}
     leadTime: 10m
+    ramp: 15m
     scaleDownDelay: 3m
     timezone: Europe/London
     costPerHour: 0.17

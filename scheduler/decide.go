@@ -97,8 +97,33 @@ func (p *pass) choose(ceiling Cap) {
 	if winner.Count > 0 {
 		p.decision.Winner = winner.Source
 	}
-	p.decision.Count = min(winner.Count, ceiling.Count)
-	p.decision.MaxCount = ceiling.Count
-	p.decision.Cap = ceiling.cutting(winner.Count)
-	p.decision.Reason = sentence(winner.Reason, p.decision.Cap)
+	p.grant(winner, ceiling)
+}
+
+// grant holds the winning request between the caps and the count that may not fall.
+func (p *pass) grant(winner Proposal, ceiling Cap) {
+	inputs, decision := p.inputs, &p.decision
+	if inputs.NoRise != "" && inputs.Current < ceiling.Count {
+		ceiling = Cap{By: "frozen", Count: inputs.Current}
+	}
+	wanted := winner.Count
+	if inputs.NoFall != "" {
+		wanted = max(wanted, inputs.Current)
+	}
+	decision.Request = min(wanted, ceiling.Count)
+	for _, outside := range inputs.Caps {
+		if outside.Count < ceiling.Count {
+			ceiling = outside
+		}
+	}
+
+	decision.Count, decision.MaxCount, decision.Cap = min(wanted, ceiling.Count), ceiling.Count, ceiling.cutting(winner.Count)
+	switch {
+	case decision.Count > winner.Count:
+		decision.Reason = inputs.NoFall
+	case inputs.NoRise != "" && decision.Count == inputs.Current:
+		decision.Reason = inputs.NoRise
+	default:
+		decision.Reason = sentence(winner.Reason, decision.Cap)
+	}
 }

@@ -12,6 +12,8 @@ type Decision struct {
 	Proposals []Proposal `json:"proposals"`
 	// Winner is the source of the largest request; it is empty when nothing asks for any.
 	Winner string `json:"winner,omitempty"`
+	// Request is what the pool would have without Inputs.Caps. A shared cap is divided by it.
+	Request int `json:"-"`
 	// MaxCount is the most that any source could be granted now.
 	MaxCount int `json:"maxCount"`
 	// Cap is set when the winner was cut.
@@ -52,7 +54,7 @@ const (
 
 // Cap is an upper bound on the count.
 type Cap struct {
-	// By is maxNodeCount, limits or suspended.
+	// By is maxNodeCount, limits, suspended, frozen for Inputs.NoRise, or that of one of Inputs.Caps.
 	By    string `json:"by"`
 	Count int    `json:"count"`
 }

@@ -12,6 +12,13 @@ type Inputs struct {
 	Holds    []Hold
 	// Current is the count now in the cluster. It is kept while a calendar or the real pods are unknown.
 	Current int
+
+	// Caps are set from outside the policy, such as the pool's part of a cap that several pools share.
+	Caps []Cap
+	// NoRise, if not empty, keeps the count at or below Current. It is the sentence that says why.
+	NoRise string
+	// NoFall, if not empty, lets only a cap take the count below Current. It is the sentence that says why.
+	NoFall string
 }
 
 // Reading is the latest word of a source that is not a timeline: a trigger, a forecast or a percentage.

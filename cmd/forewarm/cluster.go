@@ -39,8 +39,8 @@ func connect(kubeconfig, namespace string) (cluster, error) {
 		return cluster{}, fmt.Errorf("read the kubeconfig: %w", err)
 	}
 
-	// The number of workers bounds the load, and the API server's own fairness does the rest.
-	settings.QPS, settings.UserAgent = -1, "forewarm/"+releaseName()
+	// The burst lets 1,000 pools change at one instant, each with its record and its Event.
+	settings.QPS, settings.Burst, settings.UserAgent = 300, 3000, "forewarm/"+releaseName()
 	found := cluster{namespace: namespace}
 	if found.dynamic, err = dynamic.NewForConfig(settings); err != nil {
 		return cluster{}, fmt.Errorf("use the kubeconfig: %w", err)

@@ -28,7 +28,7 @@ func (d *Daemon) connect(ctx context.Context) error {
 	d.Board.UpdateDaemon(func(state *snapshot.Daemon) { state.Owner = owner })
 	d.reconciler = provisioner.NewReconciler(provisioner.Options{
 		Client: d.options.Client, Dynamic: d.options.Dynamic, Owner: owner,
-		Namespaces: d.watchedNamespaces(), Changed: d.queue.Add, Recorder: d.writer.events,
+		Namespaces: d.watchedNamespaces(), Changed: d.queue.Add, Recorder: d.events,
 	})
 	d.reconciler.Start(ctx)
 	d.waitFor(ctx, "the pools' objects and the nodes", 20*time.Millisecond, func() error {

@@ -1,4 +1,4 @@
-// Package daemon runs the loop: observe, decide, publish a snapshot and, on the leader, apply it.
+// Package daemon runs the loop around each pass: it has the clock, the queue, the Lease and the writer.
 package daemon
 
 import (
@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/pass"
 	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/source"
 	"github.com/forewarm/forewarm/internal/store"
@@ -65,14 +65,11 @@ type Daemon struct {
 	reconciler *provisioner.Reconciler // nil with no cluster
 	watching   bool                    // the file's watch has made its first report
 
-	calendars *source.Calendars
-	forecasts *source.Forecasts
-	triggers  *source.Triggers
-	pods      *source.Pods
-	workloads *source.Workloads
+	sources *source.Set
+	events  *events
 
 	mu      sync.Mutex
-	states  map[string]*poolState
+	states  map[string]pass.State
 	waiters map[string][]chan struct{}
 }
 
@@ -86,34 +83,35 @@ func New(options Options) *Daemon {
 	}
 	d := &Daemon{
 		options: options, log: options.Log, queue: workqueue.NewTypedDelayingQueue[string](),
-		states: map[string]*poolState{}, waiters: map[string][]chan struct{}{},
+		states: map[string]pass.State{}, waiters: map[string][]chan struct{}{},
 	}
 	d.Board = snapshot.NewBoard(snapshot.Daemon{
 		Version: options.Version, Owner: provisioner.Owner{Instance: options.Instance, Home: options.Namespace}, Namespace: options.Namespace,
-		DryRun: options.DryRun, Identity: options.Identity, StartedAt: options.Now(), NotReady: "starting",
+		Image: options.Image, DryRun: options.DryRun, Identity: options.Identity, StartedAt: options.Now(), NotReady: "starting",
 		Config: options.Config, ConfigLoadedAt: options.Now(),
 	})
 	d.Store = store.New(store.Options{
 		Client: options.Client, Namespace: options.Namespace, Instance: options.Instance, ReadOnly: options.DryRun,
 		Changed: d.queue.Add, StateChanged: d.storeStateChanged,
 	})
-	d.writer = newWriter(d)
 	d.lease = newLease(d)
+	d.writer = newWriter(clusterWrites{d}, d.lease.held, d.queue.Add)
+	d.events = newEvents(d)
 	return d
 }
 
 // Run works until ctx ends, and then leaves the cluster as it is. It fails if it has to start afresh.
 func (d *Daemon) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
-	d.startSources(ctx)
+	d.sources = source.NewSet(ctx, source.Options{Client: d.options.Client, Changed: d.queue.Add, AllChanged: d.queueAll, Log: d.log})
+	d.sources.Calendars.Set(d.options.Config.Calendars)
 	var background sync.WaitGroup
 	defer func() {
 		cancel(nil)
 		d.queue.ShutDown()
-		d.writer.queue.ShutDown()
+		d.writer.shutDown()
 		background.Wait()
-		d.calendars.Close()
-		d.forecasts.Close()
+		d.sources.Close()
 	}()
 
 	background.Go(func() { config.Watch(ctx, d.options.ConfigPath, d.options.Reload, d.reload) })
@@ -136,27 +134,26 @@ func (d *Daemon) Run(ctx context.Context) error {
 		return nil
 	}
 	background.Go(func() { d.watchOwner(ctx, cancel) })
-	err := d.lease.whileLeading(ctx, d.writer.run)
+	err := d.lease.whileLeading(ctx, d.lead)
 	if errors.Is(context.Cause(ctx), errOwnerReplaced) {
 		return errOwnerReplaced
 	}
 	return err
 }
 
-func (d *Daemon) startSources(ctx context.Context) {
-	d.calendars = source.NewCalendars(d.queueAll, d.log)
-	d.forecasts = source.NewForecasts(d.queue.Add, d.log)
-	d.triggers = source.NewTriggers(ctx, d.queue.Add)
-	d.pods = source.NewPods(ctx, d.options.Client, d.queue.Add)
-	d.workloads = source.NewWorkloads(ctx, d.options.Client, d.queue.Add)
-	d.calendars.Set(d.options.Config.Calendars)
+// lead writes until ctx ends, and returns when no write is under way.
+func (d *Daemon) lead(ctx context.Context) {
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	writers.Go(func() { d.writer.run(ctx, d.ObservePass) })
+	writers.Go(func() { d.events.run(ctx) })
 }
 
 // awaitCalendars keeps a restart on a holiday from opening the windows that it closes. A slow feed is not waited for.
 func (d *Daemon) awaitCalendars(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	_ = d.calendars.Wait(ctx) // each pool reports the calendars that it lacks
+	_ = d.sources.Calendars.Wait(ctx) // each pool reports the calendars that it lacks
 }
 
 // queueAll queues every pool that the file, the store or a pass knows of. The reconciler announces its own.
@@ -167,7 +164,10 @@ func (d *Daemon) queueAll() {
 }
 
 func (d *Daemon) knownPools() []string {
-	names := slices.Concat(d.Board.Daemon().Config.PoolNames(), d.Store.Pools())
+	names := d.Store.Pools()
+	for _, defined := range d.Board.Daemon().Sources() {
+		names = append(names, defined.Names()...)
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for name := range d.states {

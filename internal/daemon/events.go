@@ -15,20 +15,19 @@ import (
 const (
 	// Room for two changes of each of the most pools that a file may have.
 	eventBacklog = 10_000
-	// An Event gives way to workloads for this long at most.
-	eventPatience = 30 * time.Second
+	// An Event gives way to counts for this long at most.
+	eventMaxDelay = 30 * time.Second
 )
 
-// events is a record.EventRecorder that writes once the workloads have been. client-go's own competes with
+// events is a record.EventRecorder that writes once the counts have been. client-go's own competes with
 // them, drops what passes 1,000 at once, and silences an object after 25.
 type events struct {
 	daemon  *Daemon
-	busy    func() bool
 	backlog chan *corev1.Event
 }
 
-func newEvents(d *Daemon, busy func() bool) *events {
-	return &events{daemon: d, busy: busy, backlog: make(chan *corev1.Event, eventBacklog)}
+func newEvents(d *Daemon) *events {
+	return &events{daemon: d, backlog: make(chan *corev1.Event, eventBacklog)}
 }
 
 // Event implements record.EventRecorder.
@@ -69,7 +68,7 @@ func (e *events) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case event := <-e.backlog:
-			for e.busy() && time.Since(event.FirstTimestamp.Time) < eventPatience && ctx.Err() == nil {
+			for e.daemon.writer.counts.busy() && time.Since(event.FirstTimestamp.Time) < eventMaxDelay && ctx.Err() == nil {
 				time.Sleep(20 * time.Millisecond)
 			}
 			e.write(ctx, event)
@@ -81,7 +80,7 @@ func (e *events) write(ctx context.Context, event *corev1.Event) {
 	if !e.daemon.lease.held() {
 		return
 	}
-	request, cancel := context.WithTimeout(ctx, applyTimeout)
+	request, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	_, err := e.daemon.options.Client.CoreV1().Events(event.Namespace).Create(request, event, metav1.CreateOptions{})
 	if err != nil && ctx.Err() == nil {

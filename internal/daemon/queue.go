@@ -15,13 +15,9 @@ func (d *Daemon) work() {
 		d.mu.Lock()
 		waiters := d.waiters[name]
 		delete(d.waiters, name)
-		if d.states[name] == nil {
-			d.states[name] = &poolState{}
-		}
-		state := d.states[name]
 		d.mu.Unlock()
 
-		d.pass(name, state)
+		d.pass(name)
 		for _, waiter := range waiters {
 			close(waiter)
 		}
@@ -40,7 +36,7 @@ func (d *Daemon) Refresh(ctx context.Context, pool string) error {
 }
 
 // Retry tries a pool's failing write at once, whatever its back-off.
-func (d *Daemon) Retry(pool string) { d.writer.hurry(pool) }
+func (d *Daemon) Retry(pool string) { d.writer.retry(pool) }
 
 func (d *Daemon) nextPass(pool string) <-chan struct{} {
 	done := make(chan struct{})
@@ -66,19 +62,6 @@ func (d *Daemon) passAll(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
-}
-
-// forget drops everything that this replica keeps of a pool.
-func (d *Daemon) forget(name string) {
-	d.stopSources(name)
-	d.Board.Remove(name)
-	d.writer.forget(name)
-	if d.reconciler != nil {
-		d.reconciler.Forget(name)
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	delete(d.states, name)
 }
 
 // watchClock decides afresh after the wall clock is stepped or the machine wakes, since timers count elapsed time.

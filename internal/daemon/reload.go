@@ -22,7 +22,7 @@ func (d *Daemon) reload(file *config.File, err error) {
 		})
 		return
 	}
-	d.calendars.Set(file.Calendars)
+	d.sources.Calendars.Set(file.Calendars)
 	d.Board.UpdateDaemon(func(state *snapshot.Daemon) {
 		state.Config, state.ConfigError, state.ConfigLoadedAt = file, nil, d.options.Now()
 		if !first {

@@ -5,186 +5,166 @@ import (
 	"errors"
 	"reflect"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"k8s.io/client-go/util/workqueue"
-
-	"github.com/forewarm/forewarm/internal/store"
-	"github.com/forewarm/forewarm/provisioner"
+	"github.com/forewarm/forewarm/internal/pass"
 )
 
 const (
-	writeWorkers = 32
-	applyTimeout = 30 * time.Second
+	countWorkers  = 32
+	upkeepWorkers = 16
 	// The record goes first, so that a successor knows why the count is what it is. It may not hold the count up for long.
 	recordTimeout = time.Second
-	// A write that takes longer no longer counts against writeWorkers, so pools that hang cannot starve the rest.
-	slowWrite = time.Second
 )
 
-// order is what the leader should write for a pool. The zero value writes nothing.
-type order struct {
-	target *provisioner.Target
-	// lower is a target with no spec, for the objects as they are.
-	lower *provisioner.Target
-	keep  *keepsake
-	// remove is the record of a pool that is to go.
-	remove *store.Stored
+var (
+	errNotLeading    = errors.New("the Lease is not held")
+	errUpkeepRunning = errors.New("the pool's last writes have not ended")
+)
+
+// writeTarget carries out a pass's writes. An error means: try again, with back-off.
+type writeTarget interface {
+	// count writes the record and the count, or removes the pool.
+	count(ctx context.Context, pool string, writes pass.Writes) error
+	// upkeep writes all that a count must not wait for, such as the image cache.
+	upkeep(ctx context.Context, writes pass.Writes) error
 }
 
-// writer carries out orders, apart from the passes, so that a slow cluster never delays a decision or an answer.
+// writer carries out each pool's latest writes apart from the passes, so that a slow cluster never delays a decision or an answer.
 type writer struct {
-	daemon *Daemon
-	queue  workqueue.TypedRateLimitingInterface[string]
-	events *events
-	active atomic.Int32
+	target         writeTarget
+	leading        func() bool
+	observe        func(took time.Duration, err error)
+	counts, upkeep *writeQueue
 
-	mu       sync.Mutex
-	orders   map[string]order
-	failures map[string]error
+	mu     sync.Mutex
+	latest map[string]pass.Writes
 }
 
-func newWriter(d *Daemon) *writer {
-	backOff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](50*time.Millisecond, 10*time.Second)
-	w := &writer{daemon: d, queue: workqueue.NewTypedRateLimitingQueue(backOff), orders: map[string]order{}, failures: map[string]error{}}
-	w.events = newEvents(d, w.busy)
+func newWriter(target writeTarget, leading func() bool, failureChanged func(pool string)) *writer {
+	w := &writer{target: target, leading: leading, latest: map[string]pass.Writes{}}
+	w.counts = newWriteQueue(countWorkers, w.writeCount, failureChanged)
+	w.upkeep = newWriteQueue(upkeepWorkers, w.writeUpkeep, failureChanged)
 	return w
 }
 
-// submit replaces a pool's order. One that is failing keeps its back-off unless it now asks for something else.
-func (w *writer) submit(pool string, next order) {
+func (w *writer) queues() []*writeQueue { return []*writeQueue{w.counts, w.upkeep} }
+
+// submit replaces a pool's writes. A failing one keeps its back-off unless it now asks for something else,
+// since any viewer can cause a pass.
+func (w *writer) submit(pool string, next pass.Writes) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	repeated := w.failures[pool] != nil && reflect.DeepEqual(w.orders[pool], next)
-	w.orders[pool] = next
-	if !repeated {
-		w.queue.Add(pool)
+	for _, queue := range w.queues() {
+		failing := queue.failure(pool) != nil
+		if failing && !reflect.DeepEqual(w.latest[pool], next) || !failing && (queue == w.counts || next.Target != nil) {
+			queue.add(pool)
+		}
+	}
+	w.latest[pool] = next
+}
+
+// retry cuts the back-off of a pool's failing writes short.
+func (w *writer) retry(pool string) {
+	for _, queue := range w.queues() {
+		if queue.failure(pool) != nil {
+			queue.add(pool)
+		}
 	}
 }
 
-func (w *writer) hurry(pool string) {
-	if w.failure(pool) != nil {
-		w.queue.Add(pool)
-	}
-}
-
+// forget drops a pool's writes. One last attempt, which has nothing to write, clears what the queues keep of it.
 func (w *writer) forget(pool string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	delete(w.orders, pool)
-	delete(w.failures, pool)
-	w.queue.Forget(pool)
+	if _, known := w.latest[pool]; known {
+		delete(w.latest, pool)
+		w.counts.add(pool)
+		w.upkeep.add(pool)
+	}
 }
 
-// failure is why the pool's latest order was not carried out.
 func (w *writer) failure(pool string) error {
+	return errors.Join(w.counts.failure(pool), w.upkeep.failure(pool))
+}
+
+// run returns when ctx has ended and no write is under way. Observe, which may be nil, is told of each attempt at a count.
+func (w *writer) run(ctx context.Context, observe func(time.Duration, error)) {
+	w.observe = observe
+	var queues sync.WaitGroup
+	defer queues.Wait()
+	for _, queue := range w.queues() {
+		queues.Go(func() { queue.run(ctx) })
+	}
+}
+
+func (w *writer) shutDown() {
+	w.counts.shutDown()
+	w.upkeep.shutDown()
+}
+
+func (w *writer) next(ctx context.Context, pool string) (pass.Writes, error) {
+	if ctx.Err() != nil || !w.leading() {
+		return pass.Writes{}, errNotLeading
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.failures[pool]
+	return w.latest[pool], nil
 }
 
-func (w *writer) busy() bool { return w.queue.Len() > 0 || w.active.Load() > 0 }
-
-// run returns when ctx has ended and no write is under way.
-func (w *writer) run(ctx context.Context) {
-	var workers sync.WaitGroup
-	defer workers.Wait()
-	context.AfterFunc(ctx, w.queue.ShutDown)
-	workers.Go(func() { w.events.run(ctx) })
-
-	var work func()
-	work = func() {
-		for replaced := false; !replaced; {
-			pool, shutdown := w.queue.Get()
-			if shutdown {
-				return
-			}
-			w.active.Add(1)
-			handedOver := make(chan struct{})
-			handOver := time.AfterFunc(slowWrite, func() {
-				w.active.Add(-1)
-				workers.Go(work)
-				close(handedOver)
-			})
-			w.attempt(ctx, pool)
-			w.queue.Done(pool)
-			if replaced = !handOver.Stop(); replaced {
-				<-handedOver
-			} else {
-				w.active.Add(-1)
-			}
-		}
+func (w *writer) writeCount(ctx context.Context, pool string) error {
+	writes, err := w.next(ctx, pool)
+	if err != nil {
+		return err
 	}
-	for range writeWorkers {
-		workers.Go(work)
+	// Upkeep that began before the removal could make an object again.
+	if writes.Remove != nil && w.upkeep.isRunning(pool) {
+		return errUpkeepRunning
 	}
-}
-
-func (w *writer) attempt(ctx context.Context, pool string) {
-	if ctx.Err() != nil || !w.daemon.lease.held() {
-		w.queue.AddRateLimited(pool)
-		return
-	}
-	w.mu.Lock()
-	next := w.orders[pool]
-	w.mu.Unlock()
-
 	began := time.Now()
-	err := w.carryOut(ctx, pool, next)
-	if ctx.Err() != nil {
-		return
+	err = w.target.count(ctx, pool, writes)
+	if w.observe != nil && !errors.Is(ctx.Err(), context.Canceled) {
+		w.observe(time.Since(began), errors.Join(err, w.upkeep.failure(pool)))
 	}
-	if w.daemon.ObservePass != nil {
-		w.daemon.ObservePass(time.Since(began), err)
-	}
-	w.settle(pool, err)
+	return err
 }
 
-func (w *writer) carryOut(ctx context.Context, pool string, next order) error {
-	ctx, cancel := context.WithTimeout(ctx, applyTimeout)
-	defer cancel()
-	d := w.daemon
-	if next.remove != nil {
+func (w *writer) writeUpkeep(ctx context.Context, pool string) error {
+	writes, err := w.next(ctx, pool)
+	if err != nil {
+		return err
+	}
+	return w.target.upkeep(ctx, writes)
+}
+
+// clusterWrites is the daemon's writeTarget.
+type clusterWrites struct{ *Daemon }
+
+func (d clusterWrites) count(ctx context.Context, pool string, writes pass.Writes) error {
+	if writes.Remove != nil {
 		if err := d.reconciler.Delete(ctx, pool); err != nil {
 			return err
 		}
-		return d.Store.Delete(ctx, pool, *next.remove)
+		return d.Store.Delete(ctx, pool, *writes.Remove)
 	}
-	var kept, applied error
-	if next.keep != nil {
+	var stored, applied error
+	if writes.Record != nil {
 		brief, cancel := context.WithTimeout(ctx, recordTimeout)
 		defer cancel()
-		kept = d.Store.Update(brief, pool, next.keep.into)
+		stored = d.Store.Update(brief, pool, writes.Record.Apply)
 	}
-	if next.target != nil {
-		applied = d.reconciler.Apply(ctx, *next.target, d.options.Now())
+	switch {
+	case writes.Target != nil:
+		applied = d.reconciler.ApplyCount(ctx, *writes.Target, d.options.Now())
+	case writes.Lower != nil:
+		applied = d.reconciler.Scale(ctx, pool, writes.Lower.Count, writes.Lower.Reason)
 	}
-	if next.lower != nil {
-		applied = d.reconciler.Scale(ctx, pool, next.lower.Count, next.lower.Reason)
-	}
-	return errors.Join(applied, kept)
+	return errors.Join(applied, stored)
 }
 
-// settle retries a failure, and has the next pass publish a change for better or worse.
-func (w *writer) settle(pool string, err error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if _, known := w.orders[pool]; !known {
-		return
+func (d clusterWrites) upkeep(ctx context.Context, writes pass.Writes) error {
+	if writes.Target == nil {
+		return nil
 	}
-	last := w.failures[pool]
-	if err == nil {
-		delete(w.failures, pool)
-		w.queue.Forget(pool)
-	} else {
-		// A first conflict only means that the watch was a moment behind.
-		if w.queue.NumRequeues(pool) > 0 {
-			w.failures[pool] = err
-		}
-		w.queue.AddRateLimited(pool)
-	}
-	if now := w.failures[pool]; (now == nil) != (last == nil) || now != nil && now.Error() != last.Error() {
-		w.daemon.queue.Add(pool)
-	}
+	return d.reconciler.ApplyUpkeep(ctx, *writes.Target, d.options.Now())
 }

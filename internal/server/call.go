@@ -33,6 +33,8 @@ type call struct {
 	pool   string
 	now    time.Time
 	daemon snapshot.Daemon
+	// shown is the pool's snapshot when the request came, or nil.
+	shown *snapshot.Pool
 
 	// status is that of a success. A handler may change it, and add to the audit line.
 	status  int
@@ -81,7 +83,7 @@ func (s *server) admit(w http.ResponseWriter, c *call, route route) (err error) 
 		named = query.Get("pool")
 	}
 	if poolName.MatchString(named) {
-		c.pool = named
+		c.pool, c.shown = named, s.Board.Pool(named)
 	}
 	if c.caller, err = s.authenticate(c.request, c.daemon.Config, route.need); err != nil {
 		return err

@@ -13,13 +13,11 @@ import (
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/definition"
 	"github.com/forewarm/forewarm/internal/store"
 )
 
-const (
-	mostOverrides = 500
-	mostFaults    = 50
-)
+const mostFaults = 50
 
 // patch is a JSON merge patch on a pool, by its top-level fields.
 type patch map[string]json.RawMessage
@@ -27,8 +25,11 @@ type patch map[string]json.RawMessage
 // revision is one change to a pool's overrides. The store may run it again, each time on a new value.
 type revision struct {
 	*call
-	record   *store.Record
-	before   store.Overrides
+	record *store.Record
+	// was and before are the pool and its overrides without the change.
+	was    definition.Pool
+	before store.Overrides
+	// created is set if the change makes a pool through the API.
 	created  bool
 	warnings []string
 	resolved config.Pool
@@ -38,8 +39,9 @@ type revision struct {
 func (s *server) revise(c *call, edit func(*revision) error) (*revision, error) {
 	var r *revision
 	err := s.change(c, c.pool, func(record *store.Record) error {
-		r = &revision{call: c, record: record, created: !exists(c, c.pool, record)}
-		settleOrigin(c, record)
+		r = &revision{call: c, record: record, was: c.define(c.pool, *record)}
+		r.was.Prepare(record)
+		r.created = !r.was.Exists()
 		r.before = slices.Clone(record.Overrides)
 		if err := edit(r); err != nil {
 			return err
@@ -65,9 +67,13 @@ func (r *revision) apply(changes patch, expiresAt time.Time) (err error) {
 	if r.record.Overrides, err = r.before.Patched(text, stamp); err != nil {
 		return invalid("%v", err)
 	}
+	if r.was.State == definition.Removed && !r.onlyDropsOrSafeguards() {
+		r.takeOver()
+		r.record.Overrides, err = r.before.Patched(text, stamp)
+	}
 	// A change to a pool that ends would outlive it as a fragment, unless it is a whole pool itself.
-	if end := endOf(&store.Record{Origin: r.record.Origin, Overrides: r.before}); !end.IsZero() && (expiresAt.IsZero() || expiresAt.After(end)) {
-		if at, _ := firstFault(r.daemon.Config, r.pool, r.record.Overrides, end); at.Equal(end) {
+	if end := definition.End(r.recordBefore()); !end.IsZero() && (expiresAt.IsZero() || expiresAt.After(end)) {
+		if at, _ := r.firstProblems(*r.record, end); at.Equal(end) {
 			stamp.ExpiresAt = end
 			r.warn("the pool ends at %s, and this change with it", end.Format(time.RFC3339))
 			r.record.Overrides, err = r.before.Patched(text, stamp)
@@ -76,23 +82,45 @@ func (r *revision) apply(changes patch, expiresAt time.Time) (err error) {
 	return err
 }
 
+// takeOver makes a pool that has left the file into one of the API's. Its holds and safeguards stay.
+func (r *revision) takeOver() {
+	safeguards := r.before.Safeguards()
+	if len(safeguards) < len(r.before) {
+		r.warn("the pool had left the file; of its overrides (%s), these stay: %s", overriddenFields(r.before), overriddenFields(safeguards))
+	}
+	r.created, r.before, r.record.Origin = true, safeguards, store.OriginAPI
+}
+
+// recordBefore has no overrides for a pool that the change creates.
+func (r *revision) recordBefore() store.Record {
+	if r.created {
+		return store.Record{}
+	}
+	return store.Record{Origin: r.record.Origin, Overrides: r.before}
+}
+
+func (r *revision) firstProblems(record store.Record, from time.Time) (time.Time, config.Problems) {
+	return definition.FirstProblems(r.pool, r.daemon.Sources(), record, from)
+}
+
 func (r *revision) check() error {
-	file, overrides := r.daemon.Config, r.record.Overrides
+	overrides := r.record.Overrides
+	if err := overrides.CheckCount(); err != nil {
+		return invalid("%v", err)
+	}
 	switch {
-	case len(overrides) > mostOverrides:
-		return invalid("the pool would have %d overridden fields; the most is %d", len(overrides), mostOverrides)
 	case len(overrides) == 0 && r.created:
 		return invalid("there is no pool %s, and a new one needs a hardwareProfile or a workload", r.pool)
-	case len(overrides) == 0 && !file.Has(r.pool):
+	case len(overrides) == 0 && r.record.Origin == store.OriginAPI:
 		return problem(http.StatusConflict, "pool %s was made through the API, so nothing would be left of it; terminate it instead", r.pool)
 	}
-	r.resolved = inForce(r.call, r.pool, r.record)
-	at, faults := firstFault(file, r.pool, overrides, r.now)
+	r.resolved = r.define(r.pool, *r.record).Config
+	at, faults := r.firstProblems(*r.record, r.now)
 	if len(faults) == 0 {
 		return nil
 	}
 	refusal := invalid("pool %s would not be valid", r.pool)
-	switch _, earlier := firstFault(file, r.pool, r.before, r.now); {
+	switch _, earlier := r.firstProblems(r.recordBefore(), r.now); {
 	case len(earlier) > 0 && r.onlyDropsOrSafeguards():
 		r.warn("the pool's other overrides are still not valid: %s", faults[0])
 		return nil
@@ -112,8 +140,7 @@ func (r *revision) check() error {
 // onlyDropsOrSafeguards is true of a change that sets nothing but valid safeguards.
 func (r *revision) onlyDropsOrSafeguards() bool {
 	set := slices.DeleteFunc(slices.Clone(r.record.Overrides), func(o store.Override) bool { return !o.SetAt.Equal(r.now) })
-	_, faults := set.ResolveSafeguards(r.daemon.Config, r.pool, r.now)
-	return len(set.Safeguards()) == len(set) && len(faults) == 0
+	return definition.OnlySafeguards(set, r.now)
 }
 
 func (s *server) outcome(c *call, message string, warnings []string) api.Outcome {
@@ -164,7 +191,7 @@ func (s *server) ensure(c *call) (api.Outcome, error) {
 	if r.created {
 		verb, c.status = "created", http.StatusCreated
 	}
-	warnings := append(r.warnings, shadows(r.resolved.Policy, s.calendarsOf(c.pool), changes, c.now)...)
+	warnings := append(r.warnings, whyNoEffect(r.resolved.Policy, s.calendarsOf(c.pool), changes, c.now)...)
 	return s.outcome(c, fmt.Sprintf("Pool %s is %s%s.", c.pool, verb, until(expiresAt)), warnings), nil
 }
 
@@ -172,6 +199,9 @@ func readPatch(body []byte, pool string) (patch, error) {
 	// Only this form finds a field that is repeated deep inside.
 	if _, err := decodeStrictly[map[string]any](body); err != nil {
 		return nil, err
+	}
+	if err := store.CheckPatch(body); err != nil {
+		return nil, invalid("%v", err)
 	}
 	changes, err := decode[patch](body)
 	if name, named := changes["name"]; named && string(name) != strconv.Quote(pool) && string(name) != pool {

@@ -98,13 +98,13 @@ func FuzzPatches(f *testing.F) {
 				continue
 			}
 			stored = *r.record
-			shadows(r.resolved.Policy, nil, changes, c.now)
+			whyNoEffect(r.resolved.Policy, nil, changes, c.now)
 		}
 		for _, at := range []time.Time{c.now, noon.Add(day)} {
 			_, problems := file.Resolve("web", stored.Overrides.Document(at))
 			assert.Empty(t, problems)
 		}
-		_, err := json.Marshal(overridesOf(&snapshot.Pool{Record: stored}, c.now))
+		_, err := json.Marshal(overridesOf(&snapshot.Pool{Definition: c.define("web", stored)}, c.now))
 		assert.NoError(t, err)
 	})
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/definition"
+	"github.com/forewarm/forewarm/internal/holds"
 	"github.com/forewarm/forewarm/internal/store"
 )
 
@@ -62,7 +64,7 @@ func (s *server) putHold(c *call) (api.Hold, error) {
 	}
 	answer := undecided(c.pool, hold, "")
 	if pool := s.refreshed(c, c.pool); pool != nil {
-		answer = newShares(pool, c.daemon).of(hold)
+		answer = holdOf(c, pool, holds.SharesOf(pool), hold)
 	}
 	answer.Warnings = append(warnings, s.frozenWarnings(c.pool)...)
 	return answer, nil
@@ -156,10 +158,14 @@ func parseStart(text string, now time.Time) (time.Time, error) {
 
 // addHold keeps a renewed hold in its place. A replaceRefusal is why the caller may only add one.
 func addHold(c *call, pool string, record *store.Record, hold store.Hold, replaceRefusal error) (renewed bool, err error) {
-	if !exists(c, pool, record) {
+	defined := c.define(pool, *record)
+	switch {
+	case defined.State == definition.Removed:
+		return false, problem(http.StatusNotFound, "there is no pool %s: it has left the file, and takes no new holds", pool)
+	case !defined.Defined():
 		return false, noSuchPool(pool)
 	}
-	if hold.Floor > 0 && hold.PodSelector == "" && !namesRealPods(inForce(c, pool, record)) {
+	if hold.Floor > 0 && hold.PodSelector == "" && !namesRealPods(defined.Config) {
 		return false, invalid("a floor counts real pods, and pool %s has no podSelector or workload: add a podSelector to the hold", pool)
 	}
 	if i := slices.IndexFunc(record.Holds, hasID(hold.ID)); i >= 0 {
@@ -194,7 +200,7 @@ func (s *server) releaseHold(c *call) (api.Release, error) {
 	c.audit(slog.String("hold", shorten(id, 256)))
 	var released bool
 	err := s.change(c, c.pool, func(record *store.Record) error {
-		if released = dropHold(record, id); !released && !exists(c, c.pool, record) {
+		if released = dropHold(record, id); !released && !c.define(c.pool, *record).Exists() {
 			return noSuchPool(c.pool)
 		}
 		return nil

@@ -20,7 +20,7 @@ func (s *server) reset(c *call) (api.Outcome, error) {
 	c.audit(slog.String("fields", shorten(strings.Join(fields, ","), 500)))
 	var dropped store.Overrides
 	r, err := s.revise(c, func(r *revision) error {
-		if r.created {
+		if !r.was.Exists() {
 			return noSuchPool(c.pool)
 		}
 		for _, field := range fields {
@@ -93,11 +93,11 @@ func (s *server) flip(c *call, field string, on bool, isOn func(config.Pool) boo
 		return api.Outcome{}, err
 	}
 	value := json.RawMessage(strconv.FormatBool(on))
-	if !on && expiresAt.IsZero() && !isOn(inForce(c, c.pool, &store.Record{})) {
+	if !on && expiresAt.IsZero() && !isOn(c.define(c.pool, store.Record{}).Config) {
 		value = json.RawMessage("null")
 	}
 	r, err := s.revise(c, func(r *revision) error {
-		if r.created {
+		if !r.was.Exists() {
 			return noSuchPool(c.pool)
 		}
 		return r.apply(patch{field: value}, expiresAt)
@@ -109,16 +109,15 @@ func (s *server) flip(c *call, field string, on bool, isOn func(config.Pool) boo
 }
 
 func (s *server) terminate(c *call) (api.Outcome, error) {
-	if c.daemon.Config.Has(c.pool) {
-		return api.Outcome{}, problem(http.StatusConflict,
-			"pool %s is in the configuration file, which would bring it back: remove it from the file, or suspend it", c.pool)
-	}
 	err := s.change(c, c.pool, func(record *store.Record) error {
-		switch {
-		case record.Origin == store.OriginAPI:
+		switch defined := c.define(c.pool, *record); {
+		case defined.Origin == store.OriginAPI:
 			record.Overrides, record.Holds = nil, nil
 			return nil
-		case s.Board.Pool(c.pool) != nil:
+		case defined.Defined():
+			return problem(http.StatusConflict,
+				"pool %s is in the configuration file, which would bring it back: remove it from the file, or suspend it", c.pool)
+		case defined.Exists():
 			return problem(http.StatusConflict, "pool %s was not made through the API; having left the file, it goes by itself after pruneAfter", c.pool)
 		default:
 			return noSuchPool(c.pool)
@@ -134,7 +133,7 @@ func (s *server) terminate(c *call) (api.Outcome, error) {
 func (s *server) reconcile(c *call) (api.Outcome, error) {
 	if !c.daemon.Leading {
 		err := s.change(c, c.pool, func(record *store.Record) error {
-			if !exists(c, c.pool, record) {
+			if !c.define(c.pool, *record).Exists() {
 				return noSuchPool(c.pool)
 			}
 			record.ReconcileAt = c.now

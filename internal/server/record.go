@@ -2,10 +2,9 @@ package server
 
 import (
 	"context"
-	"slices"
 	"time"
 
-	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/definition"
 	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/store"
 )
@@ -33,64 +32,12 @@ func (s *server) refreshed(c *call, pool string) *snapshot.Pool {
 	return s.Board.Pool(pool)
 }
 
-func exists(c *call, pool string, record *store.Record) bool {
-	return c.daemon.Config.Has(pool) || record.DefinesPool(c.now)
-}
-
-// inForce resolves a pool as the daemon does. That keeps only the safeguards of invalid overrides, and none if the file has taken the pool over.
-func inForce(c *call, pool string, record *store.Record) config.Pool {
-	file := c.daemon.Config
-	if !file.Has(pool) || record.Origin == store.OriginFile {
-		for _, overrides := range []store.Overrides{record.Overrides, record.Overrides.Safeguards()} {
-			if resolved, problems := file.Resolve(pool, overrides.Document(c.now)); len(problems) == 0 {
-				return resolved
-			}
-		}
+// define says what a pool is with the given record, as a pass would.
+func (c *call) define(pool string, record store.Record) definition.Pool {
+	facts := definition.Facts{Name: pool, Sources: c.daemon.Sources(), Stored: store.Stored{Record: record}}
+	facts.Stored.Exists = record.Origin == store.OriginAPI || len(record.Holds)+len(record.Overrides) > 0
+	if shown := c.shown; shown != nil && shown.Name == pool {
+		facts.HasObjects, facts.Last = true, shown.Definition
 	}
-	resolved, _ := file.Resolve(pool, nil) // the empty pool, if the file lacks it
-	return resolved
-}
-
-// settleOrigin starts afresh when a pool's definition has moved between the file and the API, or has ended.
-func settleOrigin(c *call, record *store.Record) {
-	switch inFile := c.daemon.Config.Has(c.pool); {
-	case inFile && record.Origin == store.OriginAPI:
-		record.Origin, record.Overrides = store.OriginFile, nil
-	case !inFile && !record.DefinesPool(c.now):
-		*record = store.Record{Origin: store.OriginAPI}
-	}
-}
-
-// firstFault checks the overrides as they are now, and as each expiry leaves them. It gives the instant of the first problems.
-func firstFault(file *config.File, pool string, overrides store.Overrides, now time.Time) (time.Time, config.Problems) {
-	instants := []time.Time{now}
-	for _, override := range overrides {
-		if override.ExpiresAt.After(now) {
-			instants = append(instants, override.ExpiresAt)
-		}
-	}
-	slices.SortFunc(instants, time.Time.Compare)
-	for _, at := range slices.CompactFunc(instants, time.Time.Equal) {
-		document := overrides.Document(at)
-		if document == nil {
-			break // the file's pool is valid, and a pool made through the API ends here
-		}
-		if _, problems := file.Resolve(pool, document); len(problems) > 0 {
-			return at, problems
-		}
-	}
-	return time.Time{}, nil
-}
-
-// endOf is when a pool made with a ttl ends. It is zero for any other.
-func endOf(record *store.Record) (end time.Time) {
-	for _, override := range record.Overrides {
-		if record.Origin != store.OriginAPI || override.ExpiresAt.IsZero() {
-			return time.Time{}
-		}
-		if override.ExpiresAt.After(end) {
-			end = override.ExpiresAt
-		}
-	}
-	return end
+	return definition.Of(facts, c.now)
 }

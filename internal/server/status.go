@@ -65,7 +65,7 @@ func (s *server) getStatus(c *call) (api.Status, error) {
 func (s *server) statusOf(c *call, pool *snapshot.Pool) api.Status {
 	status := api.Status{
 		Name: pool.Name, Origin: string(pool.Origin), DecidedAt: pool.At.UTC(), Frozen: pool.Frozen,
-		Ready:  blindness(pool, c.daemon) == "" && pool.Status.Warm >= pool.Status.DesiredPods,
+		Ready:  whyWarmIsUnknown(pool, c.daemon) == "" && pool.Status.Warm >= pool.Status.DesiredPods,
 		Status: pool.Status, Decision: pool.Decision, Next: nextChange(pool),
 		Holds: holdsOf(c, pool), Overrides: overridesOf(pool, c.now), Triggers: []api.Trigger{}, Forecast: forecastOf(pool),
 		Usage: s.usageOf(pool.Name, pool.Config.CostPerHour, c.now),
@@ -91,8 +91,8 @@ func (s *server) usageOf(pool string, costPerHour *float64, now time.Time) api.U
 	return shown
 }
 
-// blindness says why nobody should rely on a pool's warm count, or is empty.
-func blindness(pool *snapshot.Pool, daemon snapshot.Daemon) string {
+// whyWarmIsUnknown says why nobody should rely on a pool's warm count, or is empty.
+func whyWarmIsUnknown(pool *snapshot.Pool, daemon snapshot.Daemon) string {
 	switch {
 	case pool.Frozen:
 		return "the pool is frozen"

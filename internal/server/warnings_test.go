@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/definition"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
 	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/store"
@@ -44,7 +45,7 @@ func TestAPoolWithInvalidOverridesCanStillBeStopped(t *testing.T) {
 		assert.Contains(t, overridden(new(f.status(pool))), "circuitBreakerEnabled=true maxNodeCount=1 suspended=true")
 	}
 	assert.Zero(t, f.status("web").DesiredPods)
-	assert.NotZero(t, endOf(new(f.daemon.Store.Get("batch").Record)), "a stop does not make a pool with a ttl last for ever")
+	assert.NotZero(t, definition.End(f.daemon.Store.Get("batch").Record), "a stop does not make a pool with a ttl last for ever")
 }
 
 func TestEveryChangeToAFrozenPoolSaysWhyItIsFrozen(t *testing.T) {

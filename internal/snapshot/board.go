@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/definition"
 	"github.com/forewarm/forewarm/provisioner"
 )
 
@@ -16,6 +17,8 @@ type Daemon struct {
 	Version   string
 	Owner     provisioner.Owner
 	Namespace string
+	// Image holds /forewarm-idle.
+	Image     string
 	DryRun    bool
 	StartedAt time.Time
 
@@ -35,6 +38,9 @@ type Daemon struct {
 	// Reloads and ReloadFailures count the changed files that were taken and refused.
 	Reloads, ReloadFailures int
 }
+
+// Sources lists where pools are defined, in order of precedence.
+func (d Daemon) Sources() []definition.Source { return definition.Sources(d.Config) }
 
 // Board is safe for concurrent use.
 type Board struct {

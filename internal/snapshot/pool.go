@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/definition"
 	"github.com/forewarm/forewarm/internal/source"
 	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/provisioner"
@@ -30,11 +31,13 @@ type Pool struct {
 	At   time.Time
 	// Origin is where the pool is defined now. The file wins if the record defines it too.
 	Origin store.Origin
+	// Definition has the pool's lifecycle state, and the overrides in force.
+	Definition definition.Pool
 	// Config has the override, the followed workload's shape and the daemon's defaults in it.
 	// A frozen pool has the last one known, which may hold no more than its name.
 	Config config.Pool
 	Record store.Record
-	// Frozen is set while the count cannot rise. Decision then has only that count and the reason.
+	// Frozen is set while the count cannot rise. Only the count and the reason of Decision then mean anything.
 	Frozen bool
 
 	Inputs   scheduler.Inputs
@@ -71,6 +74,9 @@ type Change struct {
 func (p *Pool) Changes(until time.Time, most int) []Change {
 	// Bounds the work when a busy source keeps losing to a steady one.
 	const lookups = 100
+	if p.Frozen {
+		return nil
+	}
 	var changes []Change
 	decision, count := p.Decision, p.Decision.Count
 	for unchanged := 0; unchanged < lookups && len(changes) < most; unchanged++ {

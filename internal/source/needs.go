@@ -1,11 +1,58 @@
 package source
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/workload"
 	"github.com/forewarm/forewarm/scheduler"
 )
+
+// Needs is what has to be watched for one pool. A pool that has only its name needs nothing.
+type Needs struct {
+	// Pool has the triggers and the forecast to poll.
+	Pool config.Pool
+	// Workload is the zero value if the pool follows none.
+	Workload config.Workload
+	// Pods has the selectors to count, by scheduler.Hold.Selector; "" is the pool's own.
+	Pods map[string]labels.Selector
+
+	// podsProblem says why some floor has no selector.
+	podsProblem error
+}
+
+// NeedsOf takes a pool with its defaults filled in, and its live holds.
+func NeedsOf(pool config.Pool, holds []scheduler.Hold) Needs {
+	needs := Needs{Pool: pool, Pods: map[string]labels.Selector{}}
+	if pool.Workload != nil {
+		needs.Workload = workload.Ref(pool)
+	}
+	countsOwn := CountsPods(pool)
+	for _, hold := range holds {
+		switch {
+		case hold.Floor == 0 || needs.Pods[hold.Selector] != nil:
+		case hold.Selector == "":
+			countsOwn = true
+		default:
+			if selector, err := labels.Parse(hold.Selector); err != nil {
+				needs.podsProblem = fmt.Errorf("the podSelector of hold %s: %w", hold.ID, err)
+			} else {
+				needs.Pods[hold.Selector] = selector
+			}
+		}
+	}
+	switch {
+	case countsOwn && pool.PodSelector != nil:
+		needs.Pods[""] = pool.PodSelector
+	case countsOwn && pool.Workload == nil:
+		needs.podsProblem = errors.New("a hold has a floor, but the pool no longer has a podSelector or workload")
+	}
+	return needs
+}
 
 // CalendarsOf names the calendars that a pool's windows and forecast use, sorted.
 func CalendarsOf(pool config.Pool) []string {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,54 +55,60 @@ func NewPods(ctx context.Context, client kubernetes.Interface, changed func(pool
 	}
 }
 
-// Count returns each selector's pods in placeholders' worth, under the same key, and forgets the pool's other
-// selectors. No namespaces means all. With an error, which is watch.ErrLoading at first, the counts are unknown.
-func (p *Pods) Count(pool string, selectors map[string]labels.Selector, namespaces []string, profile corev1.ResourceList) (map[string]PodCount, error) {
-	if len(selectors) == 0 {
-		p.Remove(pool)
-		return nil, nil
-	}
-	if p.client == nil {
-		return nil, ErrNoCluster
-	}
-	if len(namespaces) == 0 {
-		namespaces = []string{metav1.NamespaceAll}
-	}
+// Watch implements Source.
+func (p *Pods) Watch(needs Needs) {
+	pool := needs.Pool.Name
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	queries, counts := map[podQueryKey]*podQuery{}, map[string]PodCount{}
-	for name, selector := range selectors {
-		key := podQueryKey{selector.String(), strings.Join(namespaces, ",")}
-		if queries[key] == nil {
-			queries[key] = p.pools[pool][key]
+	queries := map[podQueryKey]*podQuery{}
+	for _, selector := range needs.Pods {
+		if key := keyOf(selector, needs); queries[key] == nil && p.client != nil {
+			if queries[key] = p.pools[pool][key]; queries[key] == nil {
+				queries[key] = p.open(pool, selector, needs.Pool.PodNamespaces)
+			}
 		}
-		if queries[key] == nil {
-			queries[key] = p.open(pool, selector, namespaces)
-		}
-		counts[name] = podsWorth(queries[key].matches, profile)
 	}
 	p.replace(pool, queries)
-
-	var problems []error
-	for _, namespace := range namespaces {
-		problems = append(problems, p.scopes[namespace].watch.Problem())
-	}
-	if err := errors.Join(problems...); err != nil {
-		return nil, err
-	}
-	return counts, nil
 }
 
-// Remove forgets a pool's selectors.
-func (p *Pods) Remove(pool string) {
+// Read implements Source. It counts each selector's pods in placeholders' worth.
+func (p *Pods) Read(needs Needs, _ time.Time, into *Observations) {
+	into.fail("Pods", "real pods", needs.podsProblem)
+	if len(needs.Pods) > 0 && p.client == nil {
+		into.fail("Pods", "real pods", ErrNoCluster)
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.replace(pool, nil)
-	delete(p.pools, pool)
+	counts := map[string]PodCount{}
+	for name, selector := range needs.Pods {
+		query := p.pools[needs.Pool.Name][keyOf(selector, needs)]
+		if err := p.problem(query); err != nil {
+			into.fail("Pods", "real pods", err)
+			return
+		}
+		counts[name] = podsWorth(query.matches, needs.Pool.Spec.Requests)
+	}
+	into.Pods = counts
 }
 
+func keyOf(selector labels.Selector, needs Needs) podQueryKey {
+	return podQueryKey{selector.String(), strings.Join(needs.Pool.PodNamespaces, ",")}
+}
+
+func (p *Pods) problem(query *podQuery) error {
+	var problems []error
+	for _, namespace := range query.namespaces {
+		problems = append(problems, p.scopes[namespace].watch.Problem())
+	}
+	return errors.Join(problems...)
+}
+
+// open takes no namespaces to mean all.
 func (p *Pods) open(pool string, selector labels.Selector, namespaces []string) *podQuery {
-	namespaces = slices.Compact(slices.Sorted(slices.Values(namespaces)))
+	if namespaces = slices.Compact(slices.Sorted(slices.Values(namespaces))); len(namespaces) == 0 {
+		namespaces = []string{metav1.NamespaceAll}
+	}
 	query := &podQuery{pool: pool, selector: selector, namespaces: namespaces, matches: map[podName]*realPod{}}
 	for _, namespace := range namespaces {
 		scope := p.scope(namespace)
@@ -126,7 +133,9 @@ func (p *Pods) replace(pool string, queries map[podQueryKey]*podQuery) {
 			}
 		}
 	}
-	p.pools[pool] = queries
+	if p.pools[pool] = queries; len(queries) == 0 {
+		delete(p.pools, pool)
+	}
 }
 
 func (p *Pods) scope(namespace string) *podScope {

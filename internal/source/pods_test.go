@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -14,8 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
 	"github.com/forewarm/forewarm/provisioner"
+	"github.com/forewarm/forewarm/scheduler"
 )
 
 func cpuAndMemory(cpu, memory string) corev1.ResourceList {
@@ -80,12 +83,21 @@ func TestOnlyPodsThatBringANodeAreReal(t *testing.T) {
 	}
 
 	pods := NewPods(t.Context(), cluster.Client, func(string) {})
+	observe := func(namespaces ...string) (seen Observations) {
+		needs := NeedsOf(config.Pool{
+			Name: "ci", Policy: scheduler.Policy{Floor: 1}, Spec: provisioner.Spec{Requests: profile},
+			PodSelector: labels.SelectorFromSet(labels.Set{"app": "job"}), PodNamespaces: namespaces,
+		}, nil)
+		pods.Watch(needs)
+		pods.Read(needs, time.Time{}, &seen)
+		return seen
+	}
 	expect := func(all, unplaced int, namespaces ...string) {
 		t.Helper()
 		testcluster.Eventually(t, func(c *assert.CollectT) {
-			counts, err := pods.Count("ci", map[string]labels.Selector{"": labels.SelectorFromSet(labels.Set{"app": "job"})}, namespaces, profile)
-			require.NoError(c, err)
-			assert.Equal(c, map[string]PodCount{"": {all, unplaced}}, counts)
+			seen := observe(namespaces...)
+			require.Empty(c, seen.Failures)
+			assert.Equal(c, map[string]PodCount{"": {all, unplaced}}, seen.Pods)
 		})
 	}
 	patch := func(name, body string, subresources ...string) {
@@ -118,13 +130,14 @@ func TestOnlyPodsThatBringANodeAreReal(t *testing.T) {
 
 	cluster.StopAPIServer()
 	testcluster.Eventually(t, func(c *assert.CollectT) {
-		counts, err := pods.Count("ci", map[string]labels.Selector{"": labels.Everything()}, []string{here}, profile)
-		assert.ErrorContains(c, err, "connection refused")
-		assert.Nil(c, counts, "unknown is not zero")
+		seen := observe(here)
+		require.Len(c, seen.Failures, 1)
+		assert.Contains(c, seen.Failures[0].Message, "connection refused")
+		assert.Nil(c, seen.Pods, "unknown is not zero")
 	})
 	require.NoError(t, cluster.StartAPIServer(context.Background()))
 	expect(1, 1, here)
 
-	pods.Remove("ci")
+	pods.Watch(Needs{Pool: config.Pool{Name: "ci"}})
 	assert.Empty(t, pods.scopes, "nothing is watched that no pool needs")
 }

@@ -44,14 +44,14 @@ func NewTriggers(ctx context.Context, changed func(pool string)) *Triggers {
 	return &Triggers{ctx: ctx, changed: changed, pools: map[string][]*triggerPoller{}}
 }
 
-// Read returns a reading for each of triggers, keeps polling those, and stops the pool's others. It never blocks.
-func (t *Triggers) Read(pool string, triggers []config.Trigger) []TriggerReading {
+// Watch implements Source.
+func (t *Triggers) Watch(needs Needs) {
+	pool := needs.Pool.Name
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	unused := t.pools[pool]
 	delete(t.pools, pool)
-	var readings []TriggerReading
-	for _, trigger := range triggers {
+	for _, trigger := range needs.Pool.Triggers {
 		var poller *triggerPoller
 		if i := slices.IndexFunc(unused, func(p *triggerPoller) bool { return reflect.DeepEqual(p.trigger, trigger) }); i >= 0 {
 			poller = unused[i]
@@ -60,16 +60,24 @@ func (t *Triggers) Read(pool string, triggers []config.Trigger) []TriggerReading
 			poller = t.start(pool, trigger)
 		}
 		t.pools[pool] = append(t.pools[pool], poller)
-		readings = append(readings, poller.reading)
 	}
 	for _, poller := range unused {
 		poller.stop()
 	}
-	return readings
 }
 
-// Remove stops a pool's triggers.
-func (t *Triggers) Remove(pool string) { t.Read(pool, nil) }
+// Read implements Source.
+func (t *Triggers) Read(needs Needs, _ time.Time, into *Observations) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, poller := range t.pools[needs.Pool.Name] {
+		reading := poller.reading.Proposal(poller.trigger)
+		reading.ScaleDownDelay = needs.Pool.Policy.ScaleDownDelay
+		into.propose(reading, poller.trigger.SubtractPods)
+		into.Triggers = append(into.Triggers, poller.reading)
+		into.fail("Trigger", "trigger "+poller.trigger.Name, poller.reading.Problem)
+	}
+}
 
 func (t *Triggers) start(pool string, trigger config.Trigger) *triggerPoller {
 	ctx, stop := context.WithCancel(t.ctx)

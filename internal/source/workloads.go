@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -46,19 +47,34 @@ func NewWorkloads(ctx context.Context, client kubernetes.Interface, changed func
 	}
 }
 
-// Follow returns a pool's workload, and keeps watching it. The error is watch.ErrLoading at first.
-func (w *Workloads) Follow(pool string, ref config.Workload) (*workload.Workload, error) {
+// Watch implements Source.
+func (w *Workloads) Watch(needs Needs) {
+	pool, ref := needs.Pool.Name, needs.Workload
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.followed[pool] == ref || w.client == nil {
+		return
+	}
+	if w.unfollow(pool); ref.Name != "" {
+		w.followed[pool] = ref
+		w.scope(workloadScopeKey{ref.Kind, ref.Namespace}).pools[pool] = ref.Name
+	}
+}
+
+// Read implements Source.
+func (w *Workloads) Read(needs Needs, _ time.Time, into *Observations) {
+	if needs.Workload.Name != "" {
+		into.Workload, into.WorkloadProblem = w.find(needs.Workload)
+	}
+}
+
+func (w *Workloads) find(ref config.Workload) (*workload.Workload, error) {
 	if w.client == nil {
 		return nil, fmt.Errorf("%s cannot be read: %w", workload.Name(ref), ErrNoCluster)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.followed[pool] != ref {
-		w.unfollow(pool)
-		w.followed[pool] = ref
-	}
-	scope := w.scope(workloadScopeKey{ref.Kind, ref.Namespace})
-	scope.pools[pool] = ref.Name
+	scope := w.scopes[workloadScopeKey{ref.Kind, ref.Namespace}]
 	if err := scope.watch.Problem(); err != nil {
 		return nil, fmt.Errorf("%s cannot be read: %w", workload.Name(ref), err)
 	}
@@ -66,13 +82,6 @@ func (w *Workloads) Follow(pool string, ref config.Workload) (*workload.Workload
 		return found, nil
 	}
 	return nil, fmt.Errorf("%s does not exist", workload.Name(ref))
-}
-
-// Remove stops following for a pool.
-func (w *Workloads) Remove(pool string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.unfollow(pool)
 }
 
 func (w *Workloads) unfollow(pool string) {

@@ -25,7 +25,7 @@ func TestFormatOneOpensWhole(t *testing.T) {
 
 	record, err := decode(sample.Data)
 	require.NoError(t, err)
-	assert.True(t, record.DefinesPool(clock(10, 0)))
+	assert.Equal(t, OriginAPI, record.Origin)
 	assert.JSONEq(t, `{"hardwareProfile":{"cpu":2},"nodeCount":9}`, string(record.Overrides.Document(clock(10, 0))))
 	assert.JSONEq(t, `{"hardwareProfile":{"cpu":2},"nodeCount":3}`, string(record.Overrides.Document(clock(11, 0))))
 	assert.Equal(t, []Hold{

@@ -48,12 +48,6 @@ type Hold struct {
 	By         string    `json:"by,omitempty"`
 }
 
-// DefinesPool reports whether the record is a pool made through the API. One that has lost its last field,
-// by expiry or by termination, is not: the leader then removes its objects and the record.
-func (r Record) DefinesPool(now time.Time) bool {
-	return r.Origin == OriginAPI && len(r.Overrides.Live(now)) > 0
-}
-
 // LiveHolds returns the holds that have not expired.
 func (r Record) LiveHolds(now time.Time) []Hold {
 	return slices.DeleteFunc(slices.Clone(r.Holds), func(h Hold) bool { return !h.ExpiresAt.After(now) })

@@ -1,4 +1,4 @@
-package daemon
+package pass
 
 import (
 	"cmp"
@@ -17,45 +17,50 @@ import (
 // A restart can stretch a delay by this much.
 const storeLazilyAfter = 2 * time.Minute
 
-// keepsake is the leader's part of a record.
-type keepsake struct {
-	memory scheduler.Memory
-	shape  *workload.Shape
-	// promote drops a definition through the API that the file has replaced.
-	promote bool
+// memoryState is this replica's scheduler.Memory, and how it stands to the stored one.
+type memoryState struct {
+	own scheduler.Memory
+	// decided is set once own has been filled, and led if that was as the leader, whose memory is the one that counts.
+	decided, led bool
+	// unstoredSince is when own began to differ from the record's, and urgent is set once that matters.
+	unstoredSince time.Time
+	urgent        bool
 }
 
-func (k *keepsake) into(record *store.Record) error {
-	record.Memory, record.Shape = k.memory, k.shape
-	if k.promote && record.Origin == store.OriginAPI {
+// RecordUpdate is the leader's part of a record.
+type RecordUpdate struct {
+	Memory scheduler.Memory
+	Shape  *workload.Shape
+	// DropDefinition drops a definition through the API that the file has replaced.
+	DropDefinition bool
+}
+
+// Apply is the edit for store.Update.
+func (u *RecordUpdate) Apply(record *store.Record) error {
+	record.Memory, record.Shape = u.Memory, u.Shape
+	if u.DropDefinition && record.Origin == store.OriginAPI {
 		record.Origin, record.Overrides = store.OriginFile, nil
 	}
 	return nil
 }
 
-// keepsake returns what should be stored now, or nil. A successor needs each new high and the figures behind
-// the count, but not every sample.
-func (p *pass) keepsake() *keepsake {
-	state, stored := p.state, p.stored.Memory
-	if p.promote {
-		return &keepsake{state.memory, state.shape, true}
+// keepMemory stores what a successor needs: each new high and the figures behind the count, but not every sample.
+func (s *step) keepMemory() {
+	state, own, stored := &s.state.memory, s.pool.Memory, s.Stored.Memory
+	state.own, state.decided, state.led = own, true, s.Replica.Leading
+
+	structural := !equality.Semantic.DeepEqual(s.state.shape, s.Stored.Shape) || !maps.Equal(own.MostPods, stored.MostPods)
+	differs := s.Replica.Leading && (structural || !maps.EqualFunc(own.Sources, stored.Sources, sameSource))
+	countMoved := s.pool.Decision.Count != s.Current && !sameFigures(own, stored)
+	state.unstoredSince = s.since(state.unstoredSince, differs)
+	state.urgent = differs && (state.urgent || structural || countMoved || hasNewHigh(own, stored) || s.elapsed(state.unstoredSince, storeLazilyAfter))
+
+	// The record's definition stays for pruneAfter, in case the file's is a slip. If it stayed for good,
+	// it would bring the pool back after its removal from the file.
+	drop := s.Definition.Superseded && s.elapsed(s.state.supersededSince, s.Replica.Config.PruneAfter)
+	if state.urgent || drop {
+		s.writes.Record = &RecordUpdate{Memory: own, Shape: s.state.shape, DropDefinition: drop}
 	}
-	sameShape := equality.Semantic.DeepEqual(state.shape, p.stored.Shape)
-	samePods := maps.Equal(state.memory.MostPods, stored.MostPods)
-	if !p.replica.Leading || sameShape && samePods && maps.EqualFunc(state.memory.Sources, stored.Sources, sameSource) {
-		state.unstoredSince, state.storeNow = time.Time{}, false
-		return nil
-	}
-	if state.unstoredSince.IsZero() {
-		state.unstoredSince = time.Now()
-	}
-	left := storeLazilyAfter - time.Since(state.unstoredSince)
-	countMoved := p.pool.Decision.Count != p.current && !sameFigures(state.memory, stored)
-	if state.storeNow = state.storeNow || !sameShape || !samePods || countMoved || hasNewHigh(state.memory, stored) || left <= 0; !state.storeNow {
-		p.wakeIn(left)
-		return nil
-	}
-	return &keepsake{state.memory, state.shape, false}
 }
 
 func sameSource(a, b scheduler.SourceMemory) bool {
@@ -87,13 +92,13 @@ func hasNewHigh(memory, stored scheduler.Memory) bool {
 	return false
 }
 
-// inherit brings a replica's own memory together with the leader's stored one.
-func (p *pass) inherit() scheduler.Memory {
-	own, stored := p.state.memory, p.stored.Memory
+// inheritMemory brings a replica's own memory together with the leader's stored one.
+func (s *step) inheritMemory() scheduler.Memory {
+	own, stored := s.state.memory.own, s.Stored.Memory
 	switch {
-	case !p.state.decided:
+	case !s.state.memory.decided:
 		return stored
-	case p.state.led:
+	case s.state.memory.led:
 		return own
 	}
 	merged := scheduler.Memory{Sources: map[string]scheduler.SourceMemory{}, MostPods: map[string]int{}}
@@ -103,8 +108,8 @@ func (p *pass) inherit() scheduler.Memory {
 		switch {
 		case !own.Sources[name].UnknownSince.IsZero():
 			merged.Sources[name] = leaders
-		case p.replica.Leading:
-			merged.Sources[name] = withPeaksOf(leaders, own.Sources[name], p.now)
+		case s.Replica.Leading:
+			merged.Sources[name] = withPeaksOf(leaders, own.Sources[name], s.Now)
 		}
 	}
 	for hold, most := range stored.MostPods {

@@ -15,8 +15,8 @@ func (s *server) calendarsOf(name string) map[string]scheduler.Calendar {
 	return nil
 }
 
-// shadows says what keeps a changed count from taking effect now.
-func shadows(policy scheduler.Policy, calendars map[string]scheduler.Calendar, changes patch, now time.Time) []string {
+// whyNoEffect says what keeps a changed count from taking effect now.
+func whyNoEffect(policy scheduler.Policy, calendars map[string]scheduler.Calendar, changes patch, now time.Time) []string {
 	changed := func(fields ...string) bool {
 		return slices.ContainsFunc(fields, func(field string) bool { return changes[field] != nil })
 	}

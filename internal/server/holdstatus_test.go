@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/forewarm/forewarm/internal/holds"
 	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/scheduler"
@@ -120,10 +121,10 @@ func TestOneAnswerForeseesOnlySoManyStarts(t *testing.T) {
 		pool.Record.Holds = append(pool.Record.Holds, store.Hold{NodeCount: 1, StartAt: noon.Add(time.Duration(1+i) * time.Minute)})
 	}
 	pool.Record.Holds = append(pool.Record.Holds, store.Hold{NodeCount: 1})
-	holds := holdsOf(&call{now: noon}, decided(pool))
-	assert.NotNil(t, holds[0].Granted)
-	assert.Nil(t, holds[500].Granted)
-	assert.EqualValues(t, "scheduled", holds[500].State)
-	assert.NotNil(t, holds[mostHolds-1].Granted, "a hold in force always has its share")
-	assert.Equal(t, new(0), newShares(pool, snapshot.Daemon{}).of(pool.Record.Holds[500]).Granted, "and so has one that is asked for alone")
+	shown := holdsOf(&call{now: noon}, decided(pool))
+	assert.NotNil(t, shown[0].Granted)
+	assert.Nil(t, shown[500].Granted)
+	assert.EqualValues(t, "scheduled", shown[500].State)
+	assert.NotNil(t, shown[mostHolds-1].Granted, "a hold in force always has its share")
+	assert.Equal(t, new(0), holdOf(&call{}, pool, holds.SharesOf(pool), pool.Record.Holds[500]).Granted, "and so has one that is asked for alone")
 }

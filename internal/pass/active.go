@@ -1,0 +1,133 @@
+package pass
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/source"
+	"github.com/forewarm/forewarm/internal/store"
+	"github.com/forewarm/forewarm/internal/watch"
+	"github.com/forewarm/forewarm/internal/workload"
+	"github.com/forewarm/forewarm/provisioner"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+// Needs is what has to be watched for an active pool. It grows once in.Seen has the pool's workload, whose shape says which pods count.
+func Needs(state State, in Input) source.Needs {
+	pool, _ := shaped(state, in)
+	return source.NeedsOf(pool, holdsOf(in))
+}
+
+// shaped gives the pool the daemon's defaults, and its workload's shape or else the last one seen.
+func shaped(state State, in Input) (config.Pool, *workload.Shape) {
+	pool := withDefaults(in.Definition.Config, in)
+	if pool.Workload == nil {
+		return pool, nil
+	}
+	shapes := []*workload.Shape{nil, state.shape, in.Stored.Shape}
+	if in.Seen.Workload != nil {
+		shapes[0] = &in.Seen.Workload.Shape
+	}
+	for _, shape := range shapes {
+		if shape != nil && shape.Of == workload.Name(workload.Ref(pool)) {
+			return shape.Fill(pool), shape
+		}
+	}
+	return pool, nil
+}
+
+func withDefaults(pool config.Pool, in Input) config.Pool {
+	pool.Name = in.Definition.Name
+	pool.Spec.Name = pool.Name
+	pool.Spec.Namespace = cmp.Or(pool.Spec.Namespace, in.Replica.Namespace)
+	pool.Spec.Cache.IdleImage = cmp.Or(pool.Spec.Cache.IdleImage, in.Replica.Image)
+	return pool
+}
+
+func (s *step) stepActive() {
+	pool := s.pool
+	s.state.frozen = nil
+	s.noteOverrides()
+	pool.Config, s.state.shape = shaped(s.state, s.Input)
+	pool.Inputs = s.inputs()
+	s.addObservations()
+	noShape := s.noteShape()
+	pool.Inputs.NoRise = noShape
+
+	pool.Decision, pool.Memory = scheduler.Decide(pool.Config.Policy, s.Now, pool.Inputs, s.inheritMemory())
+	s.noteStaleSources()
+	s.keepMemory()
+	if noShape != "" {
+		pool.Frozen = true
+		s.onlyLower()
+		return
+	}
+	s.writes.Target = &provisioner.Target{Spec: pool.Config.Spec, Count: pool.Decision.Count, Reason: pool.Decision.Reason}
+	s.state.target = s.writes.Target
+}
+
+func (s *step) addObservations() {
+	pool, seen := s.pool, s.Seen
+	pool.Triggers, pool.Forecast = seen.Triggers, seen.Forecast
+	pool.Inputs.Calendars, pool.Inputs.Readings = seen.Calendars, seen.Readings
+	pool.Inputs.RealPods, pool.UnplacedPods = map[string]int{}, map[string]int{}
+	for selector, count := range seen.Pods {
+		pool.Inputs.RealPods[selector], pool.UnplacedPods[selector] = count.All, count.Unplaced
+	}
+	for _, failure := range seen.Failures {
+		s.conditions.add(snapshot.ConditionSourceFailing, failure.Reason, failure.Message)
+	}
+}
+
+// noteShape says why no placeholder can be rendered, or is empty.
+func (s *step) noteShape() string {
+	pool := s.pool.Config
+	if pool.Workload == nil {
+		return ""
+	}
+	name := workload.Name(workload.Ref(pool))
+	if err := s.Seen.WorkloadProblem; err != nil && !errors.Is(err, watch.ErrLoading) {
+		reason := "LastShapeKept"
+		if s.state.shape == nil {
+			reason = "NoShape"
+		}
+		s.conditions.add(snapshot.ConditionWorkloadMissing, reason, err.Error()+".")
+	}
+	switch {
+	case s.state.shape == nil:
+		return fmt.Sprintf("The count cannot rise until %s has been seen.", name)
+	case len(pool.Spec.Requests) == 0 && !pool.Spec.DisablePlaceholders:
+		s.conditions.add(snapshot.ConditionInvalid, "NoRequests",
+			name+" requests no resources, so a placeholder would hold nothing. Give it requests, or the pool a hardwareProfile.")
+		return "The count cannot rise, because the workload requests no resources."
+	}
+	return ""
+}
+
+func (s *step) noteOverrides() {
+	switch defined := s.Definition; {
+	case defined.Superseded:
+		s.conditions.add(snapshot.ConditionOverrideIgnored, "DefinedInFile", fmt.Sprintf(
+			"The file now defines this pool, so its definition through the API is ignored, and dropped after %s.", s.Replica.Config.PruneAfter))
+	case len(defined.Problems) > 0:
+		s.conditions.add(snapshot.ConditionOverrideIgnored, "InvalidWithFile", defined.Problems.Error())
+	case len(defined.Overrides) > 0 && defined.Origin != store.OriginAPI:
+		s.conditions.add(snapshot.ConditionOverridden, "SetThroughAPI", "Set through the API, over the file: "+fieldsOf(defined.Overrides)+".")
+	}
+}
+
+func fieldsOf(overrides store.Overrides) string {
+	const most = 10
+	var fields []string
+	for _, override := range overrides[:min(len(overrides), most)] {
+		fields = append(fields, override.Field())
+	}
+	if len(overrides) > most {
+		fields = append(fields, fmt.Sprintf("and %d more", len(overrides)-most))
+	}
+	return strings.Join(fields, ", ")
+}

@@ -1,0 +1,74 @@
+package pass
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/provisioner"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+// conditions are those that one pass finds. There is one of each type, which has every message.
+type conditions []metav1.Condition
+
+func (c *conditions) add(conditionType, reason, message string) {
+	if known := meta.FindStatusCondition(*c, conditionType); known != nil {
+		known.Message += " " + message
+		return
+	}
+	*c = append(*c, metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: reason, Message: message})
+}
+
+// after puts them after the provisioner's, each dated from when it was first seen.
+func (c conditions) after(others []metav1.Condition, last *snapshot.Pool, now time.Time) []metav1.Condition {
+	all := append([]metav1.Condition{}, others...)
+	for _, condition := range c {
+		condition.LastTransitionTime = metav1.NewTime(now)
+		if last != nil {
+			if earlier := meta.FindStatusCondition(last.Status.Conditions, condition.Type); earlier != nil {
+				condition.LastTransitionTime = earlier.LastTransitionTime
+			}
+		}
+		all = append(all, condition)
+	}
+	return all
+}
+
+// addStatus gives the snapshot the reconciler's view, and every condition.
+func (s *step) addStatus() {
+	pool := s.pool
+	pool.Status = provisioner.Status{DesiredPods: pool.Decision.Count}
+	if s.Status != nil {
+		pool.Status = s.Status(pool.Config.Spec, pool.Decision.Count, s.Now)
+		s.wakeAt(pool.Status.RecheckAt)
+	}
+	s.noteLeadTime()
+	if s.WriteFailure != nil {
+		s.conditions.add(snapshot.ConditionApplyFailing, "WriteRefused", s.WriteFailure.Error())
+	}
+	pool.Status.Conditions = s.conditions.after(pool.Status.Conditions, s.state.last, s.Now)
+}
+
+func (s *step) noteStaleSources() {
+	for _, proposal := range s.pool.Decision.Proposals {
+		if proposal.Health == scheduler.HealthStale {
+			s.conditions.add(snapshot.ConditionSourceStale, "NoAnswer", fmt.Sprintf("%s no longer counts: %s.", proposal.Source, proposal.Reason))
+		}
+	}
+}
+
+func (s *step) noteLeadTime() {
+	measured, lead := s.pool.Status.TimeToWarm, s.pool.Config.Policy.LeadTime
+	if measured == nil || s.pool.Frozen || measured.Seconds <= lead.Seconds() {
+		return
+	}
+	const margin = 1.2
+	took := time.Duration(math.Ceil(measured.Seconds)) * time.Second
+	s.conditions.add(snapshot.ConditionLeadTimeTooShort, "NodesTakeLonger", fmt.Sprintf(
+		"New nodes take %s to be warm, but leadTime is %s. Set leadTime: %.0fm.", took, lead, math.Ceil(measured.Seconds*margin/60)))
+}

@@ -1,0 +1,127 @@
+package pass
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/provisioner"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+// frozenState belongs to a pool whose policy is not known. Its count cannot rise.
+type frozenState struct {
+	// kept is the part of the count that no hold accounts for. It stays when the holds end.
+	kept   int
+	memory scheduler.Memory
+}
+
+func (s *step) stepInvalid() {
+	s.conditions.add(snapshot.ConditionInvalid, "InvalidDefinition", s.Definition.Problems.Error())
+	s.decideFrozen(s.frozenInputs("The count is kept, because the pool's definition is no longer valid."))
+	s.onlyLower()
+}
+
+// stepRemoved keeps the pool for pruneAfter, because a truncated file is often valid YAML.
+func (s *step) stepRemoved() {
+	pruneAfter := s.Replica.Config.PruneAfter
+	s.conditions.add(snapshot.ConditionRemoved, "NotInFile", fmt.Sprintf(
+		"The pool is not in the file. After %s of that, its objects, overrides and holds are deleted.", pruneAfter))
+	inputs := s.frozenInputs("The count is kept until the pool is pruned, because it is no longer in the file.")
+	if s.state.target != nil {
+		inputs.Current = s.state.target.Count
+	}
+	s.decideFrozen(inputs)
+
+	switch decision := s.pool.Decision; {
+	case s.elapsed(s.state.removedSince, pruneAfter) && s.Replica.ConfigError == nil:
+		s.prune()
+	case s.state.target != nil:
+		s.writes.Target = &provisioner.Target{Spec: s.state.target.Spec, Count: decision.Count, Reason: decision.Reason}
+		s.state.target = s.writes.Target
+	default:
+		s.onlyLower()
+	}
+}
+
+func (s *step) stepUnreadable() {
+	s.conditions.add(snapshot.ConditionRecordUnreadable, "Unreadable",
+		fmt.Sprintf("ConfigMap %s/%s: %v.", s.Replica.Namespace, s.RecordName, s.Stored.Err))
+	inputs := s.frozenInputs("The count is kept, because the pool's stored record cannot be read.")
+	inputs.NoFall = inputs.NoRise
+	s.showFrozen()
+	s.pool.Decision, _ = scheduler.Decide(scheduler.Policy{MaxNodeCount: new(math.MaxInt32)}, s.Now, inputs, scheduler.Memory{})
+}
+
+func (s *step) prune() {
+	if s.StoreProblem == nil {
+		s.writes.Remove = new(s.Stored)
+	}
+}
+
+func (s *step) frozenInputs(reason string) scheduler.Inputs {
+	inputs := s.inputs()
+	inputs.NoRise = reason
+	if !s.HasObjects && s.state.last != nil {
+		inputs.Current = s.state.last.Decision.Count
+	}
+	return inputs
+}
+
+// decideFrozen lets a suspension, a cap or the end of a hold lower the count.
+func (s *step) decideFrozen(inputs scheduler.Inputs) {
+	s.showFrozen()
+	frozen := *cmp.Or(s.state.frozen, &frozenState{kept: s.countWithoutHolds(inputs.Current)})
+	safeguards := s.Definition.Config.Policy
+	s.pool.Config.Policy.Suspended = safeguards.Suspended
+	policy := scheduler.Policy{
+		Suspended: safeguards.Suspended, MaxNodeCount: cmp.Or(safeguards.MaxNodeCount, new(math.MaxInt32)), LeadTime: s.pool.Config.Policy.LeadTime,
+	}
+	inputs.Readings = []scheduler.Reading{{Source: "kept count", Known: true, Total: frozen.kept}}
+	s.pool.Decision, frozen.memory = scheduler.Decide(policy, s.Now, inputs, frozen.memory)
+	s.state.frozen = &frozen
+}
+
+// countWithoutHolds is exact if this process has decided the pool. After a restart, a count that the stored
+// holds are enough for is taken to be theirs.
+func (s *step) countWithoutHolds(current int) (count int) {
+	if last := s.state.last; last != nil && !last.Frozen {
+		for _, proposal := range last.Decision.Proposals {
+			if proposal.Source != "holds" && !proposal.ObserveOnly {
+				count = max(count, proposal.Count)
+			}
+		}
+		return count
+	}
+	for _, hold := range s.Stored.Holds {
+		if !hold.StartAt.After(s.Now) {
+			count += hold.NodeCount + hold.Floor
+		}
+	}
+	if count >= current {
+		return 0
+	}
+	return current
+}
+
+// showFrozen gives the snapshot the best that is known of the pool's settings.
+func (s *step) showFrozen() {
+	s.pool.Frozen = true
+	switch {
+	case s.state.last != nil:
+		s.pool.Config = s.state.last.Config
+	case s.Stored.Err != nil:
+		s.pool.Config = withDefaults(s.Definition.Config, s.Input)
+	default:
+		s.pool.Config = withDefaults(s.pool.Config, s.Input)
+	}
+}
+
+// onlyLower is the write for a pool whose objects cannot be rendered.
+func (s *step) onlyLower() {
+	s.state.target = nil
+	if decision := s.pool.Decision; decision.Count < s.Current {
+		s.writes.Lower = &provisioner.Target{Count: decision.Count, Reason: decision.Reason}
+	}
+}

@@ -1,0 +1,170 @@
+// Package pass is one look at one pool: state, observations and the time in; new state, snapshot, writes and
+// the next wake-up out. It does no I/O and reads no clock.
+package pass
+
+import (
+	"time"
+
+	"github.com/forewarm/forewarm/internal/definition"
+	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/source"
+	"github.com/forewarm/forewarm/internal/store"
+	"github.com/forewarm/forewarm/internal/workload"
+	"github.com/forewarm/forewarm/provisioner"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+// State is what one pass of a pool leaves for the next. The zero value is a daemon that has just started.
+type State struct {
+	// Definition is the last pass's.
+	Definition definition.Pool
+
+	last  *snapshot.Pool
+	shape *workload.Shape
+	// target is the last that could be rendered. A removed pool's objects are still repaired from it.
+	target *provisioner.Target
+	memory memoryState
+	frozen *frozenState
+	// These are readings of Input.Steady: since when the pool has been removed, and its record's definition superseded.
+	removedSince, supersededSince time.Time
+}
+
+// Input is all that a pass may know.
+type Input struct {
+	// Now is the wall clock. Steady measures elapsed time, so a step of the wall clock does not move it.
+	Now, Steady time.Time
+	Replica     snapshot.Daemon
+	Definition  definition.Pool
+
+	Stored store.Stored
+	// RecordName is the record's ConfigMap, and StoreProblem why the record may be out of date.
+	RecordName   string
+	StoreProblem error
+
+	// Current is the count in the cluster, if HasObjects.
+	Current    int
+	HasObjects bool
+	// Status reads the reconciler's view. It is nil when there is no cluster.
+	Status func(spec provisioner.Spec, count int, now time.Time) provisioner.Status
+	// WriteFailure is why the pool's latest writes were not carried out.
+	WriteFailure error
+
+	// Seen is the sources' answer to Needs. Only an active pool has one.
+	Seen source.Observations
+}
+
+// Output is all that a pass causes.
+type Output struct {
+	State State
+	// Snapshot is nil for a pool that is not to be shown.
+	Snapshot *snapshot.Pool
+	// Writes are for the leader to carry out.
+	Writes Writes
+	// Wake is how long until time alone calls for another pass; zero is never.
+	Wake time.Duration
+}
+
+// Writes are what the cluster should be brought to. The zero value writes nothing.
+type Writes struct {
+	Target *provisioner.Target
+	// Lower is a count with no spec, for the objects as they are.
+	Lower  *provisioner.Target
+	Record *RecordUpdate
+	// Remove is the record of a pool that is to go, with its objects.
+	Remove *store.Stored
+}
+
+// step gathers one Output.
+type step struct {
+	Input
+	state      State
+	pool       *snapshot.Pool
+	conditions conditions
+	writes     Writes
+	wake       time.Duration
+}
+
+// Step runs one pass. It changes neither of its arguments.
+func Step(state State, in Input) Output {
+	s := &step{Input: in, state: state}
+	s.pool = &snapshot.Pool{Name: in.Definition.Name, At: in.Now, Origin: in.Definition.Origin, Definition: in.Definition, Record: in.Stored.Record}
+	s.state.Definition = in.Definition
+	s.state.removedSince = s.since(state.removedSince, in.Definition.State == definition.Removed)
+	s.state.supersededSince = s.since(state.supersededSince, in.Definition.Superseded)
+	for _, override := range in.Definition.Overrides {
+		s.wakeAt(override.ExpiresAt)
+	}
+
+	switch in.Definition.State {
+	case definition.Absent:
+		return Output{}
+	case definition.Terminated:
+		s.prune()
+		return Output{State: State{Definition: in.Definition}, Writes: s.writes}
+	case definition.Active:
+		s.stepActive()
+	case definition.Invalid:
+		s.stepInvalid()
+	case definition.Removed:
+		s.stepRemoved()
+	case definition.Unreadable:
+		s.stepUnreadable()
+	}
+	s.wakeAt(s.pool.Decision.ValidUntil)
+	s.addStatus()
+	s.state.last = s.pool
+	return Output{State: s.state, Snapshot: s.pool, Writes: s.writes, Wake: s.wake}
+}
+
+// holdsOf returns the holds that have not expired.
+func holdsOf(in Input) (holds []scheduler.Hold) {
+	for _, hold := range in.Stored.LiveHolds(in.Now) {
+		holds = append(holds, scheduler.Hold{
+			ID: hold.ID, Interval: scheduler.Interval{Start: hold.StartAt, End: hold.ExpiresAt},
+			NodeCount: hold.NodeCount, Floor: hold.Floor, Selector: hold.PodSelector, NoRefill: hold.NoRefill,
+		})
+	}
+	return holds
+}
+
+// inputs are those that every decision has, whatever the pool's state.
+func (s *step) inputs() scheduler.Inputs {
+	inputs := scheduler.Inputs{Current: s.Current, Holds: holdsOf(s.Input)}
+	if s.StoreProblem != nil {
+		inputs.NoFall = "The count is kept, because the stored holds cannot be read."
+	}
+	return inputs
+}
+
+// since keeps the start of a stretch that goes on, and is zero outside one.
+func (s *step) since(start time.Time, lasts bool) time.Time {
+	switch {
+	case !lasts:
+		return time.Time{}
+	case start.IsZero():
+		return s.Steady
+	}
+	return start
+}
+
+// elapsed reports whether wait has passed since start. If it has not, the pool is woken when it has.
+func (s *step) elapsed(start time.Time, wait time.Duration) bool {
+	left := wait - s.Steady.Sub(start)
+	if left > 0 {
+		s.wakeIn(left)
+	}
+	return left <= 0
+}
+
+// wakeAt ignores the zero time.
+func (s *step) wakeAt(at time.Time) {
+	if !at.IsZero() {
+		s.wakeIn(at.Sub(s.Now))
+	}
+}
+
+func (s *step) wakeIn(wait time.Duration) {
+	if wait = max(wait, time.Millisecond); s.wake == 0 || wait < s.wake {
+		s.wake = wait
+	}
+}

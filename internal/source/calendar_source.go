@@ -1,0 +1,15 @@
+package source
+
+import "time"
+
+// calendarSource reads the file's calendars, which are loaded whether or not a pool uses them.
+type calendarSource struct{ calendars *Calendars }
+
+func (calendarSource) Watch(Needs) {}
+
+func (s calendarSource) Read(needs Needs, _ time.Time, into *Observations) {
+	into.Calendars = s.calendars.Get()
+	for _, name := range CalendarsOf(needs.Pool) {
+		into.fail("Calendar", "calendar "+name, s.calendars.Problem(name))
+	}
+}

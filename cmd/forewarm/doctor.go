@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/forewarm/forewarm/internal/definition"
 	"github.com/forewarm/forewarm/internal/doctor"
 )
 
@@ -40,7 +42,7 @@ func newDoctorCommand() *cobra.Command {
 			}
 			options.Account = &types.NamespacedName{Namespace: namespace, Name: name}
 		}
-		file, pools, err := loadPools(cmd, *path, *only)
+		file, _, err := loadPools(cmd, *path, "")
 		if err != nil {
 			return err
 		}
@@ -49,18 +51,24 @@ func newDoctorCommand() *cobra.Command {
 			return err
 		}
 		install.namespace = found.namespace
-		install.fill(pools)
 		options.Client, options.Dynamic, options.Namespace = found.client, found.dynamic, found.namespace
-		options.Pools, options.Calendars = pools, file.Calendars
 
 		patience := cmp.Or(timeout.or(5*time.Minute), math.MaxInt64)
 		ctx, cancel := context.WithTimeoutCause(cmd.Context(), patience, fmt.Errorf("the checks took longer than --timeout %s", patience))
 		defer cancel()
+		daemon := doctor.Installation{Client: found.client, Instance: install.instance, Namespace: found.namespace, Sources: definition.Sources(file)}
+		pools, undefined := daemon.Pools(ctx, *only, time.Now())
+		if *only != "" && len(pools) == 0 && !slices.ContainsFunc(undefined, func(f doctor.Finding) bool { return f.Pool == *only }) {
+			_, problems := file.Resolve(*only, nil)
+			return problems
+		}
+		install.fill(pools)
+		options.Pools, options.Calendars = pools, file.Calendars
 		findings, err := doctor.Run(ctx, options, time.Now())
 		if err != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		}
-		return reportFindings(cmd.OutOrStdout(), output, findings, len(pools))
+		return reportFindings(cmd.OutOrStdout(), output, append(undefined, findings...), len(pools))
 	}
 	return cmd
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -54,4 +55,20 @@ func TestDoctorFindsNothingInWhatTheDaemonWrote(t *testing.T) {
 	output, err := doctor.CombinedOutput()
 	assert.NoError(t, err)
 	assert.Regexp(t, `^Checked 1 pool: 0 errors, 0 warnings\.\n`, string(output))
+}
+
+func TestDoctorChecksWhatWasSetThroughTheAPI(t *testing.T) {
+	t.Parallel()
+	binary, err := testcluster.Binary()
+	require.NoError(t, err)
+	s := scene.New(t, cluster, "$AUTH\npools:\n"+smallPool("web", 0))
+	daemon := s.Start()
+	daemon.Must(t, http.MethodPatch, "/api/v1/pools/web", `{"imagePullSecrets": ["overridden"]}`)
+	daemon.Must(t, http.MethodPatch, "/api/v1/pools/made", `{"hardwareProfile": {"cpu": 1}, "imagePullSecrets": ["own"]}`)
+
+	doctor := exec.CommandContext(t.Context(), binary, "doctor", "-c", s.Config, "-n", s.Namespace, "--instance", s.Namespace, "--kubeconfig", cluster.Kubeconfig)
+	doctor.Env = testcluster.Environment()
+	output, _ := doctor.CombinedOutput()
+	assert.Contains(t, string(output), "pool web: pull secret overridden does not exist")
+	assert.Contains(t, string(output), "pool made: pull secret own does not exist")
 }

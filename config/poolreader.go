@@ -105,7 +105,7 @@ func (p *poolReader) readBackend(o *object) {
 	spec.DisablePlaceholders = o.get("disableCapacityPreprovisionerDeployment").flag()
 	spec.Backend = provisioner.BackendDeployment
 	if backend.set() {
-		spec.Backend = provisioner.Backend(backend.oneOf(string(provisioner.BackendDeployment), string(provisioner.BackendCapacityBuffer)))
+		spec.Backend = provisioner.Backend(backend.oneOf(provisioner.BackendNames()...))
 	}
 	switch {
 	case spec.Backend != provisioner.BackendDeployment:

@@ -9,13 +9,15 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/forewarm/forewarm/internal/watch"
 )
 
 const (
-	// defaultPatience is how long a count may wait for a lesser write. A floor still falls before Karpenter's one-second batch closes.
-	defaultPatience = 300 * time.Millisecond
-	// longPatience is for writes that are making progress, or that a new pool cannot start without.
-	longPatience = 2 * time.Second
+	// shortWait is how long a count may wait for a lesser write. A floor still falls before Karpenter's one-second batch closes.
+	shortWait = 300 * time.Millisecond
+	// longWait is for writes that are making progress, or that a new pool cannot start without.
+	longWait = 2 * time.Second
 )
 
 // Apply brings a pool's objects to the target, and writes nothing if they are there. It is ApplyCount and then ApplyUpkeep.
@@ -38,29 +40,20 @@ func (r *Reconciler) ApplyCount(ctx context.Context, target Target, now time.Tim
 	if err != nil {
 		return err
 	}
-	var errs []error
-	if v != nil && !target.Spec.DisablePlaceholders {
-		want := Render(r.options.Owner, target.Spec, target.Count)
-		if target.Spec.PriorityClassName == "" {
-			patience := r.patience
-			if _, exists := r.Count(target.Spec.Name); !exists {
-				patience = r.longPatience
+	if v != nil && v.backend != nil {
+		if v.spec.usesPlaceholderClass() {
+			wait := r.shortWait
+			if v.main == nil {
+				wait = r.longWait
 			}
-			brief, cancel := context.WithTimeout(ctx, patience)
-			_ = r.ensureClass(brief, want.PriorityClasses[0]) // ApplyUpkeep tries again for longer, and returns the error
+			brief, cancel := context.WithTimeout(ctx, wait)
+			_ = r.ensureClass(brief, placeholderClass(r.options.Owner)) // ApplyUpkeep tries again for longer, and returns the error
 			cancel()
 		}
-		if want.Deployment != nil {
-			errs = append(errs, r.applyDeployment(ctx, v, want.Deployment, target))
-		} else {
-			errs = append(errs, r.applyBuffer(ctx, v, want, target))
-		}
+		err = v.backend.applyCount(ctx, v, target)
 	}
 	_, kept := r.leftovers(target.Spec)
-	for _, o := range kept {
-		errs = append(errs, r.applyCount(ctx, o, target.Count, target.Reason))
-	}
-	return errors.Join(errs...)
+	return errors.Join(err, r.scale(ctx, kept, target.Count, target.Reason))
 }
 
 // ApplyUpkeep is the rest of Apply: the image cache, its pods' labels, refreshes, and the removal of objects that the pool
@@ -71,42 +64,17 @@ func (r *Reconciler) ApplyUpkeep(ctx context.Context, target Target, now time.Ti
 	if err != nil {
 		return err
 	}
-	if v == nil {
-		return r.removeReplaced(ctx, target.Spec)
-	}
 	var errs []error
-	spec := target.Spec
-	breaker, trippedAt := v.breaker()
-	spec.Cache.BreakerOpen = breaker.Open
-	want := Render(r.options.Owner, spec, target.Count)
-	for _, class := range want.PriorityClasses {
-		errs = append(errs, r.ensureClass(ctx, class))
-	}
-	if v.buffer != nil {
-		_, err := v.bufferAPI.templates.converge(ctx, v.template, want.PodTemplate)
-		errs = append(errs, err)
-	}
-	if want.DaemonSet != nil {
-		stored, err := r.applyCache(ctx, v, want.DaemonSet, breaker, trippedAt)
-		errs = append(errs, err)
-		if live := cmp.Or(stored, v.daemonSet); live.writable() {
-			errs = append(errs, r.applyCachePods(ctx, v, live, want.DaemonSet, breaker))
+	if v != nil {
+		if v.spec.usesPlaceholderClass() {
+			errs = append(errs, r.ensureClass(ctx, placeholderClass(r.options.Owner)))
 		}
-	}
-	return errors.Join(append(errs, r.removeReplaced(ctx, spec), eachPod(v.dueForRefresh(), func(p *pod) error { return v.scope.pods.remove(ctx, p) }))...)
-}
-
-func (r *Reconciler) removeReplaced(ctx context.Context, spec Spec) error {
-	var errs []error
-	replaced, _ := r.leftovers(spec)
-	for _, o := range replaced {
-		err := o.in.remove(ctx, o.object)
-		if overtaken(err) {
-			err = o.in.lostRace(err)
+		if v.backend != nil {
+			errs = append(errs, v.backend.applyUpkeep(ctx, v))
 		}
-		errs = append(errs, err)
+		errs = append(errs, v.cache.apply(ctx))
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, r.removeReplaced(ctx, target.Spec))...)
 }
 
 // prepare gives no view of a pool whose namespace is not watched.
@@ -115,13 +83,13 @@ func (r *Reconciler) prepare(target Target, now time.Time) (*view, error) {
 	if err := target.validate(); err != nil {
 		return nil, fmt.Errorf("apply pool %q: %w", spec.Name, err)
 	}
-	h := r.note(spec)
+	h := r.track(spec)
 	s := r.scopeOf(spec.Namespace)
 	if s == nil {
 		return nil, nil
 	}
-	if !s.hasLoaded() || !r.nodes.hasLoaded() || !r.classes.hasLoaded() {
-		return nil, fmt.Errorf("apply pool %s: %w", spec.Name, cmp.Or(firstFailure(s.health(), r.nodes.health(), r.classes.health()), errLoading))
+	if !s.loaded() || !r.nodes.Loaded() || !r.classes.Loaded() {
+		return nil, fmt.Errorf("apply pool %s: %w", spec.Name, cmp.Or(watch.FirstProblem(s.problem(), r.nodes.Problem(), r.classes.Problem()), watch.ErrLoading))
 	}
 	return r.view(s, spec, now, h), nil
 }
@@ -135,128 +103,47 @@ func (r *Reconciler) Scale(ctx context.Context, pool string, count int, reason s
 	if !r.Synced() {
 		return fmt.Errorf("scale pool %s: the cluster has not been read yet", pool)
 	}
-	var errs []error
-	for _, o := range r.owned(pool) {
-		errs = append(errs, r.applyCount(ctx, o, count, reason))
-	}
-	return errors.Join(errs...)
+	return r.scale(ctx, r.owned(pool), count, reason)
 }
 
-// applyCount does nothing to a kind that has no count.
-func (r *Reconciler) applyCount(ctx context.Context, o located, count int, reason string) error {
-	if o.in.Kind != kindDeployment && o.in.Kind != kindBuffer {
-		return nil
+// scale passes over the kinds that have no count.
+func (r *Reconciler) scale(ctx context.Context, objects []*object, count int, reason string) error {
+	var errs []error
+	for _, o := range objects {
+		want := state{o.state.shape, patched{o.state.homeRecorded, count}}
+		if _, differs := o.in.differences(o, want); differs && o.in.Kind != kindDaemonSet && o.in.Kind != kindPodTemplate {
+			stored, err := o.in.scale(ctx, o, want)
+			r.recordCount(o, stored, reason)
+			errs = append(errs, err)
+		}
 	}
-	want := o.state.withReplicas(count)
-	if _, differs := o.in.differences(o.object, want); !differs {
-		return nil
-	}
-	stored, err := o.in.scale(ctx, o.object, want)
-	r.recordCount(o.in, o.object, stored, reason)
-	return err
+	return errors.Join(errs...)
 }
 
 func (t Target) validate() error {
 	switch spec := t.Spec; {
 	case spec.Name == "" || spec.Namespace == "":
 		return errors.New("it needs a name and a namespace")
-	case !poolName.MatchString(spec.Name):
-		return errors.New("a name is at most 40 lower-case letters and digits")
+	case !poolName.MatchString(spec.Name) || len(spec.Name) > 63:
+		return errors.New("a name is at most 40 lower-case letters and digits, or namespace.name in at most 63 characters")
 	case t.Count < 0 || t.Count > math.MaxInt32:
 		return fmt.Errorf("the count %d is out of range", t.Count)
-	case spec.Backend != "" && spec.Backend != BackendDeployment && spec.Backend != BackendCapacityBuffer:
-		return fmt.Errorf("the backend %q is neither %s nor %s", spec.Backend, BackendDeployment, BackendCapacityBuffer)
+	case spec.Backend != "" && spec.Backend != registry[spec.Backend.index()].name:
+		return fmt.Errorf("the backend %q is not one of %v", spec.Backend, BackendNames())
 	case spec.Cache.IdleImage == "" && (spec.usesDaemonSet() || spec.cachesOnPlaceholders()):
 		return errors.New("caching images needs an image that holds /forewarm-idle")
 	}
 	return nil
 }
 
-// converge makes at most one write, and returns what that stored, or nil.
-func (c *collection) converge(ctx context.Context, live *object, want manifest) (*object, error) {
-	if live == nil {
-		return c.add(ctx, want)
-	}
-	if !live.writable() {
-		return nil, nil
-	}
-	state := c.owner.stateOf(want)
-	switch update, patch := c.differences(live, state); {
-	case update:
-		stored, err := c.replace(ctx, live, want)
-		if err == nil || !patch {
-			return stored, err
-		}
-		// A refused shape must not freeze the count.
-		patched := live.state.withReplicas(state.replicas)
-		patched.homeRecorded = state.homeRecorded
-		stored, scaleErr := c.scale(ctx, live, patched)
-		return stored, errors.Join(err, scaleErr)
-	case patch:
-		return c.scale(ctx, live, state)
-	}
-	return nil, nil
-}
-
-func (r *Reconciler) applyDeployment(ctx context.Context, v *view, want manifest, target Target) error {
-	if v.deployment.writable() && target.Count < v.deployment.state.replicas {
-		// No retry could help once the count is written, so this is an Event and no error.
-		if err := v.steerShrinking(ctx, target.Count, r.patience, r.longPatience); err != nil {
-			r.record(v.scope.deployments.reference(v.deployment), corev1.EventTypeWarning, "DeletionCostsNotSet",
-				"The placeholders that stay may hold more nodes than they need: "+err.Error())
-		}
-	}
-	stored, err := v.scope.deployments.converge(ctx, v.deployment, want)
-	r.recordCount(v.scope.deployments, v.deployment, stored, target.Reason)
+// writeCount brings the object that holds the count to want.
+func (v *view) writeCount(ctx context.Context, c *collection, want manifest, reason string) error {
+	stored, err := c.converge(ctx, v.main, want)
+	v.r.recordCount(v.main, stored, reason)
 	return err
 }
 
-func (r *Reconciler) applyBuffer(ctx context.Context, v *view, want Objects, target Target) error {
-	api := v.bufferAPI
-	if api.absent != nil {
-		return nil
-	}
-	want.CapacityBuffer.SetAPIVersion(api.buffers.APIVersion)
-	if v.buffer == nil {
-		// A new buffer may point neither at nothing nor at someone else's template.
-		if template, err := api.templates.converge(ctx, v.template, want.PodTemplate); !cmp.Or(template, v.template).writable() {
-			return err
-		}
-	}
-	stored, err := api.buffers.converge(ctx, v.buffer, want.CapacityBuffer)
-	r.recordCount(api.buffers, v.buffer, stored, target.Reason)
-	return err
-}
-
-// leftovers are the pool's objects of other kinds and namespaces. One whose successor cannot be made is kept,
-// and follows the count: a mistyped namespace then neither loses the capacity nor holds it for ever.
-func (r *Reconciler) leftovers(spec Spec) (replaced, kept []located) {
-	wanted := map[string]bool{
-		kindDeployment: spec.usesDeployment(), kindDaemonSet: spec.usesDaemonSet(), kindBuffer: spec.usesBuffer(), kindPodTemplate: spec.usesBuffer(),
-	}
-	var leftovers []located
-	placeholdersMissing, cacheMissing := !spec.DisablePlaceholders, spec.usesDaemonSet()
-	for _, o := range r.owned(spec.Name) {
-		switch {
-		case o.Namespace != spec.Namespace || !wanted[o.in.Kind]:
-			leftovers = append(leftovers, o)
-		case o.in.Kind == kindDaemonSet:
-			cacheMissing = false
-		case o.in.Kind != kindPodTemplate:
-			placeholdersMissing = false
-		}
-	}
-	for _, o := range leftovers {
-		if isCache := o.in.Kind == kindDaemonSet; isCache && !cacheMissing || !isCache && !placeholdersMissing {
-			replaced = append(replaced, o)
-		} else {
-			kept = append(kept, o)
-		}
-	}
-	return replaced, kept
-}
-
-func (r *Reconciler) recordCount(c *collection, before, after *object, reason string) {
+func (r *Reconciler) recordCount(before, after *object, reason string) {
 	var from int
 	if before != nil {
 		from = max(before.state.replicas, 0)
@@ -268,11 +155,12 @@ func (r *Reconciler) recordCount(c *collection, before, after *object, reason st
 	if reason != "" {
 		message += ": " + reason
 	}
-	r.record(c.reference(after), corev1.EventTypeNormal, "Scaled", message)
+	r.record(after, corev1.EventTypeNormal, "Scaled", message)
 }
 
-func (r *Reconciler) record(about *corev1.ObjectReference, eventType, reason, message string) {
+func (r *Reconciler) record(about *object, eventType, reason, message string) {
 	if r.options.Recorder != nil {
-		r.options.Recorder.Event(about, eventType, reason, message)
+		reference := &corev1.ObjectReference{APIVersion: about.in.APIVersion, Kind: about.in.Kind, Namespace: about.Namespace, Name: about.Name, UID: about.UID}
+		r.options.Recorder.Event(reference, eventType, reason, message)
 	}
 }

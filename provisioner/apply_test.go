@@ -147,7 +147,7 @@ func TestARolloutRestartIsLeftAlone(t *testing.T) {
 	f.assertQuiet()
 }
 
-func TestAStrangerIsReportedAndLeftAlone(t *testing.T) {
+func TestAForeignObjectIsReportedAndLeftAlone(t *testing.T) {
 	f := newFixture(t)
 	deployments := cluster.Client.AppsV1().Deployments(f.namespace)
 	_, err := deployments.Create(t.Context(), Render(Owner{Instance: "other"}, f.target.Spec, 0).Deployment, metav1.CreateOptions{})
@@ -228,7 +228,7 @@ func TestBadTargetsAreRefused(t *testing.T) {
 		"needs a name":         func(t *Target) { t.Spec.Name = "" },
 		"lower-case letters":   func(t *Target) { t.Spec.Name = "web-old" },
 		"-1 is out of range":   func(t *Target) { t.Count = -1 },
-		`"pods" is neither`:    func(t *Target) { t.Spec.Backend = "pods" },
+		`"pods" is not one`:    func(t *Target) { t.Spec.Backend = "pods" },
 		"holds /forewarm-idle": func(t *Target) { t.Spec.Cache = ImageCache{Images: []string{"shop"}} },
 	} {
 		target := f.target

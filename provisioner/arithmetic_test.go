@@ -17,11 +17,8 @@ import (
 var noon = time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)
 
 // cacheView has a node for each letter: its cache pod holds the image (h), is pending (p), is degraded (d) or is missing (-).
-func cacheView(nodes string) *view {
-	v := &view{
-		spec: Spec{Cache: ImageCache{Images: []string{"shop"}}}, now: noon, holders: map[string]*pod{},
-		daemonSet: &object{owned: true, nodes: len(nodes)}, node: func(string) *node { return &node{usable: true} },
-	}
+func cacheView(nodes string) *imageCache {
+	v := &view{spec: Spec{Cache: ImageCache{Images: []string{"shop"}}}, now: noon, history: &history{}, node: func(string) *node { return &node{usable: true} }}
 	var pods []*pod
 	for i, state := range nodes {
 		age := map[rune]time.Duration{'h': 2 * time.Hour, 'p': time.Minute, 'd': 10 * time.Minute}[state]
@@ -32,8 +29,7 @@ func cacheView(nodes string) *view {
 			})
 		}
 	}
-	v.addPods(pods)
-	return v
+	return newImageCache(v, &object{nodes: len(nodes)}, pods)
 }
 
 func TestTheAutomaticBreakerAtHalf(t *testing.T) {
@@ -108,27 +104,27 @@ func TestTimeToWarmSumsUpTheLatestNodes(t *testing.T) {
 func TestSurvivorsAreWarmPackedSpreadAndDearer(t *testing.T) {
 	require.NoError(t, flag.Set("rapid.seed", "1"))
 	rapid.Check(t, func(t *rapid.T) {
-		var stacks []*stack
+		var groups []*nodePods
 		var total, warm int
 		size, warmZones := rapid.IntRange(1, 4).Draw(t, "size"), map[string]bool{}
 		for range rapid.IntRange(2, 9).Draw(t, "nodes") {
-			s := &stack{zone: rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "zone"), warm: rapid.Bool().Draw(t, "warm")}
+			s := &nodePods{zone: rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "zone"), warm: rapid.Bool().Draw(t, "warm")}
 			for range size {
 				s.pods = append(s.pods, &pod{deletionCost: rapid.IntRange(-2, 2).Draw(t, "cost")})
 			}
 			if s.warm {
 				warm, warmZones[s.zone] = warm+size, true
 			}
-			stacks, total = append(stacks, s), total+size
+			groups, total = append(groups, s), total+size
 		}
 		count := rapid.IntRange(1, total-1).Draw(t, "count")
-		keep, drop := chooseSurvivors(stacks, count)
+		keep, drop := chooseSurvivors(groups, count)
 		require.Len(t, keep, count)
 		require.Len(t, drop, total-count)
 
 		var keptWarm, nodes int
 		zones := map[string]bool{}
-		for _, s := range stacks {
+		for _, s := range groups {
 			if s.warm && s.kept > 0 {
 				keptWarm, nodes, zones[s.zone] = keptWarm+s.kept, nodes+1, true
 			}

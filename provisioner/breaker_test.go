@@ -35,8 +35,8 @@ func TestTheAutomaticBreakerClosesAfterAWhileWithNoNodes(t *testing.T) {
 	f.skew += 3 * time.Minute
 	f.until(func(c *assert.CollectT, s Status) {
 		assert.False(c, s.Breaker.Open)
-		live := f.scopeOf(f.namespace).daemonSets.find("web", f.namespace)
-		assert.True(c, live.templateSeen && !live.bornReady)
+		live := f.scopeOf(f.namespace).find("web", f.target.Spec.cacheID())
+		assert.True(c, live.templateSeen && !live.breakerOpen)
 	})
 	events := f.takeEvents()
 	require.Len(t, events, 2)

@@ -4,32 +4,54 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/forewarm/forewarm/internal/watch"
 )
 
-// A class is a priority class, of which only the existence matters: its value cannot be changed, and instances share it.
-type class struct{ metav1.ObjectMeta }
+const (
+	// Cluster Autoscaler launches no node for a pod below -10.
+	placeholderPriority = -9
+	// A cache pod ranked below a workload with the hard affinity would stop that workload from preempting anything.
+	imageCachePriority = 1_000_000
+)
 
-func (c *class) group() string { return c.Name }
+// A class is a priority class. Its value cannot be changed, and instances share it, so Forewarm only ever creates one.
+type class = schedulingv1.PriorityClass
 
-func (r *Reconciler) newClassWatcher() *watcher[*class] {
-	return newWatcher(r.options.Client.SchedulingV1().PriorityClasses(), watchOptions[*class]{
-		what: "priority classes", example: &schedulingv1.PriorityClass{}, clientset: r.options.Client,
-		trim: func(live runtime.Object) *class { return &class{identity(live.(manifest))} },
-		changed: func(before, _ *class) {
-			if before != nil && (before.Name == PlaceholderClass || before.Name == ImageCacheClass) {
-				r.wakeAll()
-			}
-		},
-		healthChanged: r.healthChanged,
+func (r *Reconciler) newClassCache() *watch.Cache[*class] {
+	return watch.New(watch.Options[*class, *class]{
+		Resource: "priority classes", Source: watch.From(r.options.Client.SchedulingV1().PriorityClasses(), r.options.Client),
+		Example: &class{}, Trim: func(live *class) *class { return live }, Group: (*class).GetName,
+		Changed: func(_, _ *class) { r.wakeAll() }, StateChanged: r.wakeAll,
 	})
 }
 
+func (s Spec) usesPlaceholderClass() bool { return !s.DisablePlaceholders && s.PriorityClassName == "" }
+
+func placeholderClass(owner Owner) *class {
+	return renderClass(owner, PlaceholderClass, placeholderPriority, "Forewarm's placeholders, which give way to any other pod.")
+}
+
+func imageCacheClass(owner Owner) *class {
+	return renderClass(owner, ImageCacheClass, imageCachePriority, "Forewarm's image-cache pods, which request nothing and preempt nothing.")
+}
+
+func renderClass(owner Owner, name string, value int32, description string) *schedulingv1.PriorityClass {
+	return &schedulingv1.PriorityClass{
+		TypeMeta:         metav1.TypeMeta{APIVersion: "scheduling.k8s.io/v1", Kind: "PriorityClass"},
+		ObjectMeta:       owner.meta(name),
+		Value:            value,
+		PreemptionPolicy: new(corev1.PreemptNever),
+		Description:      description,
+	}
+}
+
 func (r *Reconciler) ensureClass(ctx context.Context, want *schedulingv1.PriorityClass) error {
-	exists := func() bool { return len(r.classes.list(want.Name)) > 0 }
+	exists := func() bool { return len(r.classes.List(want.Name)) > 0 }
 	if exists() {
 		return nil
 	}
@@ -45,12 +67,12 @@ func (r *Reconciler) ensureClass(ctx context.Context, want *schedulingv1.Priorit
 	}
 	answer, err := r.options.Client.SchedulingV1().PriorityClasses().Create(ctx, want, metav1.CreateOptions{FieldManager: fieldManager})
 	if err == nil {
-		r.classes.wrote(answer)
+		r.classes.Wrote(answer)
 		return nil
 	}
 	err = fmt.Errorf("create PriorityClass %s: %w", want.Name, err)
 	if apierrors.IsAlreadyExists(err) {
-		return r.classes.lostRace(err)
+		return unlessWatched(r.classes.Watch, err)
 	}
 	return err
 }

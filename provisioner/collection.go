@@ -2,24 +2,26 @@ package provisioner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/forewarm/forewarm/internal/watch"
 )
 
 const fieldManager = "forewarm"
 
 // resourceClient is what client-go's typed clients have in common.
 type resourceClient[T manifest, List runtime.Object] interface {
-	listWatcher[List]
+	watch.Client[List]
 	Create(context.Context, T, metav1.CreateOptions) (T, error)
 	Update(context.Context, T, metav1.UpdateOptions) (T, error)
 	Patch(context.Context, string, types.PatchType, []byte, metav1.PatchOptions, ...string) (T, error)
@@ -27,9 +29,9 @@ type resourceClient[T manifest, List runtime.Object] interface {
 }
 
 // A collection reads and writes one kind of a pool's objects.
-// It watches strangers too, so that a name conflict is known without trying a write.
+// It watches foreign ones too, so that a name conflict is known without trying a write.
 type collection struct {
-	*watcher[*object]
+	*watch.Cache[*object]
 	metav1.TypeMeta
 	owner Owner
 
@@ -45,7 +47,7 @@ type collection struct {
 type rewrite struct{ asked, stored state }
 
 func newCollection[T manifest, List runtime.Object](
-	r *Reconciler, namespace string, example T, client func(namespace string) resourceClient[T, List], healthChanged func(error),
+	r *Reconciler, namespace string, example T, client func(namespace string) resourceClient[T, List], stateChanged func(),
 ) *collection {
 	apiVersion, kind := example.GetObjectKind().GroupVersionKind().ToAPIVersionAndKind()
 	c := &collection{
@@ -64,9 +66,10 @@ func newCollection[T manifest, List runtime.Object](
 			return client(live.Namespace).Delete(ctx, live.Name, options)
 		},
 	}
-	c.watcher = newWatcher(client(namespace), watchOptions[*object]{
-		what: kind + "s", example: example, clientset: r.options.Client, trim: c.owner.trimObject, healthChanged: healthChanged,
-		changed: func(before, after *object) {
+	c.Cache = watch.New(watch.Options[T, *object]{
+		Resource: kind + "s", Source: watch.From(client(namespace), r.options.Client), Example: example, StateChanged: stateChanged,
+		Trim: func(live T) *object { return c.trim(live) }, Group: func(o *object) string { return stem(o.Name) },
+		Changed: func(before, after *object) {
 			if after == nil {
 				c.rewrites.Delete(before.UID)
 			}
@@ -76,43 +79,42 @@ func newCollection[T manifest, List runtime.Object](
 	return c
 }
 
-// find gives the pool's object in a namespace, or the stranger in its place, or nil. The collection may be nil.
-func (c *collection) find(pool, namespace string) *object {
-	if c == nil {
-		return nil
+// converge makes at most one write, and returns what that stored, or nil.
+func (c *collection) converge(ctx context.Context, live *object, want manifest) (*object, error) {
+	asked := c.owner.stateOf(want)
+	if live == nil {
+		answer, err := c.create(ctx, want)
+		return c.record("create", want, asked, answer, err)
 	}
-	for _, live := range c.list(pool) {
-		if live.Namespace == namespace {
-			return live
+	switch update, patch := c.differences(live, asked); {
+	case !live.writable():
+	case update:
+		stored, err := c.replace(ctx, live, want, asked)
+		if err == nil || !patch {
+			return stored, err
 		}
+		// A refused shape must not freeze the count.
+		stored, scaleErr := c.scale(ctx, live, state{live.state.shape, asked.patched})
+		return stored, errors.Join(err, scaleErr)
+	case patch:
+		return c.scale(ctx, live, asked)
 	}
-	return nil
+	return nil, nil
 }
 
 // differences says what it takes to bring live to want.
 func (c *collection) differences(live *object, want state) (update, patch bool) {
-	update, patch = live.state.shape() != want.shape(), !live.state.samePatch(want)
-	if !update && !patch {
-		return false, false
-	}
+	update, patch = live.state.shape != want.shape, live.state.patched != want.patched
 	if value, ok := c.rewrites.Load(live.UID); ok {
 		known := value.(rewrite)
-		update = update && (known.asked.shape() != want.shape() || known.stored.shape() != live.state.shape())
-		patch = patch && (!known.asked.samePatch(want) || !known.stored.samePatch(live.state))
+		update = update && (known.asked.shape != want.shape || known.stored.shape != live.state.shape)
+		patch = patch && (known.asked.patched != want.patched || known.stored.patched != live.state.patched)
 	}
 	return update, patch
 }
 
-// add creates an object, and never overwrites one.
-func (c *collection) add(ctx context.Context, want manifest) (*object, error) {
-	asked := c.owner.stateOf(want)
-	answer, err := c.create(ctx, want)
-	return c.record("create", want, asked, answer, err)
-}
-
 // replace overwrites live's whole spec, which also removes whatever was added to it.
-func (c *collection) replace(ctx context.Context, live *object, want manifest) (*object, error) {
-	asked := c.owner.stateOf(want)
+func (c *collection) replace(ctx context.Context, live *object, want manifest, asked state) (*object, error) {
 	labels, annotations := maps.Clone(live.Labels), map[string]string{}
 	maps.Copy(labels, want.GetLabels())
 	maps.Copy(annotations, live.Annotations)
@@ -157,7 +159,7 @@ func (c *collection) remove(ctx context.Context, live *object) error {
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("delete %s %s/%s: %w", c.Kind, live.Namespace, live.Name, err)
 	}
-	c.deleted(live)
+	c.Deleted(live)
 	return nil
 }
 
@@ -165,12 +167,12 @@ func (c *collection) record(verb string, target metav1.Object, asked state, answ
 	if err != nil {
 		err = fmt.Errorf("%s %s %s/%s: %w", verb, c.Kind, target.GetNamespace(), target.GetName(), err)
 		// To a create, "not found" speaks of the namespace.
-		if apierrors.IsAlreadyExists(err) || target.GetUID() != "" && overtaken(err) {
-			err = c.lostRace(err)
+		if apierrors.IsAlreadyExists(err) || target.GetUID() != "" && lostRace(err) {
+			err = unlessWatched(c.Watch, err)
 		}
 		return nil, err
 	}
-	stored := c.wrote(answer)
+	stored := c.Wrote(answer)
 	if stored.state == asked {
 		c.rewrites.Delete(stored.UID)
 	} else {
@@ -179,6 +181,12 @@ func (c *collection) record(verb string, target metav1.Object, asked state, answ
 	return stored, nil
 }
 
-func (c *collection) reference(live *object) *corev1.ObjectReference {
-	return &corev1.ObjectReference{APIVersion: c.APIVersion, Kind: c.Kind, Namespace: live.Namespace, Name: live.Name, UID: live.UID}
+func lostRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) }
+
+// unlessWatched drops the error of a write that lost a race, as long as the watch will bring the winner, and with it another Apply.
+func unlessWatched(w *watch.Watch, err error) error {
+	if problem := w.Problem(); problem != nil {
+		return fmt.Errorf("%w (%w)", err, problem)
+	}
+	return nil
 }

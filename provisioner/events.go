@@ -8,7 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/forewarm/forewarm/internal/watch"
 )
 
 // eventFields leaves out the bulk of a namespace's Events. A selector cannot say "or", so it cannot name the wanted ones.
@@ -19,7 +20,7 @@ const eventFields = "involvedObject.kind!=ReplicaSet,involvedObject.kind!=Deploy
 // An event is what is kept of an Event about an image cache. Only Events name a hanging pull, or say why a DaemonSet has no pods.
 type event struct {
 	metav1.ObjectMeta
-	pool      string
+	stem      string
 	about     string // a UID
 	container string
 	reason    string
@@ -28,18 +29,32 @@ type event struct {
 	at        time.Time
 }
 
-func (e *event) group() string { return e.about }
+// eventsAbout watches a namespace's Events from the first time that it is asked about one of its objects.
+// Events only add detail, so a failing watch is no problem.
+func (r *Reconciler) eventsAbout(subject metav1.Object) []*event {
+	events, watched := r.events.Load(subject.GetNamespace())
+	if !watched {
+		fresh := watch.New(watch.Options[*corev1.Event, *event]{
+			Resource: "Events", Source: watch.From(r.options.Client.CoreV1().Events(subject.GetNamespace()), r.options.Client), Fields: eventFields,
+			Example: &corev1.Event{}, Trim: trimEvent, Group: func(e *event) string { return e.about }, Put: func(e *event) { r.wakeStem(e.stem) },
+		})
+		if events, watched = r.events.LoadOrStore(subject.GetNamespace(), fresh); !watched {
+			go r.runLater(fresh.Run)
+		}
+	}
+	return events.(*watch.Cache[*event]).List(string(subject.GetUID()))
+}
 
-func trimEvent(object runtime.Object) *event {
-	live := object.(*corev1.Event)
+func trimEvent(live *corev1.Event) *event {
 	e := &event{ObjectMeta: identity(live)}
 	name := live.InvolvedObject.Name
 	if dash := strings.LastIndex(name, "-"); live.InvolvedObject.Kind == "Pod" && dash > 0 {
 		name = name[:dash]
 	}
-	if e.pool = poolNamed(name, cacheSuffix); e.pool == "" {
+	if stem(name) == "" || !strings.HasSuffix(name, cacheSuffix) {
 		return e
 	}
+	e.stem = stem(name)
 	e.about, e.reason, e.message = string(live.InvolvedObject.UID), live.Reason, live.Message
 	e.warning = live.Type == corev1.EventTypeWarning
 	e.at = cmp.Or(live.LastTimestamp.Time, live.CreationTimestamp.Time)
@@ -55,5 +70,7 @@ func latest(events []*event, matches func(*event) bool) *event {
 	if len(events) == 0 {
 		return nil
 	}
-	return slices.MaxFunc(events, func(a, b *event) int { return cmp.Or(a.at.Compare(b.at), cmp.Compare(version(a), version(b))) })
+	return slices.MaxFunc(events, func(a, b *event) int {
+		return cmp.Or(a.at.Compare(b.at), cmp.Compare(watch.Version(a), watch.Version(b)))
+	})
 }

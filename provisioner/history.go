@@ -21,6 +21,7 @@ const (
 // A history is what a pool's objects cannot tell afterwards. It lasts as long as the process.
 type history struct {
 	preemptions atomic.Int64
+	stem        string
 
 	mu      sync.Mutex
 	warmUps []warmUp // oldest first
@@ -61,7 +62,7 @@ func (v *view) placeholderWarmUps() []warmUp {
 			continue
 		}
 		warm := p.startedAt()
-		if holder := v.holders[p.node]; holder != nil && !v.holds(p) {
+		if holder := v.cache.holders[p.node]; holder != nil && !v.cache.holds(p) {
 			if pulled := holder.startedAt(); pulled.IsZero() || holder.CreationTimestamp.After(warm.Add(cachePodSlack)) {
 				continue
 			} else if pulled.After(warm) {
@@ -76,8 +77,8 @@ func (v *view) placeholderWarmUps() []warmUp {
 	return warmUps
 }
 
-// bufferWarmUps times the nodes that came while a buffer lacked room, since it has no pods to go by.
-func (h *history) bufferWarmUps(room map[*node]int, short bool, now time.Time) []warmUp {
+// roomWarmUps times the nodes that came while a buffer lacked room, since it has no pods to go by.
+func (h *history) roomWarmUps(room map[*node]int, short bool, now time.Time) []warmUp {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	var warmUps []warmUp

@@ -1,7 +1,9 @@
 package provisioner
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -10,100 +12,117 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const (
-	// minimumTrip keeps a brief recovery from closing the automatic breaker.
-	minimumTrip = time.Minute
-	// One in refreshShare of a pool's nodes is refreshed at a time.
-	refreshShare = 10
-)
+// One in refreshShare of a pool's nodes is refreshed at a time.
+const refreshShare = 10
 
-func (r *Reconciler) applyCache(ctx context.Context, v *view, want *appsv1.DaemonSet, breaker Breaker, trippedAt time.Time) (*object, error) {
+// An imageCache is the part of a view that keeps images on the pool's nodes. It is the same for every backend.
+type imageCache struct {
+	*view
+	// daemonSet is nil if it is missing or not wanted, and may be foreign.
+	daemonSet *object
+	pods      []*pod
+	// containers are those that a pod needs to hold the pool's images.
+	containers []string
+	// holders has, by node, the cache pod that holds them.
+	holders map[string]*pod
+	// emptySince is zero unless the DaemonSet has neither nodes nor pods.
+	emptySince time.Time
+}
+
+func newImageCache(v *view, daemonSet *object, pods []*pod) *imageCache {
+	c := &imageCache{view: v, daemonSet: daemonSet, pods: pods, holders: map[string]*pod{}}
+	for _, image := range v.spec.Cache.Images {
+		c.containers = append(c.containers, imageContainerName(image))
+	}
+	for _, p := range pods {
+		if c.holds(p) {
+			c.holders[p.node] = p
+		}
+	}
+	c.emptySince = v.history.emptyFrom(daemonSet.writable() && daemonSet.nodes == 0 && len(pods) == 0, v.now)
+	return c
+}
+
+func (s Spec) cacheID() objectID { return objectID{kindDaemonSet, s.Namespace, s.cacheName()} }
+
+// every reports whether a pod has a container for each image, and each passes a test.
+func (c *imageCache) every(p *pod, passes func(container) bool) bool {
+	return !slices.ContainsFunc(c.containers, func(name string) bool {
+		return !slices.ContainsFunc(p.containers, func(has container) bool { return has.name == name && passes(has) })
+	})
+}
+
+func (c *imageCache) holds(p *pod) bool {
+	return !p.finished() && c.every(p, func(has container) bool { return has.pulled })
+}
+
+// isOn reports whether a cache pod holds the images on a node, or the pool has none.
+func (c *imageCache) isOn(node string) bool {
+	return c.holders[node] != nil || !c.spec.usesDaemonSet() && !c.spec.cachesOnPlaceholders()
+}
+
+func (c *imageCache) apply(ctx context.Context) error {
+	var errs []error
+	if spec, owner := c.spec, c.r.options.Owner; spec.usesDaemonSet() {
+		breaker, trippedAt := c.breaker()
+		spec.Cache.BreakerOpen = breaker.Open
+		want := renderDaemonSet(owner, spec)
+		errs = append(errs, c.r.ensureClass(ctx, imageCacheClass(owner)))
+		stored, err := c.applyDaemonSet(ctx, want, breaker, trippedAt)
+		errs = append(errs, err)
+		if live := cmp.Or(stored, c.daemonSet); live.writable() {
+			errs = append(errs, c.applyPods(ctx, live, want, breaker))
+		}
+	}
+	return errors.Join(append(errs, eachPod(c.dueForRefresh(), func(p *pod) error { return c.scope.pods.remove(ctx, p) }))...)
+}
+
+func (c *imageCache) applyDaemonSet(ctx context.Context, want *appsv1.DaemonSet, breaker Breaker, trippedAt time.Time) (*object, error) {
 	if !trippedAt.IsZero() {
 		metav1.SetMetaDataAnnotation(&want.ObjectMeta, annotationTrippedAt, trippedAt.UTC().Format(time.RFC3339))
 	}
-	daemonSets := v.scope.daemonSets
-	stored, err := daemonSets.converge(ctx, v.daemonSet, want)
-	if wasOpen := v.daemonSet != nil && v.daemonSet.bornReady; stored != nil && stored.bornReady != wasOpen {
+	daemonSets := c.scope.daemonSets
+	stored, err := daemonSets.converge(ctx, c.daemonSet, want)
+	if wasOpen := c.daemonSet != nil && c.daemonSet.breakerOpen; stored != nil && stored.breakerOpen != wasOpen {
 		if breaker.Open {
-			r.record(daemonSets.reference(stored), corev1.EventTypeWarning, "CircuitBreakerOpened", breaker.explain())
+			c.r.record(stored, corev1.EventTypeWarning, "CircuitBreakerOpened", breaker.explain())
 		} else {
-			r.record(daemonSets.reference(stored), corev1.EventTypeNormal, "CircuitBreakerClosed", "Only nodes that hold the images are marked ready")
+			c.r.record(stored, corev1.EventTypeNormal, "CircuitBreakerClosed", "Only nodes that hold the images are marked ready")
 		}
 	}
 	return stored, err
 }
 
-// applyCachePods replaces pods of an older template, and puts the ready labels right.
-func (r *Reconciler) applyCachePods(ctx context.Context, v *view, live *object, want *appsv1.DaemonSet, breaker Breaker) error {
+// applyPods replaces pods of an older template, and puts the ready labels right.
+func (c *imageCache) applyPods(ctx context.Context, live *object, want *appsv1.DaemonSet, breaker Breaker) error {
 	wantHash := want.Spec.Template.Annotations[annotationSpecHash]
-	r.requeueWaitingPods(ctx, v, live)
+	c.requeueWaitingPods(ctx, live)
 	// Until its controller has seen the new template, a deleted pod would come back as it was.
 	replaceable := live.templateSeen && live.specHash == wantHash
 	var stale []*pod
-	for _, p := range v.cachePods {
-		if replaceable && p.specHash != wantHash || p.labelledReady != (breaker.Open || v.holds(p)) {
+	for _, p := range c.pods {
+		if replaceable && p.specHash != wantHash || p.labelledReady != (breaker.Open || c.holds(p)) {
 			stale = append(stale, p)
 		}
 	}
 	err := eachPod(stale, func(p *pod) error {
 		if replaceable && p.specHash != wantHash {
-			return v.scope.pods.remove(ctx, p)
+			return c.scope.pods.remove(ctx, p)
 		}
-		return v.scope.pods.setMetadata(ctx, p, "labels", LabelImagesReady, readyLabel(!p.labelledReady))
+		return c.scope.pods.setMetadata(ctx, p, "labels", LabelImagesReady, readyLabel(!p.labelledReady))
 	})
 	if len(stale) > 0 {
-		r.requeueWaitingPods(ctx, r.view(v.scope, v.spec, v.now, v.history), live)
+		c.r.view(c.scope, c.spec, c.now, c.history).cache.requeueWaitingPods(ctx, live)
 	}
 	return err
 }
 
-func (b Breaker) explain() string {
-	const effect = ": every node is marked ready, whether or not it holds the images"
-	if b.Automatic {
-		return "Degraded cache pods opened the circuit breaker" + effect
-	}
-	return "The circuit breaker was opened by hand" + effect
-}
-
-// breaker also returns when the automatic breaker opened, or zero if that one is closed.
-func (v *view) breaker() (Breaker, time.Time) {
-	trippedAt := v.trippedAt()
-	byHand, tripped := v.spec.Cache.BreakerOpen, !trippedAt.IsZero()
-	return Breaker{Open: byHand || tripped, Automatic: tripped && !byHand}, trippedAt
-}
-
-func (v *view) trippedAt() time.Time {
-	percent := v.spec.Cache.AutoBreakerPercent
-	if percent <= 0 || !v.daemonSet.writable() {
-		return time.Time{}
-	}
-	// Pods that are being replaced still count.
-	total := max(len(v.cachePods), v.daemonSet.nodes)
-	trippedAt, err := time.Parse(time.RFC3339, v.daemonSet.state.trippedAt)
-	if err != nil {
-		if _, degraded := v.lacking(); len(degraded) > 0 && len(degraded)*100 >= percent*total {
-			return v.now.Truncate(time.Second)
-		}
-		return time.Time{}
-	}
-	// Recovery takes pods that hold the images. Young ones, which are merely not degraded yet, prove nothing.
-	recovered := (total-len(v.holders))*200 < percent*total
-	// With no nodes the evidence is gone. The wait tells that from the gap in which a node is replaced.
-	if !v.emptySince.IsZero() {
-		recovered = v.reached(v.emptySince.Add(v.spec.Cache.degradedAfter()))
-	}
-	if recovered && v.reached(trippedAt.Add(min(minimumTrip, v.spec.Cache.degradedAfter()))) {
-		return time.Time{}
-	}
-	return trippedAt
-}
-
 // lacking gives the cache pods that do not hold the images.
-func (v *view) lacking() (pending, degraded []*pod) {
-	for _, p := range v.cachePods {
+func (c *imageCache) lacking() (pending, degraded []*pod) {
+	for _, p := range c.pods {
 		switch {
-		case v.holds(p):
-		case !v.hasContainers(p) || !v.reached(v.overdueAt(p)):
+		case c.holds(p):
+		case !c.hasContainers(p) || !c.reached(c.overdueAt(p)):
 			pending = append(pending, p)
 		default:
 			degraded = append(degraded, p)
@@ -113,54 +132,37 @@ func (v *view) lacking() (pending, degraded []*pod) {
 }
 
 // hasContainers is false for a pod from an earlier list of images, whose age says nothing about the new ones.
-func (v *view) hasContainers(p *pod) bool {
-	for _, name := range v.imageContainers {
-		if !slices.ContainsFunc(p.containers, func(c container) bool { return c.name == name }) {
-			return false
-		}
-	}
-	return true
+func (c *imageCache) hasContainers(p *pod) bool {
+	return c.every(p, func(container) bool { return true })
 }
 
 // dueForRefresh gives the pods to delete now, so that their successors pull moved tags.
 // Only a few are away at once, so that hard-affinity pods have somewhere to go and a registry's outage spreads slowly.
-func (v *view) dueForRefresh() []*pod {
-	interval := v.spec.Cache.RefreshInterval
-	if interval <= 0 || !slices.ContainsFunc(v.spec.Cache.Images, canMove) {
+func (c *imageCache) dueForRefresh() []*pod {
+	interval := c.spec.Cache.RefreshInterval
+	if interval <= 0 || !slices.ContainsFunc(c.spec.Cache.Images, canMove) {
 		return nil
 	}
 	var pods []*pod
 	var expected int
 	switch {
-	case v.daemonSet.writable():
-		pods, expected = v.cachePods, v.daemonSet.nodes
-	case v.deployment.writable() && v.spec.cachesOnPlaceholders() && !v.spec.usesDaemonSet():
-		pods, expected = v.placeholders, v.deployment.state.replicas
+	case c.daemonSet.writable():
+		pods, expected = c.pods, c.daemonSet.nodes
+	case c.main.writable() && c.spec.cachesOnPlaceholders() && !c.spec.usesDaemonSet():
+		pods, expected = c.placeholders, max(c.main.state.replicas, c.main.nodes)
 	}
 	away := max(expected-len(pods), 0)
 	var due []*pod
 	for _, p := range pods {
 		switch {
 		case p.node == "" || p.finished():
-		case !v.holds(p) && (!v.hasContainers(p) || !v.reached(v.overdueAt(p))):
+		case !c.holds(p) && (!c.hasContainers(p) || !c.reached(c.overdueAt(p))):
 			away++
-		case v.node(p.node).isUsable() && v.holds(p) && v.reached(p.CreationTimestamp.Add(interval)):
+		case c.node(p.node).isUsable() && c.holds(p) && c.reached(p.CreationTimestamp.Add(interval)):
 			due = append(due, p)
 		}
 	}
 	slices.SortStableFunc(due, func(a, b *pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	room := max(expected/refreshShare, 1) - away
 	return due[:min(len(due), max(room, 0))]
-}
-
-// emptyFrom gives the start of the present spell with no nodes, or zero.
-func (h *history) emptyFrom(empty bool, now time.Time) time.Time {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if !empty {
-		h.emptySince = time.Time{}
-	} else if h.emptySince.IsZero() {
-		h.emptySince = now
-	}
-	return h.emptySince
 }

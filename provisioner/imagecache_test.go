@@ -122,7 +122,7 @@ func TestRefreshReplacesOneNodeAtATime(t *testing.T) {
 	f.target.Spec.Cache.Images, f.target.Spec.Cache.RefreshInterval = []string{f.image("moving")}, time.Hour
 	assert.WithinDuration(t, time.Now().Add(time.Hour), f.warm(2).RecheckAt, testcluster.Patience)
 	f.until(func(c *assert.CollectT, _ Status) {
-		assert.Equal(c, 2, f.scopeOf(f.namespace).daemonSets.find("web", f.namespace).nodes)
+		assert.Equal(c, 2, f.scopeOf(f.namespace).find("web", f.target.Spec.cacheID()).nodes)
 	})
 	f.assertQuiet()
 
@@ -168,7 +168,7 @@ func TestTheBreakerByHand(t *testing.T) {
 	assertCondition(t, status, ConditionCircuitBreakerOpen, "Manual", "by hand")
 
 	f.until(func(c *assert.CollectT, _ Status) {
-		assert.True(c, f.scopeOf(f.namespace).daemonSets.find("web", f.namespace).templateSeen)
+		assert.True(c, f.scopeOf(f.namespace).find("web", f.target.Spec.cacheID()).templateSeen)
 	})
 	f.addNode("")
 	f.eventually(func(c *assert.CollectT) {

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // The labels on a pool's objects and pods.
@@ -42,17 +45,35 @@ const (
 	annotationTrippedAt = annotationPrefix + "breaker-tripped-at"
 )
 
-var poolName = regexp.MustCompile(`^[a-z0-9]{1,40}$`)
+// A pool's name is plain, or "namespace.name" for a pool that is declared in a namespace.
+var poolName = regexp.MustCompile(`^([a-z0-9]{1,40}|[a-z0-9]([-a-z0-9]*[a-z0-9])?\.[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?)$`)
 
-func (s Spec) placeholderName() string { return namePrefix + s.Name }
+func objectName(pool string) string { return namePrefix + pool[strings.IndexByte(pool, '.')+1:] }
 
-func (s Spec) cacheName() string { return namePrefix + s.Name + cacheSuffix }
+func (s Spec) placeholderName() string { return objectName(s.Name) }
 
-// poolNamed gives the pool that an object of this name would belong to, or "".
-func poolNamed(name, suffix string) string {
-	pool, prefixed := strings.CutPrefix(name, namePrefix)
-	pool, suffixed := strings.CutSuffix(pool, suffix)
-	if !prefixed || !suffixed || !poolName.MatchString(pool) {
+func (s Spec) cacheName() string { return objectName(s.Name) + cacheSuffix }
+
+// stem is what the names of all of a pool's objects share, or "" for a name that no pool uses. Objects are looked up by it.
+// Several pools can have one stem.
+func stem(name string) string {
+	if !strings.HasPrefix(name, namePrefix) {
+		return ""
+	}
+	for strings.HasSuffix(name, cacheSuffix) {
+		name = strings.TrimSuffix(name, cacheSuffix)
+	}
+	return name
+}
+
+// poolOf gives the pool that an object's label names, or else the pool that its name suggests. It is "" if the two disagree.
+func poolOf(live metav1.Object) string {
+	base := live.GetName()
+	pool := cmp.Or(live.GetLabels()[LabelPool], strings.TrimSuffix(strings.TrimPrefix(base, namePrefix), cacheSuffix))
+	if _, isDaemonSet := live.(*appsv1.DaemonSet); isDaemonSet && base != objectName(pool) {
+		base = strings.TrimSuffix(base, cacheSuffix)
+	}
+	if base != objectName(pool) || !poolName.MatchString(pool) {
 		return ""
 	}
 	return pool

@@ -1,12 +1,12 @@
 package provisioner
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // removalTaints mark a node that Cluster Autoscaler or Karpenter is about to remove.
@@ -19,10 +19,7 @@ type node struct {
 	usable bool
 }
 
-func (n *node) group() string { return n.Name }
-
-func trimNode(object runtime.Object) *node {
-	live := object.(*corev1.Node)
+func trimNode(live *corev1.Node) *node {
 	n := &node{Node: corev1.Node{ObjectMeta: identity(live)}}
 	n.Labels, n.Spec.Taints, n.Status.Allocatable = live.Labels, live.Spec.Taints, live.Status.Allocatable
 	ready := slices.ContainsFunc(live.Status.Conditions, func(c corev1.NodeCondition) bool {
@@ -48,9 +45,14 @@ func (n *node) zone() string {
 	return n.Labels[corev1.LabelTopologyZone]
 }
 
-// node returns nil for a node that is not in the cluster.
-func (r *Reconciler) node(name string) *node {
-	found, _, _ := r.nodes.informer.GetStore().GetByKey(name)
-	n, _ := found.(*node)
-	return n
+func (r *Reconciler) nodeChanged(before, after *node) {
+	if before.sameAs(after) {
+		return
+	}
+	for _, s := range r.scopes {
+		for _, p := range s.pods.Indexed(nodeIndex, cmp.Or(after, before).Name) {
+			r.wake(p.pool)
+		}
+	}
+	r.wake(r.poolsOnFreeRoom()...)
 }

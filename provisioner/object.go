@@ -1,6 +1,7 @@
 package provisioner
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -13,7 +14,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 )
+
+const leftAlone = ", so left alone; delete that, or rename the pool"
 
 // noReplicas is the count of a kind that has none, and of a buffer whose count was removed.
 const noReplicas = -1
@@ -24,100 +29,101 @@ type manifest interface {
 	runtime.Object
 }
 
-// An object is what is kept of a Deployment, DaemonSet, PodTemplate or CapacityBuffer. Of a stranger that is its name.
+// An object is what is kept of a Deployment, DaemonSet, PodTemplate or CapacityBuffer. Of a foreign one that is its name.
 type object struct {
 	metav1.ObjectMeta
-	pool  string
-	owned bool
-	// foreign says why a stranger is one, and what to do about it.
+	in   *collection
+	pool string
+	// foreign says why the object is not ours, and what to do about it. It is "" for one of ours.
 	foreign string
 	state   state
 
 	// refusal is why a Deployment cannot create pods.
-	refusal *appsv1.DeploymentCondition
+	refusal string
 	// These four are a DaemonSet's.
 	specHash     string
 	nodes        int
 	templateSeen bool // by its controller
-	bornReady    bool
+	breakerOpen  bool
 
 	buffer *BufferStatus
 }
 
-func (o *object) group() string { return o.pool }
+func (o *object) id() objectID { return objectID{o.in.Kind, o.Namespace, o.Name} }
+
+// writable is false for an object that is missing, foreign or being deleted.
+func (o *object) writable() bool { return o != nil && o.foreign == "" && o.DeletionTimestamp == nil }
+
+func (o *object) isForeign() bool { return o != nil && o.foreign != "" }
 
 // state is everything that Apply keeps in place, in a form that can be compared.
 type state struct {
-	spec          string // a digest, without the replicas and the server's defaults
-	pool          string
-	trippedAt     string
-	ownerRecorded bool
-	// These two are patched. A whole update would drop the mark of a restart from the template, and so roll the pods.
+	shape
+	patched
+}
+
+// A shape is changed by a whole update.
+type shape struct {
+	spec      string // a digest, without the replicas and the server's defaults
+	pool      string
+	trippedAt string
+	owner     types.UID // Owner.Reference or Spec.OwnedBy, if it is recorded
+}
+
+// A whole update would drop the mark of a restart from the template, and so roll the pods. So these are patched.
+type patched struct {
 	homeRecorded bool
 	replicas     int
 }
 
-// shape leaves out what is patched.
-func (s state) shape() state {
-	s.homeRecorded, s.replicas = false, 0
-	return s
-}
-
-func (s state) samePatch(other state) bool {
-	return s.replicas == other.replicas && s.homeRecorded == other.homeRecorded
-}
-
-func (s state) withReplicas(replicas int) state {
-	s.replicas = replicas
-	return s
-}
-
-func (o Owner) trimObject(live runtime.Object) *object {
-	meta := live.(manifest)
-	suffix := ""
-	if _, ok := live.(*appsv1.DaemonSet); ok {
-		suffix = cacheSuffix
+// identity is the metadata that every item keeps.
+func identity(object metav1.Object) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Name: object.GetName(), Namespace: object.GetNamespace(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
+		CreationTimestamp: object.GetCreationTimestamp(), DeletionTimestamp: object.GetDeletionTimestamp(),
 	}
-	trimmed := &object{ObjectMeta: identity(meta), pool: poolNamed(meta.GetName(), suffix)}
-	if trimmed.pool == "" {
+}
+
+func (c *collection) trim(meta manifest) *object {
+	trimmed := &object{ObjectMeta: identity(meta), in: c}
+	if stem(trimmed.Name) == "" {
 		return trimmed
 	}
-	trimmed.foreign = o.disown(meta, trimmed.pool)
-	if trimmed.owned = trimmed.foreign == ""; !trimmed.owned {
+	trimmed.pool = poolOf(meta)
+	if trimmed.foreign = c.owner.whyForeign(meta, trimmed.pool); trimmed.isForeign() {
 		return trimmed
 	}
-	trimmed.state = o.stateOf(meta)
+	trimmed.state = c.owner.stateOf(meta)
 	// An update has to carry over what others have added to these.
 	trimmed.Labels, trimmed.Annotations = meta.GetLabels(), meta.GetAnnotations()
 	trimmed.OwnerReferences, trimmed.Finalizers = meta.GetOwnerReferences(), meta.GetFinalizers()
 
-	switch live := live.(type) {
+	switch live := meta.(type) {
 	case *appsv1.Deployment:
 		for _, condition := range live.Status.Conditions {
 			if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue && condition.Reason == "FailedCreate" {
-				trimmed.refusal = &condition
+				trimmed.refusal = condition.Message
 			}
 		}
 	case *appsv1.DaemonSet:
 		trimmed.nodes = int(live.Status.DesiredNumberScheduled)
 		trimmed.specHash = live.Spec.Template.Annotations[annotationSpecHash]
 		trimmed.templateSeen = live.Status.ObservedGeneration >= live.Generation
-		trimmed.bornReady = live.Spec.Template.Labels[LabelImagesReady] == ImagesReady
+		trimmed.breakerOpen = live.Spec.Template.Labels[LabelImagesReady] == ImagesReady
 	case *unstructured.Unstructured:
 		trimmed.buffer = bufferStatusOf(live)
 	}
 	return trimmed
 }
 
-// disown says why an object with the pool's name is not ours, or nothing if it is.
-func (o Owner) disown(live metav1.Object, pool string) string {
-	const remedy = ", so left alone; delete that, or rename the pool"
+// whyForeign says why an object with the pool's name is not ours, or nothing if it is.
+func (o Owner) whyForeign(live metav1.Object, pool string) string {
 	labelled, home := live.GetLabels()[LabelPool], live.GetAnnotations()[AnnotationHome]
 	switch {
 	case live.GetLabels()[LabelInstance] != o.instance():
-		return "not labelled " + LabelInstance + "=" + o.instance() + remedy
-	case labelled != "" && labelled != pool:
-		return "labelled for pool " + labelled + remedy
+		return "not labelled " + LabelInstance + "=" + o.instance() + leftAlone
+	case pool == "":
+		return "labelled for pool " + cmp.Or(labelled, "(none)") + leftAlone
 	case o.Home != "" && home != "" && home != o.Home:
 		return fmt.Sprintf("kept by the daemon in namespace %q, so left alone; to hand that over, stop that daemon and remove the annotation %s", home, AnnotationHome)
 	}
@@ -126,11 +132,13 @@ func (o Owner) disown(live metav1.Object, pool string) string {
 
 func (o Owner) stateOf(object manifest) state {
 	s := state{
-		pool: object.GetLabels()[LabelPool], trippedAt: object.GetAnnotations()[annotationTrippedAt], replicas: noReplicas,
-		homeRecorded: o.Home != "" && object.GetAnnotations()[AnnotationHome] == o.Home,
-		ownerRecorded: o.Reference != nil && slices.ContainsFunc(object.GetOwnerReferences(), func(reference metav1.OwnerReference) bool {
-			return reference.UID == o.Reference.UID
-		}),
+		shape{pool: object.GetLabels()[LabelPool], trippedAt: object.GetAnnotations()[annotationTrippedAt]},
+		patched{replicas: noReplicas, homeRecorded: o.Home != "" && object.GetAnnotations()[AnnotationHome] == o.Home},
+	}
+	for _, reference := range object.GetOwnerReferences() {
+		if ptr.Deref(reference.Controller, false) || s.owner == "" && o.Reference != nil && reference.UID == o.Reference.UID {
+			s.owner = reference.UID
+		}
 	}
 	switch object := object.(type) {
 	case *appsv1.Deployment:

@@ -12,11 +12,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forewarm/forewarm/internal/watch"
 )
 
 // Status reports on a pool that should have count placeholders. It reads only caches, and does not depend on Apply having run.
 func (r *Reconciler) Status(spec Spec, count int, now time.Time) Status {
-	h := r.note(spec)
+	h := r.track(spec)
 	status := r.observe(spec, count, now, h)
 	h.date(status.Conditions, now)
 	return status
@@ -27,59 +29,50 @@ func (r *Reconciler) observe(spec Spec, count int, now time.Time, h *history) St
 		DaemonSet: CacheStatus{Errors: []string{}, Failures: []CacheFailure{}},
 		Zones:     map[string]ZoneStatus{}, Conditions: []metav1.Condition{},
 		Breaker:        Breaker{Open: spec.Cache.BreakerOpen},
-		WarmIsEstimate: spec.usesBuffer(), Preemptions: int(h.preemptions.Load()),
+		WarmIsEstimate: spec.usesFreeRoom(), Preemptions: int(h.preemptions.Load()),
 	}
 	if !spec.DisablePlaceholders {
 		status.DesiredPods = count
 	}
 	s := r.scopeOf(spec.Namespace)
-	if !r.checkSight(&status, s, spec) {
+	if !r.checkWatches(&status, s, spec) {
 		return status
 	}
 	status.Known = true
 
 	v := r.view(s, spec, now, h)
 	v.reportConflicts(&status)
-	var warmByZone map[string]int
 	var warmUps []warmUp
-	switch {
-	case spec.usesDeployment():
-		warmByZone, warmUps = v.countPlaceholders(&status), v.placeholderWarmUps()
-		v.explainShortage(&status)
-	case spec.usesBuffer():
-		room := r.freeRoom(v)
-		warmByZone = estimateWarm(&status, room)
-		warmUps = h.bufferWarmUps(room, status.Warm < count, now)
-		v.reportBuffer(&status)
-	}
-	if !spec.DisablePlaceholders {
-		status.Zones = shareOut(count, spec.Zones, warmByZone)
+	if v.backend != nil {
+		var warmByZone map[string]int
+		warmByZone, warmUps = v.backend.observe(v, &status)
+		status.Zones = shareOut(status.DesiredPods, spec.Zones, warmByZone)
 	}
 	status.TimeToWarm = h.timeToWarm(warmUps)
-	v.reportCache(&status)
-	v.reportBreaker(&status)
-	v.dueForRefresh() // for the time of the next one
+	v.cache.report(&status)
+	v.cache.reportBreaker(&status)
+	v.cache.dueForRefresh() // for the time of the next one
 	status.RecheckAt = v.recheckAt
 	return status
 }
 
-// checkSight reports whether the caches can be believed, and adds a condition if something other than time is needed.
-func (r *Reconciler) checkSight(status *Status, s *scope, spec Spec) bool {
+// checkWatches reports whether the caches can be believed, and adds a condition if something other than time is needed.
+func (r *Reconciler) checkWatches(status *Status, s *scope, spec Spec) bool {
 	if s == nil {
 		status.raise(ConditionNamespaceNotWatched, "NotListed", fmt.Sprintf(
 			"namespace %s is not among those watched (%s)", spec.Namespace, strings.Join(slices.Sorted(maps.Keys(r.scopes)), ", ")))
 		return false
 	}
-	err := firstFailure(s.health(), r.nodes.health(), r.classes.health())
-	if err == nil && spec.usesBuffer() {
-		if err = r.occupants.health(); err == nil && !s.hasLoaded() {
-			err = errLoading
+	err := watch.FirstProblem(s.problem(), r.nodes.Problem(), r.classes.Problem())
+	if err == nil && spec.usesFreeRoom() {
+		if err = r.occupants.Problem(); err == nil && !s.loaded() {
+			err = watch.ErrLoading
 		}
 	}
 	switch {
 	case apierrors.IsForbidden(err):
 		status.raise(ConditionNamespaceNotWatched, "Forbidden", err.Error())
-	case err != nil && !errors.Is(err, errLoading):
+	case err != nil && !errors.Is(err, watch.ErrLoading):
 		status.raise(ConditionNamespaceNotWatched, "Unreachable", err.Error())
 	}
 	return err == nil
@@ -92,14 +85,14 @@ func (s *Status) raise(conditionType, reason, message string) {
 }
 
 func (v *view) reportConflicts(status *Status) {
-	strangers := map[string][]string{} // by why they are
-	for kind, o := range map[string]*object{kindDeployment: v.deployment, kindDaemonSet: v.daemonSet, kindPodTemplate: v.template, kindBuffer: v.buffer} {
-		if o.isStranger() {
-			strangers[o.foreign] = append(strangers[o.foreign], fmt.Sprintf("%s %s/%s", kind, o.Namespace, o.Name))
+	foreign := map[string][]string{} // by why they are
+	for _, id := range v.r.wanted(v.spec) {
+		if o := v.find(id); o.isForeign() {
+			foreign[o.foreign] = append(foreign[o.foreign], fmt.Sprintf("%s %s/%s", id.kind, o.Namespace, o.Name))
 		}
 	}
 	var sentences []string
-	for why, names := range strangers {
+	for why, names := range foreign {
 		slices.Sort(names)
 		sentences = append(sentences, strings.Join(names, " and ")+": "+why)
 	}
@@ -132,23 +125,6 @@ func (v *view) countPlaceholders(status *Status) map[string]int {
 	return warmByZone
 }
 
-// estimateWarm counts free room up to the desired count, taking from each zone in turn.
-func estimateWarm(status *Status, room map[*node]int) map[string]int {
-	zoneRoom, warmByZone := map[string]int{}, map[string]int{}
-	for n, fit := range room {
-		zoneRoom[n.zone()] += fit
-	}
-	zones := slices.Sorted(maps.Keys(zoneRoom))
-	for ; status.Warm < status.DesiredPods && len(zones) > 0; status.Warm++ {
-		zone := zones[0]
-		zones = zones[1:]
-		if warmByZone[zone]++; warmByZone[zone] < zoneRoom[zone] {
-			zones = append(zones, zone)
-		}
-	}
-	return warmByZone
-}
-
 // shareOut divides the count evenly. The remainder goes to the warmest zones, so that it makes up no shortfall.
 func shareOut(count int, pinned []string, warmByZone map[string]int) map[string]ZoneStatus {
 	zones := slices.Clone(pinned)
@@ -167,14 +143,4 @@ func shareOut(count int, pinned []string, warmByZone map[string]int) map[string]
 		shares[zone] = ZoneStatus{Desired: desired, Warm: warmByZone[zone], Shortfall: max(desired-warmByZone[zone], 0)}
 	}
 	return shares
-}
-
-func (v *view) reportBreaker(status *Status) {
-	breaker, _ := v.breaker()
-	status.Breaker = breaker
-	if breaker.Automatic {
-		status.raise(ConditionCircuitBreakerOpen, "Automatic", breaker.explain())
-	} else if breaker.Open {
-		status.raise(ConditionCircuitBreakerOpen, "Manual", breaker.explain())
-	}
 }

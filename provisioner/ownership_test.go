@@ -102,8 +102,8 @@ func TestAForgottenPoolLeavesNothingInMemory(t *testing.T) {
 	f := newFixture(t)
 	f.target.Spec.Backend = BackendCapacityBuffer
 	f.status()
-	require.Equal(t, []string{"web"}, f.poolsWithBuffers())
+	require.Equal(t, []string{"web"}, f.poolsOnFreeRoom())
 	f.Forget("web")
-	assert.Empty(t, f.poolsWithBuffers())
+	assert.Empty(t, f.poolsOnFreeRoom())
 	assert.Nil(t, f.historyOf("web"))
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
+	"github.com/forewarm/forewarm/internal/watch"
 )
 
 func (f *fixture) enforce(level string) {
@@ -84,9 +85,8 @@ func TestOnlyRealNodeChangesWakeAPool(t *testing.T) {
 		patched, err := cluster.Client.CoreV1().Nodes().Patch(t.Context(), name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, subresources...)
 		require.NoError(t, err)
 		f.eventually(func(c *assert.CollectT) {
-			f.nodes.mu.Lock()
-			defer f.nodes.mu.Unlock()
-			assert.GreaterOrEqual(c, f.nodes.newest, version(patched))
+			require.NotNil(c, f.nodes.Get(name))
+			assert.GreaterOrEqual(c, watch.Version(f.nodes.Get(name)), watch.Version(patched))
 		})
 	}
 	other := cluster.Node(t, testcluster.Node{})

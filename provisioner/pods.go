@@ -11,9 +11,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/forewarm/forewarm/internal/watch"
 )
 
 const (
@@ -49,10 +50,7 @@ type container struct {
 	firstStarted time.Time
 }
 
-func (p *pod) group() string { return p.pool }
-
-func trimPod(object runtime.Object) *pod {
-	live := object.(*corev1.Pod)
+func trimPod(live *corev1.Pod) *pod {
 	p := &pod{
 		ObjectMeta: identity(live), node: nodeOf(live), bound: live.Spec.NodeName != "", phase: live.Status.Phase, role: live.Labels[LabelRole],
 		labelledReady: live.Labels[LabelImagesReady] == ImagesReady, specHash: live.Annotations[annotationSpecHash],
@@ -124,16 +122,6 @@ func nodeOf(live *corev1.Pod) string {
 
 func (p *pod) finished() bool { return p.phase == corev1.PodFailed || p.phase == corev1.PodSucceeded }
 
-// holds reports whether the named containers all have their images.
-func (p *pod) holds(names []string) bool {
-	for _, name := range names {
-		if !slices.ContainsFunc(p.containers, func(c container) bool { return c.name == name && c.pulled }) {
-			return false
-		}
-	}
-	return !p.finished()
-}
-
 // startedAt is when the last container started, or zero if that is not known.
 func (p *pod) startedAt() time.Time {
 	var last time.Time
@@ -153,7 +141,7 @@ func (p *pod) startedAt() time.Time {
 
 // podSet reads and writes the pools' pods.
 type podSet struct {
-	*watcher[*pod]
+	*watch.Cache[*pod]
 	client kubernetes.Interface
 }
 
@@ -163,8 +151,8 @@ func (s podSet) setMetadata(ctx context.Context, p *pod, field, key, value strin
 	answer, err := s.client.CoreV1().Pods(p.Namespace).Patch(ctx, p.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 	switch {
 	case err == nil:
-		s.wrote(answer)
-	case !overtaken(err):
+		s.Wrote(answer)
+	case !lostRace(err):
 		return fmt.Errorf("set %s on pod %s/%s: %w", key, p.Namespace, p.Name, err)
 	}
 	return nil
@@ -172,10 +160,10 @@ func (s podSet) setMetadata(ctx context.Context, p *pod, field, key, value strin
 
 func (s podSet) remove(ctx context.Context, p *pod) error {
 	err := s.client.CoreV1().Pods(p.Namespace).Delete(ctx, p.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &p.UID}})
-	if err != nil && !overtaken(err) {
+	if err != nil && !lostRace(err) {
 		return fmt.Errorf("delete pod %s/%s: %w", p.Namespace, p.Name, err)
 	}
-	s.deleted(p)
+	s.Deleted(p)
 	return nil
 }
 

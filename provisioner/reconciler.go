@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -15,27 +14,34 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/forewarm/forewarm/internal/watch"
 )
 
 // A Reconciler keeps pools' objects in a cluster, and reports on them. Its methods are safe to call concurrently.
 type Reconciler struct {
 	options Options
 	// rediscoverEvery is how soon a CRD that is installed later gets noticed.
-	rediscoverEvery        time.Duration
-	patience, longPatience time.Duration
+	rediscoverEvery     time.Duration
+	shortWait, longWait time.Duration
+	// started holds the context of Start, once that is called.
+	started chan context.Context
 
-	scopes    map[string]*scope // by namespace; "" is the whole cluster
-	nodes     *watcher[*node]
-	classes   *watcher[*class]
-	occupants *watcher[*occupant]
-	// needOccupants closes when the first pool with a buffer turns up. Until then other people's pods are not watched.
-	needOccupants chan struct{}
-	firstBuffer   sync.Once
-	classTurn     chan struct{}
+	backends []backend         // in the order of the registry
+	scopes   map[string]*scope // by namespace; "" is the whole cluster
+	nodes    *watch.Cache[*node]
+	classes  *watch.Cache[*class]
+	// classTurn is held while a priority class is created.
+	classTurn chan struct{}
+	// occupants are other people's pods, which are not watched until a pool depends on them.
+	occupants      *watch.Cache[*occupant]
+	watchOccupants sync.Once
+	// events maps a namespace to its *watch.Cache[*event].
+	events sync.Map
 
-	mu          sync.Mutex
-	known       map[string]*history // the pools that were asked about
-	bufferPools map[string]bool
+	mu         sync.Mutex
+	known      map[string]*history // the pools that were asked about
+	onFreeRoom map[string]bool     // those of them that any node or pod may concern
 }
 
 // NewReconciler returns a Reconciler that knows nothing until Start.
@@ -44,11 +50,13 @@ func NewReconciler(options Options) *Reconciler {
 		options.Changed = func(string) {}
 	}
 	r := &Reconciler{
-		options: options, rediscoverEvery: 5 * time.Second, scopes: map[string]*scope{},
-		needOccupants: make(chan struct{}), known: map[string]*history{}, bufferPools: map[string]bool{},
+		options: options, rediscoverEvery: 5 * time.Second, shortWait: shortWait, longWait: longWait,
+		started: make(chan context.Context, 1), classTurn: make(chan struct{}, 1),
+		scopes: map[string]*scope{}, known: map[string]*history{}, onFreeRoom: map[string]bool{},
 	}
-	r.patience, r.longPatience = defaultPatience, longPatience
-	r.classTurn = make(chan struct{}, 1)
+	for _, entry := range registry {
+		r.backends = append(r.backends, entry.create())
+	}
 	namespaces := options.Namespaces
 	if len(namespaces) == 0 || slices.Contains(namespaces, metav1.NamespaceAll) {
 		namespaces = []string{metav1.NamespaceAll}
@@ -56,42 +64,47 @@ func NewReconciler(options Options) *Reconciler {
 	for _, namespace := range namespaces {
 		r.scopes[namespace] = r.newScope(namespace)
 	}
-	r.nodes = newWatcher(options.Client.CoreV1().Nodes(), watchOptions[*node]{
-		what: "nodes", example: &corev1.Node{}, clientset: options.Client, trim: trimNode,
-		changed: r.nodeChanged, healthChanged: r.healthChanged,
+	r.nodes = watch.New(watch.Options[*corev1.Node, *node]{
+		Resource: "nodes", Source: watch.From(options.Client.CoreV1().Nodes(), options.Client), Example: &corev1.Node{}, Trim: trimNode,
+		Changed: r.nodeChanged, StateChanged: r.wakeAll,
 	})
-	r.classes = r.newClassWatcher()
-	r.occupants = r.newOccupantWatcher()
+	r.classes, r.occupants = r.newClassCache(), r.newOccupantCache()
 	return r
 }
 
 // Start watches the cluster until ctx ends. It does not block. Call it once.
 func (r *Reconciler) Start(ctx context.Context) {
-	go r.nodes.run(ctx)
-	go r.classes.run(ctx)
+	r.started <- ctx
+	go r.nodes.Run(ctx)
+	go r.classes.Run(ctx)
 	for _, s := range r.scopes {
-		r.startScope(ctx, s)
+		go s.deployments.Run(ctx)
+		go s.daemonSets.Run(ctx)
+		go s.pods.Run(ctx)
 	}
-	go func() {
-		select {
-		case <-r.needOccupants:
-			r.occupants.run(ctx)
-		case <-ctx.Done():
-		}
-	}()
+	for _, b := range r.backends {
+		b.start(ctx, r)
+	}
+}
+
+// runLater runs a watch that not every cluster needs. It waits for Start.
+func (r *Reconciler) runLater(run func(context.Context)) {
+	ctx := <-r.started
+	r.started <- ctx
+	run(ctx)
 }
 
 // Synced reports whether the cluster has been read. A namespace that is forbidden does not hold up the others.
 func (r *Reconciler) Synced() bool {
 	var loaded bool
 	for _, s := range r.scopes {
-		if s.hasLoaded() {
+		if s.loaded() {
 			loaded = true
-		} else if !apierrors.IsForbidden(s.health()) {
+		} else if !apierrors.IsForbidden(s.problem()) {
 			return false
 		}
 	}
-	return loaded && r.nodes.hasLoaded() && r.classes.hasLoaded()
+	return loaded && r.nodes.Loaded() && r.classes.Loaded()
 }
 
 // Count gives the count that the cluster holds for a pool, and whether the pool has any object.
@@ -108,11 +121,15 @@ func (r *Reconciler) Pools() []string {
 	var pools []string
 	for _, s := range r.scopes {
 		for _, c := range s.collections() {
-			pools = append(pools, c.groups()...)
+			for _, stem := range c.Groups() {
+				for _, o := range slices.DeleteFunc(c.List(stem), func(o *object) bool { return !o.writable() }) {
+					pools = append(pools, o.pool)
+				}
+			}
 		}
 	}
 	slices.Sort(pools)
-	return slices.DeleteFunc(slices.Compact(pools), func(pool string) bool { return len(r.owned(pool)) == 0 })
+	return slices.Compact(pools)
 }
 
 // Delete removes a pool's objects, in whichever namespace they are. The priority classes stay.
@@ -125,7 +142,7 @@ func (r *Reconciler) Delete(ctx context.Context, pool string) error {
 	err := retry.RetryOnConflict(wait.Backoff{Duration: 20 * time.Millisecond, Factor: 2, Steps: 6}, func() error {
 		var errs []error
 		for _, o := range r.owned(pool) {
-			errs = append(errs, o.in.remove(ctx, o.object))
+			errs = append(errs, o.in.remove(ctx, o))
 		}
 		return errors.Join(errs...)
 	})
@@ -140,28 +157,15 @@ func (r *Reconciler) Forget(pool string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.known, pool)
-	delete(r.bufferPools, pool)
-}
-
-// A located object knows its collection.
-type located struct {
-	*object
-	in *collection
+	delete(r.onFreeRoom, pool)
 }
 
 // owned leaves out objects that are already being deleted.
-func (r *Reconciler) owned(pool string) []located {
-	var owned []located
+func (r *Reconciler) owned(pool string) (owned []*object) {
 	for _, s := range r.scopes {
-		for _, c := range s.collections() {
-			for _, o := range c.list(pool) {
-				if o.owned && o.DeletionTimestamp == nil {
-					owned = append(owned, located{o, c})
-				}
-			}
-		}
+		owned = append(owned, s.objects(stem(objectName(pool)))...)
 	}
-	return owned
+	return slices.DeleteFunc(owned, func(o *object) bool { return !o.writable() || o.pool != pool })
 }
 
 // scopeOf returns nil for a namespace that is not watched.
@@ -169,18 +173,18 @@ func (r *Reconciler) scopeOf(namespace string) *scope {
 	return cmp.Or(r.scopes[namespace], r.scopes[metav1.NamespaceAll])
 }
 
-// note records an interest in a pool. It must come before reading the caches, or a change in between would wake nobody.
-func (r *Reconciler) note(spec Spec) *history {
+// track records an interest in a pool. It must come before reading the caches, or a change in between would wake nobody.
+func (r *Reconciler) track(spec Spec) *history {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if spec.usesBuffer() {
-		r.bufferPools[spec.Name] = true
-		r.firstBuffer.Do(func() { close(r.needOccupants) })
+	if spec.usesFreeRoom() {
+		r.onFreeRoom[spec.Name] = true
+		r.watchOccupants.Do(func() { go r.runLater(r.occupants.Run) })
 	} else {
-		delete(r.bufferPools, spec.Name)
+		delete(r.onFreeRoom, spec.Name)
 	}
 	if r.known[spec.Name] == nil {
-		r.known[spec.Name] = &history{}
+		r.known[spec.Name] = &history{stem: stem(spec.placeholderName())}
 	}
 	return r.known[spec.Name]
 }
@@ -189,67 +193,4 @@ func (r *Reconciler) historyOf(pool string) *history {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.known[pool]
-}
-
-func (r *Reconciler) poolsWithBuffers() []string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Collect(maps.Keys(r.bufferPools))
-}
-
-func (r *Reconciler) wake(pools ...string) {
-	for _, pool := range pools {
-		if pool != "" {
-			r.options.Changed(pool)
-		}
-	}
-}
-
-func (r *Reconciler) wakeIfKnown(pool string) {
-	if r.historyOf(pool) != nil {
-		r.wake(pool)
-	}
-}
-
-func (r *Reconciler) wakeAll() {
-	r.mu.Lock()
-	pools := slices.Collect(maps.Keys(r.known))
-	r.mu.Unlock()
-	r.wake(pools...)
-}
-
-func (r *Reconciler) healthChanged(error) { r.wakeAll() }
-
-func (r *Reconciler) objectChanged(before, after *object) {
-	if o := cmp.Or(after, before); o.owned || before != nil && before.owned {
-		r.wake(o.pool)
-	} else {
-		r.wakeIfKnown(o.pool)
-	}
-}
-
-func (r *Reconciler) podChanged(before, after *pod) {
-	if after == nil && before.preempted && before.role == RolePlaceholder {
-		if h := r.historyOf(before.pool); h != nil {
-			h.preemptions.Add(1)
-		}
-	}
-	if before != nil && (after == nil || after.pool != before.pool) {
-		r.wake(before.pool)
-	}
-	if after != nil {
-		r.wake(after.pool)
-	}
-}
-
-func (r *Reconciler) nodeChanged(before, after *node) {
-	if before.sameAs(after) {
-		return
-	}
-	for _, s := range r.scopes {
-		for _, p := range s.pods.indexed(nodeIndex, cmp.Or(after, before).Name) {
-			r.wake(p.pool)
-		}
-	}
-	r.wake(r.poolsWithBuffers()...)
 }

@@ -7,24 +7,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 const (
-	// Cluster Autoscaler launches no node for a pod below -10.
-	placeholderPriority = -9
-	// A cache pod ranked below a workload with the hard affinity would stop that workload from preempting anything.
-	imageCachePriority = 1_000_000
-
-	kindDeployment  = "Deployment"
-	kindDaemonSet   = "DaemonSet"
-	kindPodTemplate = "PodTemplate"
-	kindBuffer      = "CapacityBuffer"
-	bufferGroup     = "autoscaling.x-k8s.io"
+	kindDeployment = "Deployment"
+	kindDaemonSet  = "DaemonSet"
 )
-
-// bufferVersions are the versions of CapacityBuffer that can be written, best first.
-var bufferVersions = []string{"v1beta1", "v1alpha1"}
 
 // Objects are a pool's objects. Those that it does not need are nil.
 type Objects struct {
@@ -61,24 +49,14 @@ func (o Objects) List() []runtime.Object {
 // Render gives the objects that hold count placeholders and the pool's images. They share no memory with spec.
 func Render(owner Owner, spec Spec, count int) Objects {
 	var objects Objects
-	if !spec.DisablePlaceholders && spec.PriorityClassName == "" {
-		objects.PriorityClasses = append(objects.PriorityClasses, renderClass(owner, PlaceholderClass, placeholderPriority,
-			"Forewarm's placeholders, which give way to any other pod."))
+	if spec.usesPlaceholderClass() {
+		objects.PriorityClasses = append(objects.PriorityClasses, placeholderClass(owner))
 	}
-	if spec.usesDeployment() {
-		objects.Deployment = renderDeployment(owner, spec, count)
-	}
-	if spec.usesBuffer() {
-		objects.PodTemplate = &corev1.PodTemplate{
-			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: kindPodTemplate},
-			ObjectMeta: owner.poolMeta(spec, spec.placeholderName()),
-			Template:   placeholderTemplate(owner, spec),
-		}
-		objects.CapacityBuffer = renderBuffer(owner, spec, count)
+	if !spec.DisablePlaceholders {
+		registry[spec.Backend.index()].create().render(&objects, owner, spec, count)
 	}
 	if spec.usesDaemonSet() {
-		objects.PriorityClasses = append(objects.PriorityClasses, renderClass(owner, ImageCacheClass, imageCachePriority,
-			"Forewarm's image-cache pods, which request nothing and preempt nothing."))
+		objects.PriorityClasses = append(objects.PriorityClasses, imageCacheClass(owner))
 		objects.DaemonSet = renderDaemonSet(owner, spec)
 	}
 	return objects
@@ -96,57 +74,14 @@ func (o Owner) poolMeta(spec Spec, name string) metav1.ObjectMeta {
 	meta := o.meta(name)
 	meta.Namespace = spec.Namespace
 	meta.Labels[LabelPool] = spec.Name
+	if spec.OwnedBy != nil {
+		meta.OwnerReferences = []metav1.OwnerReference{*spec.OwnedBy.DeepCopy()}
+		meta.OwnerReferences[0].Controller = new(true)
+	}
 	if o.Home != "" {
 		meta.Annotations = map[string]string{AnnotationHome: o.Home}
 	}
 	return meta
-}
-
-func renderClass(owner Owner, name string, value int32, description string) *schedulingv1.PriorityClass {
-	return &schedulingv1.PriorityClass{
-		TypeMeta:         metav1.TypeMeta{APIVersion: "scheduling.k8s.io/v1", Kind: "PriorityClass"},
-		ObjectMeta:       owner.meta(name),
-		Value:            value,
-		PreemptionPolicy: new(corev1.PreemptNever),
-		Description:      description,
-	}
-}
-
-func renderDeployment(owner Owner, spec Spec, count int) *appsv1.Deployment {
-	return &appsv1.Deployment{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: kindDeployment},
-		ObjectMeta: owner.poolMeta(spec, spec.placeholderName()),
-		Spec: appsv1.DeploymentSpec{
-			Replicas:             new(int32(count)),
-			Selector:             &metav1.LabelSelector{MatchLabels: owner.podLabels(spec.Name, RolePlaceholder)},
-			Template:             placeholderTemplate(owner, spec),
-			RevisionHistoryLimit: new(int32(1)),
-			// A surge would buy nodes, and Pending placeholders would stall any gentler rollout.
-			Strategy: appsv1.DeploymentStrategy{
-				Type: appsv1.RollingUpdateDeploymentStrategyType,
-				RollingUpdate: &appsv1.RollingUpdateDeployment{
-					MaxSurge: new(intstr.FromInt32(0)), MaxUnavailable: new(intstr.FromString("100%")),
-				},
-			},
-		},
-	}
-}
-
-func renderBuffer(owner Owner, spec Spec, count int) *unstructured.Unstructured {
-	fields := map[string]any{"podTemplateRef": map[string]any{"name": spec.placeholderName()}, "replicas": int64(count)}
-	if spec.ProvisioningStrategy != "" {
-		fields["provisioningStrategy"] = spec.ProvisioningStrategy
-	}
-	buffer := &unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": bufferGroup + "/" + bufferVersions[0], "kind": kindBuffer, "spec": fields,
-	}}
-	meta := owner.poolMeta(spec, spec.placeholderName())
-	buffer.SetName(meta.Name)
-	buffer.SetNamespace(meta.Namespace)
-	buffer.SetLabels(meta.Labels)
-	buffer.SetAnnotations(meta.Annotations)
-	buffer.SetOwnerReferences(meta.OwnerReferences)
-	return buffer
 }
 
 func renderDaemonSet(owner Owner, spec Spec) *appsv1.DaemonSet {

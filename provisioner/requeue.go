@@ -20,18 +20,18 @@ const (
 //
 // The scheduler turns such a pod away for lack of room before it asks about affinity, so a new label does not wake it,
 // and it would wait five minutes. The deletion of any bound pod does wake it.
-func (r *Reconciler) requeueWaitingPods(ctx context.Context, v *view, daemonSet *object) {
-	marked := v.history.newlyMarked(v.cachePods)
-	if !slices.ContainsFunc(v.placeholders, func(p *pod) bool { return marked[p.node] }) {
+func (c *imageCache) requeueWaitingPods(ctx context.Context, daemonSet *object) {
+	marked := c.history.newlyMarked(c.pods)
+	if !slices.ContainsFunc(c.placeholders, func(p *pod) bool { return marked[p.node] }) {
 		return
 	}
-	pods := r.options.Client.CoreV1().Pods(v.spec.Namespace)
-	created, err := pods.Create(ctx, requeuePod(r.options.Owner, v.spec), metav1.CreateOptions{FieldManager: fieldManager})
+	pods := c.r.options.Client.CoreV1().Pods(c.spec.Namespace)
+	created, err := pods.Create(ctx, requeuePod(c.r.options.Owner, c.spec), metav1.CreateOptions{FieldManager: fieldManager})
 	if err == nil {
 		err = pods.Delete(ctx, created.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &created.UID}})
 	}
 	if err != nil {
-		r.record(v.scope.daemonSets.reference(daemonSet), corev1.EventTypeWarning, "RequeueFailed",
+		c.r.record(daemonSet, corev1.EventTypeWarning, "RequeueFailed",
 			"Pods with the hard affinity may wait up to five minutes for the scheduler: "+err.Error())
 	}
 }

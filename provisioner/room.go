@@ -3,14 +3,16 @@ package provisioner
 import (
 	"maps"
 	"math"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	resourcehelper "k8s.io/component-helpers/resource"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
+
+	"github.com/forewarm/forewarm/internal/watch"
 )
 
 // amounts are resources in thousandths. As floats they cannot overflow.
@@ -34,28 +36,26 @@ type occupant struct {
 	requests amounts
 }
 
-func (o *occupant) group() string { return o.node }
-
-func (r *Reconciler) newOccupantWatcher() *watcher[*occupant] {
-	return newWatcher(r.options.Client.CoreV1().Pods(metav1.NamespaceAll), watchOptions[*occupant]{
-		what: "the pods of all namespaces", example: &corev1.Pod{}, clientset: r.options.Client,
-		fields: "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed",
-		trim: func(object runtime.Object) *occupant {
-			live := object.(*corev1.Pod)
+func (r *Reconciler) newOccupantCache() *watch.Cache[*occupant] {
+	return watch.New(watch.Options[*corev1.Pod, *occupant]{
+		Resource: "the pods of all namespaces", Source: watch.From(r.options.Client.CoreV1().Pods(metav1.NamespaceAll), r.options.Client),
+		Fields:  "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed",
+		Example: &corev1.Pod{}, Group: func(o *occupant) string { return o.node },
+		Trim: func(live *corev1.Pod) *occupant {
 			requests := resourcehelper.PodRequests(live, resourcehelper.PodResourcesOptions{})
 			return &occupant{ObjectMeta: identity(live), node: live.Spec.NodeName, requests: podAmounts(requests)}
 		},
-		changed: func(before, after *occupant) {
+		Changed: func(before, after *occupant) {
 			if before == nil || after == nil || before.node != after.node || !maps.Equal(before.requests, after.requests) {
-				r.wake(r.poolsWithBuffers()...)
+				r.wake(r.poolsOnFreeRoom()...)
 			}
 		},
-		healthChanged: func(error) { r.wake(r.poolsWithBuffers()...) },
+		StateChanged: func() { r.wake(r.poolsOnFreeRoom()...) },
 	})
 }
 
 // freeRoom gives, for each warm node that a placeholder could go to, how many would fit.
-func (r *Reconciler) freeRoom(v *view) map[*node]int {
+func (v *view) freeRoom() map[*node]int {
 	spec := v.spec
 	placement := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{
 		Spec: corev1.PodSpec{NodeSelector: spec.NodeSelector, Affinity: withinZones(spec.NodeAffinity, spec.Zones)},
@@ -63,15 +63,14 @@ func (r *Reconciler) freeRoom(v *view) map[*node]int {
 	repels := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
 	size := podAmounts(spec.Requests)
 	room := map[*node]int{}
-	for _, stored := range r.nodes.informer.GetStore().List() {
-		n := stored.(*node)
-		if matches, _ := placement.Match(&n.Node); !matches || !n.usable || !v.nodeHoldsImages(n.Name) {
+	for _, n := range v.r.nodes.All() {
+		if matches, _ := placement.Match(&n.Node); !matches || !n.usable || !v.cache.isOn(n.Name) {
 			continue
 		}
 		if _, repelled := schedulinghelper.FindMatchingUntoleratedTaint(klog.Background(), n.Spec.Taints, spec.Tolerations, repels, true); repelled {
 			continue
 		}
-		fit := howManyFit(size, n, r.occupants.list(n.Name))
+		fit := howManyFit(size, n, v.r.occupants.List(n.Name))
 		if spec.OnePerNode {
 			fit = min(fit, 1)
 		}
@@ -93,4 +92,21 @@ func howManyFit(size amounts, n *node, occupants []*occupant) int {
 		fit = min(fit, free/each)
 	}
 	return int(fit)
+}
+
+// estimateWarm counts free room up to the desired count, taking from each zone in turn.
+func estimateWarm(status *Status, room map[*node]int) map[string]int {
+	zoneRoom, warmByZone := map[string]int{}, map[string]int{}
+	for n, fit := range room {
+		zoneRoom[n.zone()] += fit
+	}
+	zones := slices.Sorted(maps.Keys(zoneRoom))
+	for ; status.Warm < status.DesiredPods && len(zones) > 0; status.Warm++ {
+		zone := zones[0]
+		zones = zones[1:]
+		if warmByZone[zone]++; warmByZone[zone] < zoneRoom[zone] {
+			zones = append(zones, zone)
+		}
+	}
+	return warmByZone
 }

@@ -78,7 +78,7 @@ func TestAHangingWebhookDoesNotBlockAScaleDown(t *testing.T) {
 	f.hangPodUpdates()
 	f.takeEvents()
 
-	f.patience = defaultPatience
+	f.shortWait = shortWait
 	f.untilReplicas(4)
 	events := f.takeEvents()
 	assert.Contains(t, events, "Normal Scaled Scaled from 8 to 4")
@@ -125,7 +125,7 @@ func TestAHangingClassHoldsUpNoCount(t *testing.T) {
 	t.Parallel()
 	f := fixtureOn(t, bareCluster(t))
 	f.start(f.namespace)
-	f.patience, f.longPatience = defaultPatience, longPatience
+	f.shortWait, f.longWait = shortWait, longWait
 	released := make(chan struct{})
 	f.wire.intercept.Store(new(func(request *http.Request) error {
 		if request.Method == http.MethodPost && strings.HasSuffix(request.URL.Path, "/priorityclasses") {
@@ -140,9 +140,9 @@ func TestAHangingClassHoldsUpNoCount(t *testing.T) {
 	upkeep := f.startUpkeep()
 	f.untilCountAlone(3)
 	f.untilCountAlone(1)
-	require.Empty(t, f.classes.list(PlaceholderClass))
+	require.Empty(t, f.classes.List(PlaceholderClass))
 
 	close(released)
 	require.NoError(t, <-upkeep)
-	assert.Len(t, f.classes.list(PlaceholderClass), 1)
+	assert.Len(t, f.classes.List(PlaceholderClass), 1)
 }

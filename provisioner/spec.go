@@ -5,22 +5,17 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-)
-
-// Backend names the kind of object that holds a pool's capacity.
-type Backend string
-
-// The backends. An empty Backend means BackendDeployment.
-const (
-	BackendDeployment     Backend = "deployment"
-	BackendCapacityBuffer Backend = "capacityBuffer"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Spec is everything about a pool's objects except the count.
 type Spec struct {
-	// Name is at most 40 lower-case letters and digits.
+	// Name is at most 40 lower-case letters and digits, and the objects are named c3pp-NAME.
+	// It may also be "namespace.name", with dashes and at most 63 characters. The objects are then named after the second part.
 	Name      string
 	Namespace string
+	// OwnedBy, if set, takes the place of Owner.Reference on this pool's objects. Its target may be in Namespace.
+	OwnedBy *metav1.OwnerReference
 
 	// Requests is the size of one placeholder.
 	Requests corev1.ResourceList
@@ -66,21 +61,17 @@ type ImageCache struct {
 	AutoBreakerPercent int
 }
 
-func (s Spec) usesDeployment() bool {
-	return !s.DisablePlaceholders && s.Backend != BackendCapacityBuffer
-}
+// runsPlaceholders is false where the spare capacity is free room on nodes.
+func (s Spec) runsPlaceholders() bool { return !s.DisablePlaceholders && s.Backend.RunsPods() }
 
-func (s Spec) usesBuffer() bool {
-	return !s.DisablePlaceholders && s.Backend == BackendCapacityBuffer
-}
+func (s Spec) usesFreeRoom() bool { return !s.DisablePlaceholders && !s.Backend.RunsPods() }
 
 func (s Spec) usesDaemonSet() bool {
 	return len(s.Cache.Images) > 0 && !s.Cache.DisableDaemonSet
 }
 
-// cachesOnPlaceholders is false for a buffer, whose pods exist only in the autoscaler's mind.
 func (s Spec) cachesOnPlaceholders() bool {
-	return len(s.Cache.Images) > 0 && s.Cache.OnPlaceholders && s.usesDeployment()
+	return len(s.Cache.Images) > 0 && s.Cache.OnPlaceholders && s.runsPlaceholders()
 }
 
 func (c ImageCache) degradedAfter() time.Duration { return cmp.Or(c.DegradedAfter, 10*time.Minute) }

@@ -9,131 +9,86 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	apiwatch "k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 )
 
-// reconnectEvery replaces the informer's own back-off, which grows to a minute and would outlast a short outage.
-const reconnectEvery = time.Second
+// ReconnectEvery replaces the informer's own back-off, which grows to a minute and would outlast a short outage.
+const ReconnectEvery = time.Second
 
 // ErrLoading is a watch that has not read its first list yet.
 var ErrLoading = errors.New("still loading")
 
-// Options say what to follow. Objects arrive as Full and are kept as Kept.
-type Options[Full runtime.Object, Kept metav1.Object] struct {
-	Client    rest.Interface
-	Resource  string
-	Namespace string
-	Labels    string
-	Fields    string
-	Example   Full
-	Trim      func(Full) Kept
-
-	// Put and Remove are called in order, from one goroutine.
-	Put, Remove func(Kept)
-	// StateChanged is called when the answer of Problem changes.
-	StateChanged func()
-}
-
-// Watch is a running watch.
+// Watch is the state of a watch.
 type Watch struct {
-	// Stop ends it.
+	// Stop ends a watch that Start began.
 	Stop context.CancelFunc
 
-	changed func()
-	mu      sync.Mutex
-	loaded  bool
-	failure error
-}
-
-// Start follows the objects until ctx ends or the watch is stopped.
-func Start[Full runtime.Object, Kept metav1.Object](ctx context.Context, options Options[Full, Kept]) *Watch {
-	ctx, stop := context.WithCancel(ctx)
-	w := &Watch{Stop: stop, changed: options.StateChanged}
-	source := cache.NewFilteredListWatchFromClient(options.Client, options.Resource, options.Namespace, func(list *metav1.ListOptions) {
-		list.LabelSelector, list.FieldSelector = options.Labels, options.Fields
-	})
-	list := func(ctx context.Context) (runtime.Object, error) { return options.listTrimmed(ctx, source) }
-	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: w.observed(list, source, options.Resource),
-		ObjectType:    options.Example,
-		Transform: func(object any) (any, error) {
-			switch object := object.(type) {
-			case listed:
-				return object.kept, nil
-			case Full:
-				return options.Trim(object), nil
-			default:
-				return object, nil
-			}
-		},
-		Handler: cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(object any) { deliver(object, options.Put) },
-			UpdateFunc: func(_, object any) { deliver(object, options.Put) },
-			DeleteFunc: func(object any) { deliver(object, options.Remove) },
-		},
-	})
-	go informer.RunWithContext(ctx)
-	go func() {
-		if cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
-			w.mu.Lock()
-			w.loaded = true
-			w.mu.Unlock()
-			w.changed()
-		}
-	}()
-	return w
-}
-
-func deliver[Kept metav1.Object](object any, to func(Kept)) {
-	if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
-		object = tombstone.Obj
-	}
-	if kept, ok := object.(Kept); ok {
-		to(kept)
-	}
+	resource string
+	changed  func()
+	mu       sync.Mutex
+	loaded   bool
+	failure  error
 }
 
 // Problem is nil while the view is complete and current. It is ErrLoading at first, unless the first list fails.
 func (w *Watch) Problem() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.failure == nil && !w.loaded {
+	switch {
+	case w.failure != nil:
+		return fmt.Errorf("watch %s: %w", w.resource, w.failure)
+	case !w.loaded:
 		return ErrLoading
 	}
-	return w.failure
+	return nil
 }
 
-func (w *Watch) observed(list func(context.Context) (runtime.Object, error), source cache.WatcherWithContext, resource string) *cache.ListWatch {
-	return &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-			all, err := list(ctx)
-			if err != nil {
-				w.report(fmt.Errorf("list %s: %w", resource, err))
-			}
-			return all, err
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
-			for {
-				stream, err := source.WatchWithContext(ctx, options)
-				if err == nil {
-					w.report(nil)
-					return stream, nil
-				}
-				if !worthRetrying(err) {
-					return nil, err // the informer falls back to a list, which settles whether anything is wrong
-				}
-				w.report(fmt.Errorf("watch %s: %w", resource, err))
-				select {
-				case <-ctx.Done():
-					return nil, err
-				case <-time.After(reconnectEvery):
-				}
-			}
-		},
+// Loaded reports whether the first list has been read, however old it is by now.
+func (w *Watch) Loaded() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.loaded
+}
+
+// FirstProblem prefers an error with a cause to ErrLoading.
+func FirstProblem(problems ...error) error {
+	var loading error
+	for _, err := range problems {
+		if errors.Is(err, ErrLoading) {
+			loading = err
+		} else if err != nil {
+			return err
+		}
+	}
+	return loading
+}
+
+func (w *Watch) report(failure error) { w.update(func() { w.failure = failure }) }
+
+// update makes a change, and tells of it unless it is one more failure of the same kind.
+func (w *Watch) update(change func()) {
+	w.mu.Lock()
+	loaded, failure := w.loaded, w.failure
+	change()
+	same := w.loaded == loaded && (w.failure == nil) == (failure == nil) && apierrors.ReasonForError(w.failure) == apierrors.ReasonForError(failure)
+	w.mu.Unlock()
+	if !same && w.changed != nil {
+		w.changed()
+	}
+}
+
+// reconnecting repeats a request while the server is away or refuses us, and reports those failures. It returns any other.
+func reconnecting[T any](ctx context.Context, w *Watch, request func() (T, error)) (T, error) {
+	for {
+		answer, err := request()
+		if err == nil || ctx.Err() != nil || !worthRetrying(err) {
+			return answer, err
+		}
+		w.report(err)
+		select {
+		case <-time.After(ReconnectEvery):
+		case <-ctx.Done():
+			return answer, err
+		}
 	}
 }
 
@@ -141,14 +96,4 @@ func worthRetrying(err error) bool {
 	var status apierrors.APIStatus
 	return !errors.As(err, &status) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) ||
 		apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err)
-}
-
-func (w *Watch) report(failure error) {
-	w.mu.Lock()
-	changed := (failure == nil) != (w.failure == nil)
-	w.failure = failure
-	w.mu.Unlock()
-	if changed {
-		w.changed()
-	}
 }

@@ -11,17 +11,23 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
+
+	"github.com/forewarm/forewarm/internal/watch"
 )
 
 const (
+	bufferGroup     = "autoscaling.x-k8s.io"
 	bufferResource  = "capacitybuffers"
 	defaultStrategy = "buffer.x-k8s.io/active-capacity"
 )
 
 var (
+	// bufferVersions are the versions of CapacityBuffer that can be written, best first.
+	bufferVersions = []string{"v1beta1", "v1alpha1"}
+
 	errNoCRD = errors.New("the CapacityBuffer CRD is not installed: it comes with Cluster Autoscaler 1.34 and Karpenter 1.14")
 	// A cluster-scoped buffer has no namespace in which to find its template.
 	errClusterScoped = errors.New("the CapacityBuffer CRD is cluster-scoped, as in Cluster Autoscaler 1.34.0: install that of 1.34.5 or later")
@@ -34,46 +40,40 @@ type bufferAPI struct {
 	buffers, templates *collection
 }
 
-// followBufferAPI keeps s.buffers true to the cluster. It looks once even if no pool has a buffer, to find those left behind.
-func (r *Reconciler) followBufferAPI(ctx context.Context, s *scope) {
-	for {
-		resource, err := r.discoverBuffers()
-		if err == nil {
-			err = r.watchBuffers(ctx, s, resource)
-		}
-		if ctx.Err() != nil {
-			return
-		}
-		r.publishBuffers(s, &bufferAPI{absent: err})
-		// A plain no is asked about again only for a pool that needs a yes.
-		definite := errors.Is(err, errNoCRD) || errors.Is(err, errClusterScoped) || errors.Is(err, errNoDynamic) || apierrors.IsForbidden(err)
-		pause := r.rediscoverEvery
-		if !definite {
-			pause = min(pause, reconnectEvery)
-		}
-		for waiting := true; waiting; waiting = definite && len(r.poolsWithBuffers()) == 0 {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(pause):
-			}
-		}
+func (b *bufferBackend) api(s *scope) *bufferAPI {
+	if api, known := b.apis.Load(s); known {
+		return api.(*bufferAPI)
 	}
+	return &bufferAPI{absent: watch.ErrLoading}
 }
 
-func (r *Reconciler) publishBuffers(s *scope, api *bufferAPI) {
-	before := s.buffers.Swap(api)
-	if api.absent == nil || errors.Is(before.absent, errLoading) {
-		r.wakeAll()
-	} else if before.absent == nil || before.absent.Error() != api.absent.Error() {
-		r.wake(r.poolsWithBuffers()...)
-	}
-	if api.absent == nil {
-		for _, pool := range append(api.buffers.groups(), api.templates.groups()...) {
-			if _, exists := r.Count(pool); exists {
-				r.wake(pool)
-			}
+// follow keeps a scope's bufferAPI true to the cluster. It looks once even if no pool has a buffer, to find those left behind.
+func (b *bufferBackend) follow(ctx context.Context, r *Reconciler, s *scope) {
+	var asked time.Time
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		// A plain no is asked about again only for a pool that needs a yes.
+		err := b.api(s).absent
+		definite := errors.Is(err, errNoCRD) || errors.Is(err, errClusterScoped) || errors.Is(err, errNoDynamic) || apierrors.IsForbidden(err)
+		if definite && (time.Since(asked) < r.rediscoverEvery || len(r.poolsOnFreeRoom()) == 0) {
+			return
 		}
+		asked = time.Now()
+		resource, err := r.discoverBuffers()
+		if err == nil {
+			err = b.watch(ctx, r, s, resource)
+		}
+		b.publish(r, s, &bufferAPI{absent: err})
+	}, min(r.rediscoverEvery, watch.ReconnectEvery))
+}
+
+func (b *bufferBackend) publish(r *Reconciler, s *scope, api *bufferAPI) {
+	before := b.api(s)
+	b.apis.Store(s, api)
+	if api.absent == nil {
+		r.wake(r.Pools()...) // they may include one that nobody has asked about
+	}
+	if api.absent == nil || before.absent == nil || before.absent.Error() != api.absent.Error() {
+		r.wakeAll()
 	}
 }
 
@@ -102,46 +102,36 @@ func (r *Reconciler) discoverBuffers() (schema.GroupVersionResource, error) {
 	return none, errNoCRD
 }
 
-// watchBuffers returns when the buffers can no longer be watched, and says why.
-func (r *Reconciler) watchBuffers(ctx context.Context, s *scope, resource schema.GroupVersionResource) error {
+// watch returns when the buffers can no longer be watched, and says why.
+func (b *bufferBackend) watch(ctx context.Context, r *Reconciler, s *scope, resource schema.GroupVersionResource) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	health := make(chan struct{}, 1)
-	healthChanged := func(err error) {
-		if err != nil && !errors.Is(err, errLoading) {
+	api := &bufferAPI{}
+	var publishing sync.Mutex // so that no success is published after a failure
+	stateChanged := func() {
+		publishing.Lock()
+		defer publishing.Unlock()
+		if err := watch.FirstProblem(api.buffers.Problem(), api.templates.Problem(), ctx.Err()); err == nil {
+			b.publish(r, s, api)
+		} else if !errors.Is(err, watch.ErrLoading) {
 			stop(err)
-		}
-		select {
-		case health <- struct{}{}:
-		default:
 		}
 	}
 	example := &unstructured.Unstructured{}
 	example.SetGroupVersionKind(resource.GroupVersion().WithKind(kindBuffer))
-	api := &bufferAPI{
+	*api = bufferAPI{
 		buffers: newCollection(r, s.namespace, example,
 			func(namespace string) resourceClient[*unstructured.Unstructured, *unstructured.UnstructuredList] {
 				return dynamicClient{r.options.Dynamic.Resource(resource).Namespace(namespace)}
-			}, healthChanged),
+			}, stateChanged),
 		templates: newCollection(r, s.namespace, &corev1.PodTemplate{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kindPodTemplate}},
 			func(namespace string) resourceClient[*corev1.PodTemplate, *corev1.PodTemplateList] {
 				return r.options.Client.CoreV1().PodTemplates(namespace)
-			}, healthChanged),
+			}, stateChanged),
 	}
-	var watchers sync.WaitGroup
-	defer watchers.Wait()
-	watchers.Go(func() { api.buffers.run(ctx) })
-	watchers.Go(func() { api.templates.run(ctx) })
-	for {
-		select {
-		case <-health:
-			if api.buffers.health() == nil && api.templates.health() == nil {
-				r.publishBuffers(s, api)
-			}
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
+	go api.buffers.Run(ctx)
+	api.templates.Run(ctx)
+	return context.Cause(ctx)
 }
 
 // dynamicClient gives the dynamic client the methods of a typed one.
@@ -157,19 +147,4 @@ func (c dynamicClient) Update(ctx context.Context, object *unstructured.Unstruct
 
 func (c dynamicClient) Delete(ctx context.Context, name string, options metav1.DeleteOptions) error {
 	return c.ResourceInterface.Delete(ctx, name, options)
-}
-
-func bufferStatusOf(live *unstructured.Unstructured) *BufferStatus {
-	status := &BufferStatus{}
-	if fields, ok := live.Object["status"].(map[string]any); ok {
-		// A status in some other form is as good as none.
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, status); err != nil {
-			status = &BufferStatus{}
-		}
-	}
-	status.APIVersion = live.GetAPIVersion()
-	if status.Conditions == nil {
-		status.Conditions = []metav1.Condition{}
-	}
-	return status
 }

@@ -1,0 +1,158 @@
+package watch
+
+import (
+	"context"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+)
+
+const groupIndex = "group"
+
+// Options say what to follow. Objects arrive as Full and are kept as Kept.
+type Options[Full runtime.Object, Kept metav1.Object] struct {
+	// The objects come from Source, or else from Client's Resource in Namespace. Errors name the Resource either way.
+	Source              cache.ListerWatcher
+	Client              rest.Interface
+	Resource, Namespace string
+	Labels, Fields      string
+	Example             Full
+	Trim                func(Full) Kept
+
+	// Group gives what Cache.List finds an object by, such as its pool. Indexes do the same for Cache.Indexed. "" leaves it out.
+	Group   func(Kept) string
+	Indexes map[string]func(Kept) string
+
+	// Put, Remove and Changed are called in order, from one goroutine. Each may be nil.
+	Put, Remove func(Kept)
+	// Changed gets a zero before for a new object, and a zero after for a deleted one.
+	// It is also called, from another goroutine, for a write that the watch never confirmed.
+	Changed func(before, after Kept)
+	// StateChanged is called when the answer of Problem changes.
+	StateChanged func()
+}
+
+// A Cache is an informer that also shows this process's writes, before the watch has caught up with them.
+type Cache[Kept metav1.Object] struct {
+	*Watch
+	trim     func(runtime.Object) Kept
+	group    func(Kept) string
+	notify   func(before, after Kept)
+	store    cache.Indexer
+	informer cache.Controller
+
+	writesMu sync.Mutex
+	newest   uint64 // the highest resource version delivered
+	writes   map[string]map[cache.ObjectName]*ownWrite[Kept]
+}
+
+// Start follows the objects until ctx ends or the watch is stopped.
+func Start[Full runtime.Object, Kept metav1.Object](ctx context.Context, options Options[Full, Kept]) *Watch {
+	c := New(options)
+	ctx, c.Stop = context.WithCancel(ctx)
+	go c.Run(ctx)
+	return c.Watch
+}
+
+// New returns a Cache that is empty until it runs.
+func New[Full runtime.Object, Kept metav1.Object](options Options[Full, Kept]) *Cache[Kept] {
+	if options.Source == nil {
+		options.Source = cache.NewFilteredListWatchFromClient(options.Client, options.Resource, options.Namespace, func(*metav1.ListOptions) {})
+	}
+	if options.Changed == nil {
+		options.Changed = func(_, _ Kept) {}
+	}
+	if options.Group == nil {
+		options.Group = func(Kept) string { return "" }
+	}
+	c := &Cache[Kept]{
+		Watch: &Watch{resource: options.Resource, changed: options.StateChanged},
+		trim:  func(object runtime.Object) Kept { return options.Trim(object.(Full)) },
+		group: options.Group, notify: options.Changed, writes: map[string]map[cache.ObjectName]*ownWrite[Kept]{},
+	}
+	indexers := cache.Indexers{groupIndex: indexBy(c.group)}
+	for name, key := range options.Indexes {
+		indexers[name] = indexBy(key)
+	}
+	var none Kept
+	deliver := func(before, after, subject Kept, gone bool, to func(Kept)) {
+		c.confirm(subject, gone)
+		if to != nil {
+			to(subject)
+		}
+		c.notify(before, after)
+	}
+	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: c.listerWatcher(options.Source, options.Labels, options.Fields), ObjectType: options.Example, Indexers: indexers,
+		Transform: func(object any) (any, error) {
+			switch object := object.(type) {
+			case listed:
+				return object.kept, nil
+			case Full:
+				return options.Trim(object), nil
+			default:
+				return object, nil
+			}
+		},
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc:    func(after any) { deliver(none, after.(Kept), after.(Kept), false, options.Put) },
+			UpdateFunc: func(before, after any) { deliver(before.(Kept), after.(Kept), after.(Kept), false, options.Put) },
+			DeleteFunc: func(before any) {
+				if tombstone, ok := before.(cache.DeletedFinalStateUnknown); ok {
+					before = tombstone.Obj
+				}
+				if before, ok := before.(Kept); ok {
+					deliver(before, none, before, true, options.Remove)
+				}
+			},
+		},
+	})
+	c.store, c.informer = store.(cache.Indexer), informer
+	return c
+}
+
+func indexBy[Kept any](key func(Kept) string) cache.IndexFunc {
+	return func(object any) ([]string, error) {
+		if key := key(object.(Kept)); key != "" {
+			return []string{key}, nil
+		}
+		return nil, nil
+	}
+}
+
+// Run follows the objects until ctx ends. Call it once.
+func (c *Cache[Kept]) Run(ctx context.Context) {
+	go func() {
+		if cache.WaitForCacheSync(ctx.Done(), c.informer.HasSynced) {
+			c.update(func() { c.loaded = true })
+		}
+	}()
+	c.informer.RunWithContext(ctx)
+}
+
+// Get gives the object with a key, "name" or "namespace/name", or the zero Kept. Like All and Indexed, it shows no unconfirmed write.
+func (c *Cache[Kept]) Get(key string) Kept {
+	found, _, _ := c.store.GetByKey(key)
+	kept, _ := found.(Kept)
+	return kept
+}
+
+// All gives every object, in no order.
+func (c *Cache[Kept]) All() []Kept { return typed[Kept](c.store.List()) }
+
+// Indexed gives the objects with a key in one of Options.Indexes, in no order.
+func (c *Cache[Kept]) Indexed(index, key string) []Kept {
+	objects, _ := c.store.ByIndex(index, key) // fails only for an unknown index
+	return typed[Kept](objects)
+}
+
+func typed[Kept any](objects []any) []Kept {
+	kept := make([]Kept, len(objects))
+	for i, object := range objects {
+		kept[i] = object.(Kept)
+	}
+	return kept
+}

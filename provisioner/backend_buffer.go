@@ -1,0 +1,157 @@
+package provisioner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// BackendCapacityBuffer holds capacity with a CapacityBuffer, for which the autoscaler keeps room free.
+const BackendCapacityBuffer Backend = "capacityBuffer"
+
+const (
+	kindPodTemplate = "PodTemplate"
+	kindBuffer      = "CapacityBuffer"
+	// bufferGrace is how long an autoscaler gets to notice a new buffer.
+	bufferGrace = time.Minute
+)
+
+type bufferBackend struct {
+	// apis maps a *scope to its *bufferAPI.
+	apis sync.Map
+}
+
+func (b *bufferBackend) render(into *Objects, owner Owner, spec Spec, count int) {
+	into.PodTemplate, into.CapacityBuffer = renderPodTemplate(owner, spec), renderBuffer(owner, spec, count)
+}
+
+func (b *bufferBackend) objects(spec Spec) []objectID {
+	return []objectID{{kindBuffer, spec.Namespace, spec.placeholderName()}, {kindPodTemplate, spec.Namespace, spec.placeholderName()}}
+}
+
+func (b *bufferBackend) start(ctx context.Context, r *Reconciler) {
+	for _, s := range r.scopes {
+		go b.follow(ctx, r, s)
+	}
+}
+
+func (b *bufferBackend) collections(s *scope) ([]*collection, error) {
+	api := b.api(s)
+	if api.absent != nil {
+		return nil, api.absent
+	}
+	return []*collection{api.buffers, api.templates}, nil
+}
+
+func (b *bufferBackend) applyCount(ctx context.Context, v *view, target Target) error {
+	api := b.api(v.scope)
+	if api.absent != nil {
+		return nil
+	}
+	// A new buffer may point neither at nothing nor at someone else's template.
+	if v.main == nil {
+		if template, err := b.applyTemplate(ctx, v, api); !template.writable() {
+			return err
+		}
+	}
+	want := renderBuffer(v.r.options.Owner, v.spec, target.Count)
+	want.SetAPIVersion(api.buffers.APIVersion)
+	return v.writeCount(ctx, api.buffers, want, target.Reason)
+}
+
+func (b *bufferBackend) applyUpkeep(ctx context.Context, v *view) (err error) {
+	if api := b.api(v.scope); api.absent == nil && v.main != nil {
+		_, err = b.applyTemplate(ctx, v, api)
+	}
+	return err
+}
+
+func (b *bufferBackend) applyTemplate(ctx context.Context, v *view, api *bufferAPI) (*object, error) {
+	live := v.find(b.objects(v.spec)[1])
+	stored, err := api.templates.converge(ctx, live, renderPodTemplate(v.r.options.Owner, v.spec))
+	return cmp.Or(stored, live), err
+}
+
+func (b *bufferBackend) observe(v *view, status *Status) (map[string]int, []warmUp) {
+	room := v.freeRoom()
+	warmByZone := estimateWarm(status, room)
+	b.report(v, status)
+	return warmByZone, v.history.roomWarmUps(room, status.Warm < status.DesiredPods, v.now)
+}
+
+func (b *bufferBackend) report(v *view, status *Status) {
+	if absent := b.api(v.scope).absent; absent != nil {
+		reason := "Unusable"
+		if errors.Is(absent, errNoCRD) {
+			reason = "NotInstalled"
+		} else if apierrors.IsForbidden(absent) {
+			reason = "Forbidden"
+		}
+		status.raise(ConditionBackendUnavailable, reason, absent.Error())
+		return
+	}
+	if !v.main.writable() {
+		return
+	}
+	report := *v.main.buffer
+	report.Conditions = append([]metav1.Condition{}, report.Conditions...)
+	status.Buffer = &report
+	if status.DesiredPods == 0 {
+		return // autoscalers call an empty buffer not ready
+	}
+	ready := meta.FindStatusCondition(report.Conditions, "ReadyForProvisioning")
+	limited := meta.FindStatusCondition(report.Conditions, "LimitedByQuotas")
+	switch {
+	case report.Replicas == nil && len(report.Conditions) == 0 && v.reached(v.main.CreationTimestamp.Add(bufferGrace)):
+		status.raise(ConditionBackendUnavailable, "NoController",
+			"nothing acts on the CapacityBuffer: turn on Karpenter's CapacityBuffer feature gate, or Cluster Autoscaler's "+
+				"--capacity-buffer-controller-enabled and --capacity-buffer-pod-injection-enabled")
+	case ready != nil && ready.Status == metav1.ConditionFalse:
+		status.raise(ConditionBackendUnavailable, "Rejected", ready.Reason+": "+ready.Message)
+	case limited != nil && limited.Status == metav1.ConditionTrue:
+		status.raise(ConditionShort, "Quota", limited.Message)
+	}
+}
+
+func renderPodTemplate(owner Owner, spec Spec) *corev1.PodTemplate {
+	return &corev1.PodTemplate{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: kindPodTemplate},
+		ObjectMeta: owner.poolMeta(spec, spec.placeholderName()),
+		Template:   placeholderTemplate(owner, spec),
+	}
+}
+
+func renderBuffer(owner Owner, spec Spec, count int) *unstructured.Unstructured {
+	fields := map[string]any{"podTemplateRef": map[string]any{"name": spec.placeholderName()}, "replicas": int64(count)}
+	if spec.ProvisioningStrategy != "" {
+		fields["provisioningStrategy"] = spec.ProvisioningStrategy
+	}
+	metadata, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(new(owner.poolMeta(spec, spec.placeholderName()))) // it holds only strings
+	return &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": bufferGroup + "/" + bufferVersions[0], "kind": kindBuffer, "metadata": metadata, "spec": fields,
+	}}
+}
+
+func bufferStatusOf(live *unstructured.Unstructured) *BufferStatus {
+	status := &BufferStatus{}
+	if fields, ok := live.Object["status"].(map[string]any); ok {
+		// A status in some other form is as good as none.
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, status); err != nil {
+			status = &BufferStatus{}
+		}
+	}
+	status.APIVersion = live.GetAPIVersion()
+	if status.Conditions == nil {
+		status.Conditions = []metav1.Condition{}
+	}
+	return status
+}

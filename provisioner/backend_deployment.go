@@ -1,0 +1,66 @@
+package provisioner
+
+import (
+	"cmp"
+	"context"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// BackendDeployment holds capacity with a Deployment of placeholder pods.
+const BackendDeployment Backend = "deployment"
+
+type deploymentBackend struct{}
+
+// Every scope watches Deployments anyway, and one needs no upkeep.
+func (deploymentBackend) start(context.Context, *Reconciler)        {}
+func (deploymentBackend) collections(*scope) ([]*collection, error) { return nil, nil }
+func (deploymentBackend) applyUpkeep(context.Context, *view) error  { return nil }
+
+func (deploymentBackend) render(into *Objects, owner Owner, spec Spec, count int) {
+	into.Deployment = renderDeployment(owner, spec, count)
+}
+
+func (deploymentBackend) objects(spec Spec) []objectID {
+	return []objectID{{kindDeployment, spec.Namespace, spec.placeholderName()}}
+}
+
+func (deploymentBackend) applyCount(ctx context.Context, v *view, target Target) error {
+	if v.main.writable() && target.Count < v.main.state.replicas {
+		// No retry could help once the count is written, so this is an Event and no error.
+		if err := v.setDeletionCosts(ctx, target.Count, v.r.shortWait, v.r.longWait); err != nil {
+			v.r.record(v.main, corev1.EventTypeWarning, "DeletionCostsNotSet",
+				"The placeholders that stay may hold more nodes than they need: "+err.Error())
+		}
+	}
+	return v.writeCount(ctx, v.scope.deployments, renderDeployment(v.r.options.Owner, v.spec, target.Count), target.Reason)
+}
+
+func (deploymentBackend) observe(v *view, status *Status) (map[string]int, []warmUp) {
+	warmByZone := v.countPlaceholders(status)
+	v.explainShortage(status, cmp.Or(v.main, &object{}).refusal)
+	return warmByZone, v.placeholderWarmUps()
+}
+
+func renderDeployment(owner Owner, spec Spec, count int) *appsv1.Deployment {
+	return &appsv1.Deployment{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: kindDeployment},
+		ObjectMeta: owner.poolMeta(spec, spec.placeholderName()),
+		Spec: appsv1.DeploymentSpec{
+			Replicas:             new(int32(count)),
+			Selector:             &metav1.LabelSelector{MatchLabels: owner.podLabels(spec.Name, RolePlaceholder)},
+			Template:             placeholderTemplate(owner, spec),
+			RevisionHistoryLimit: new(int32(1)),
+			// A surge would buy nodes, and Pending placeholders would stall any gentler rollout.
+			Strategy: appsv1.DeploymentStrategy{
+				Type: appsv1.RollingUpdateDeploymentStrategyType,
+				RollingUpdate: &appsv1.RollingUpdateDeployment{
+					MaxSurge: new(intstr.FromInt32(0)), MaxUnavailable: new(intstr.FromString("100%")),
+				},
+			},
+		},
+	}
+}

@@ -26,6 +26,11 @@ func WriteFiles(ctx context.Context, dir, arch, version string) error {
 
 // Compile builds packages of this checkout into dir, as static programs for Linux.
 func Compile(ctx context.Context, dir, arch, version string, packages ...string) error {
+	return CompileFor(ctx, dir, "linux", arch, version, packages...)
+}
+
+// CompileFor is Compile for any operating system.
+func CompileFor(ctx context.Context, dir, system, arch, version string, packages ...string) error {
 	root, err := tools.ModuleRoot()
 	if err != nil {
 		return err
@@ -36,9 +41,9 @@ func Compile(ctx context.Context, dir, arch, version string, packages ...string)
 	args := []string{"build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -X main.version=" + version, "-o", dir + "/"}
 	build := exec.CommandContext(ctx, "go", append(args, packages...)...)
 	build.Dir = root
-	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
+	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch)
 	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("compile for linux/%s: %w\n%s", arch, err, output)
+		return fmt.Errorf("compile for %s/%s: %w\n%s", system, arch, err, output)
 	}
 	return nil
 }

@@ -37,7 +37,7 @@ func Build(ctx context.Context, arch, version string) (v1.Image, error) {
 
 // Pack makes an image of one layer. The same files give the same digest, whoever owns them and whenever they were made.
 func Pack(files fs.FS, arch string, config v1.Config) (v1.Image, error) {
-	archive, err := archiveOf(files)
+	archive, err := Tar(files)
 	if err != nil {
 		return nil, fmt.Errorf("pack the image's files: %w", err)
 	}
@@ -55,7 +55,8 @@ func Pack(files fs.FS, arch string, config v1.Config) (v1.Image, error) {
 	return mutate.AppendLayers(base, layer)
 }
 
-func archiveOf(files fs.FS) ([]byte, error) {
+// Tar packs files with no owners or times, so that the same files give the same bytes.
+func Tar(files fs.FS) ([]byte, error) {
 	var archive bytes.Buffer
 	writer := tar.NewWriter(&archive)
 	err := fs.WalkDir(files, ".", func(path string, entry fs.DirEntry, err error) error {

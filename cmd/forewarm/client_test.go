@@ -39,7 +39,7 @@ func TestWrongCallsOfClientCommandsSendNothing(t *testing.T) {
 		"ensure web --set nodeCount":                 "FIELD=VALUE",
 		"ensure web --set a=1 --set a.b=2":           "given twice",
 		"ensure web --set nodeCount=1 --ttl=":        "not a duration",
-		"breaker web open":                           "on or off",
+		"breaker web ajar":                           "open or close",
 		"affinity web --hard --soft":                 "none of the others",
 		"list --server ftp://127.0.0.1":              "http or https",
 		"list --server http://me:hunter2@127.0.0.1":  "no user",

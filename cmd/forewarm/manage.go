@@ -72,16 +72,18 @@ func newResumeCommand() *cobra.Command {
 
 func newBreakerCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "breaker POOL on|off",
+		Use:   "breaker POOL open|close",
 		Short: "Mark every image-cache pod ready, whatever it has pulled, or stop doing so",
+		Long:  "Open the circuit breaker to mark every image-cache pod ready, whatever it has pulled. on and off also mean open and close.",
 		Args:  cobra.ExactArgs(2),
 	}
 	ttl := addExpiryFlag(cmd)
 	return changesPool(cmd, func(s *session) (api.Outcome, error) {
-		if state := s.args[1]; state != "on" && state != "off" {
-			return api.Outcome{}, wrongCall(fmt.Errorf("the breaker is on or off, not %q", state))
+		open, known := map[string]bool{"open": true, "close": false, "on": true, "off": false}[s.args[1]]
+		if !known {
+			return api.Outcome{}, wrongCall(fmt.Errorf("write open or close, not %q", s.args[1]))
 		}
-		return s.SetBreaker(s.ctx, s.pool(), s.args[1] == "on", ttl.text)
+		return s.SetBreaker(s.ctx, s.pool(), open, ttl.text)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/forewarm/forewarm/internal/advice"
 	"github.com/forewarm/forewarm/internal/api"
 )
 
@@ -91,6 +92,12 @@ func holdTable(w io.Writer, holds []api.Hold) {
 	}
 }
 
+func printAdvice(w io.Writer, all []advice.Explanation) {
+	for _, explanation := range all {
+		fmt.Fprintf(w, "\n%s: %s\n    fix: %s\n", printable(explanation.Type), printable(explanation.Cause), printable(explanation.Fix))
+	}
+}
+
 func statusTable(w io.Writer, status api.Status) {
 	statusHeading(w, status)
 
@@ -98,6 +105,7 @@ func statusTable(w io.Writer, status api.Status) {
 	for _, condition := range status.Conditions {
 		tableRow(w, condition.Type, condition.Reason, condition.Message)
 	}
+	printAdvice(w, status.Advice)
 	tableSection(w, len(status.Decision.Proposals), "SOURCE", "ASKS", "HEALTH", "REASON")
 	for _, proposal := range status.Decision.Proposals {
 		health := string(proposal.Health)

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/forewarm/forewarm/internal/advice"
 	"github.com/forewarm/forewarm/internal/api"
 )
 
@@ -12,4 +14,11 @@ func TestAForecastShowsItsRecordOnceItHasOne(t *testing.T) {
 	assert.Equal(t, "demand ?, bound ?", forecastSummary(api.Forecast{}))
 	assert.Equal(t, "demand 10, bound 12.5, covers 95.6% of peaks, costs 0.41 of a fixed headroom (method: model)",
 		forecastSummary(api.Forecast{Demand: new(10.0), Bound: new(12.5), Coverage: new(0.956), CostRatio: new(0.41), Method: "model"}))
+}
+
+func TestStatusGivesTheCauseAndFixOfACondition(t *testing.T) {
+	explanation := advice.For("web", "Short", "Quota")
+	var table strings.Builder
+	statusTable(&table, api.Status{Advice: []advice.Explanation{explanation}})
+	assert.Contains(t, table.String(), "\nShort: "+explanation.Cause+"\n    fix: "+explanation.Fix+"\n")
 }

@@ -21,8 +21,8 @@ const (
 	Info    Severity = "info"
 )
 
-// Advice explains one condition. Commands and fields in its text stand between backticks.
-type Advice struct {
+// An Explanation is the advice on one condition. Commands and fields in its text stand between backticks.
+type Explanation struct {
 	Type     string   `json:"type" doc:"The type of the condition that this explains."`
 	Reason   string   `json:"reason"`
 	Severity Severity `json:"severity" enum:"error,warning,waiting,info"`
@@ -31,13 +31,13 @@ type Advice struct {
 }
 
 // For explains a condition of a pool.
-func For(pool, conditionType, reason string) Advice {
+func For(pool, conditionType, reason string) Explanation {
 	return find(conditionType, reason).about(pool, conditionType, reason)
 }
 
 // ForAll explains a pool's conditions, in their order.
-func ForAll(pool string, conditions []metav1.Condition, leadTime time.Duration, now time.Time) []Advice {
-	all := make([]Advice, len(conditions))
+func ForAll(pool string, conditions []metav1.Condition, leadTime time.Duration, now time.Time) []Explanation {
+	all := make([]Explanation, len(conditions))
 	for i, condition := range conditions {
 		found := find(condition.Type, condition.Reason)
 		if found.afterLeadTime && now.Sub(condition.LastTransitionTime.Time) < leadTime {
@@ -61,6 +61,6 @@ func find(conditionType, reason string) entry {
 	return found
 }
 
-func (e entry) about(pool, conditionType, reason string) Advice {
-	return Advice{Type: conditionType, Reason: reason, Severity: e.severity, Cause: e.cause, Fix: strings.ReplaceAll(e.fix, "POOL", pool)}
+func (e entry) about(pool, conditionType, reason string) Explanation {
+	return Explanation{Type: conditionType, Reason: reason, Severity: e.severity, Cause: e.cause, Fix: strings.ReplaceAll(e.fix, "POOL", pool)}
 }

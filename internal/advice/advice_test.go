@@ -11,7 +11,7 @@ import (
 func TestAConditionGetsTheNearestEntry(t *testing.T) {
 	assert.Contains(t, For("web", "Short", "Quota").Cause, "ResourceQuota")
 	assert.Contains(t, For("web", "Short", "Other").Cause, "fewer warm placeholders")
-	assert.Equal(t, Advice{"Other", "Why", Error, unlisted.cause, unlisted.fix}, For("web", "Other", "Why"))
+	assert.Equal(t, Explanation{"Other", "Why", Error, unlisted.cause, unlisted.fix}, For("web", "Other", "Why"))
 }
 
 func TestACommandNamesThePool(t *testing.T) {

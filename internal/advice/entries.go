@@ -53,7 +53,7 @@ var entries = []entry{
 	{
 		condition: "CircuitBreakerOpen", severity: Warning,
 		cause: "Someone opened the breaker, so every node is marked ready, whether or not it has the images.",
-		fix:   "Once no cache pod is degraded, close the breaker with `forewarm breaker POOL off`.",
+		fix:   "Once no cache pod is degraded, close the breaker with `forewarm breaker POOL close`.",
 	},
 	{
 		condition: "CircuitBreakerOpen", reason: "Automatic", severity: Warning,
@@ -69,7 +69,7 @@ var entries = []entry{
 		condition: "ImageCacheDegraded", reason: "ImagesMissing", severity: Error,
 		cause: "Nodes cannot pull an image. Its name or tag may be wrong, a pull secret may be missing, or the registry may be down.",
 		fix: "Fix the tag, the pull secret or the registry. If pods with the hard affinity are waiting, " +
-			"open the breaker with `forewarm breaker POOL on`, so that they start cold.",
+			"open the breaker with `forewarm breaker POOL open`, so that they start cold.",
 	},
 	{
 		condition: "Invalid", severity: Error,

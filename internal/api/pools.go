@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/forewarm/forewarm/internal/advice"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
 )
@@ -67,6 +68,8 @@ type PoolSummary struct {
 	Suspended       bool               `json:"suspended,omitempty"`
 	Frozen          bool               `json:"frozen,omitempty"`
 	Conditions      []metav1.Condition `json:"conditions"`
+
+	Advice []advice.Explanation `json:"advice" doc:"The likely cause and next step for each condition, in their order."`
 }
 
 // Change is the count from one instant on.
@@ -116,6 +119,7 @@ type Status struct {
 	Ready     bool      `json:"ready" doc:"Every desired placeholder is warm."`
 
 	provisioner.Status
+	Advice []advice.Explanation `json:"advice" doc:"The likely cause and next step for each condition, in their order."`
 
 	Decision  scheduler.Decision `json:"decision"`
 	Next      *Change            `json:"next,omitempty" doc:"The next change of the count, if every source keeps its answer."`

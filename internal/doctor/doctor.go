@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/advice"
 	"github.com/forewarm/forewarm/internal/workload"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
@@ -43,6 +44,8 @@ type Finding struct {
 	Pool    string `json:"pool,omitempty"`
 	Message string `json:"message"`
 	Fix     string `json:"fix"`
+	// Condition is the one that the pool would have, if the daemon can see this fault too.
+	Condition string `json:"condition,omitempty"`
 }
 
 // Options say what to examine.
@@ -136,7 +139,16 @@ type report struct {
 }
 
 func (r *report) add(severity Severity, check, message, fix string) {
-	if finding := (Finding{severity, check, r.pool, message, fix}); !slices.Contains(r.findings, finding) {
+	r.record(Finding{Severity: severity, Check: check, Message: message, Fix: fix})
+}
+
+// foresee records an error that the daemon would show as a condition, with the fix that it would give.
+func (r *report) foresee(check, message, condition, reason string) {
+	r.record(Finding{Severity: Error, Check: check, Message: message, Fix: advice.For(r.pool, condition, reason).Fix, Condition: condition})
+}
+
+func (r *report) record(finding Finding) {
+	if finding.Pool = r.pool; !slices.Contains(r.findings, finding) {
 		r.findings = append(r.findings, finding)
 	}
 }

@@ -157,7 +157,7 @@ func (w *ward) deploy(count int) {
 	}
 }
 
-// finds expects exactly these findings. Each is "severity check", and then parts of its message or fix after " … ".
+// finds expects exactly these findings. Each is "severity check", and then parts of its message, fix or [condition] after " … ".
 // It retries, because authorization, admission and quotas all follow a change through caches.
 func (w *ward) finds(want ...string) {
 	w.t.Helper()
@@ -173,7 +173,7 @@ func (w *ward) finds(want ...string) {
 			assert.NotEmpty(c, finding.Fix)
 			assert.Contains(c, string(manual), "| `"+finding.Check+"` |")
 			for _, part := range parts[1:] {
-				assert.Contains(c, finding.Message+"; "+finding.Fix, part)
+				assert.Contains(c, finding.Message+"; "+finding.Fix+" ["+finding.Condition+"]", part)
 			}
 		}
 	}, 30*time.Second, 200*time.Millisecond)

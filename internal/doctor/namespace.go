@@ -10,6 +10,8 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forewarm/forewarm/provisioner"
 )
 
 // checkNamespace reports false if the pool's namespace is known to be missing.
@@ -47,14 +49,14 @@ func (e *exam) checkPullSecrets(ctx context.Context) {
 // That covers LimitRanges, Pod Security, policies and a missing ServiceAccount.
 func (e *exam) checkAdmission(ctx context.Context) {
 	if template := e.placeholder(); template != nil {
-		e.tryPod(ctx, "a placeholder", template.DeepCopy())
+		e.tryPod(ctx, "a placeholder", provisioner.ConditionShort, template.DeepCopy())
 	}
 	if e.objects.DaemonSet != nil {
-		e.tryPod(ctx, "an image-cache pod", e.objects.DaemonSet.Spec.Template.DeepCopy())
+		e.tryPod(ctx, "an image-cache pod", provisioner.ConditionImageCacheDegraded, e.objects.DaemonSet.Spec.Template.DeepCopy())
 	}
 }
 
-func (e *exam) tryPod(ctx context.Context, what string, template *corev1.PodTemplateSpec) {
+func (e *exam) tryPod(ctx context.Context, what, condition string, template *corev1.PodTemplateSpec) {
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Name = "forewarm-doctor"
 	// The daemon creates its classes when it first runs, and checkPriority reports any other that is missing.
@@ -70,7 +72,6 @@ func (e *exam) tryPod(ctx context.Context, what string, template *corev1.PodTemp
 	case !refused || strings.Contains(err.Error(), `cannot create resource "pods"`):
 		e.unreadable("admission", err)
 	default:
-		e.add(Error, "admission", fmt.Sprintf("namespace %s would refuse %s: %v", e.pool.Spec.Namespace, what, err),
-			"change the pool or the rule that is named, or give the pool a namespace of its own")
+		e.foresee("admission", fmt.Sprintf("namespace %s would refuse %s: %v", e.pool.Spec.Namespace, what, err), condition, "Admission")
 	}
 }

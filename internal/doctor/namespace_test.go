@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/forewarm/forewarm/internal/advice"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
 
@@ -123,7 +124,8 @@ func TestAnObjectOfTheSameName(t *testing.T) {
 
 func TestAMissingCapacityBufferCRD(t *testing.T) {
 	w := newWard(t)
-	w.pool("backend: capacityBuffer").finds("error capacity-buffer … backend: deployment")
+	w.pool("backend: capacityBuffer").finds(
+		"error capacity-buffer … " + advice.For("", "BackendUnavailable", "NotInstalled").Fix + " [BackendUnavailable]")
 	w.addCRD("capacitybuffers", "CapacityBuffer", bufferGroup, "v1beta1")
 	w.deploy(1)
 	w.finds()

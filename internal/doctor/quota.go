@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/forewarm/forewarm/internal/workload"
+	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -47,7 +48,7 @@ func (e *exam) checkQuotas(ctx context.Context) {
 		switch {
 		case scarcest == "":
 		case room < max(scheduled, min(most, 1)):
-			e.add(Error, "quota", fmt.Sprintf("%s, and it needs %d", has, max(scheduled, 1)), "raise the quota, or give the pool a namespace of its own")
+			e.foresee("quota", fmt.Sprintf("%s, and it needs %d", has, max(scheduled, 1)), provisioner.ConditionShort, "Quota")
 		case room < most && (e.pool.Forecast != nil || len(e.pool.Triggers) > 0 || e.pool.Percentage > 0):
 			e.add(Warning, "quota", fmt.Sprintf("%s, and it may ask for %d", has, most), fmt.Sprintf("raise the quota, or set maxNodeCount: %d", room))
 		case slices.Contains(podNamespaces(e.pool), namespace) && len(quota.Spec.Scopes) == 0 && quota.Spec.ScopeSelector == nil:

@@ -5,6 +5,7 @@ import (
 	"regexp"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/source"
 	"github.com/forewarm/forewarm/scheduler"
 )
@@ -30,7 +31,7 @@ func (e *exam) poll(ctx context.Context, what string, trigger config.Trigger) {
 	case outOfReach.MatchString(err.Error()):
 		e.add(Warning, "query", what+" cannot be read from here: "+err.Error(), "check the url and httpConfig; "+onlyInCluster)
 	case trigger.Query != "":
-		e.add(Error, "query", what+": "+err.Error(), "try the query in Prometheus until it gives one number")
+		e.foresee("query", what+": "+err.Error(), snapshot.ConditionSourceFailing, "Trigger")
 	default:
 		e.add(Error, "query", what+": "+err.Error(), "correct the trigger's url, httpConfig or valueLocation")
 	}

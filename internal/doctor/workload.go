@@ -6,6 +6,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/workload"
 	"github.com/forewarm/forewarm/provisioner"
 )
@@ -18,7 +19,7 @@ func (e *exam) follow(ctx context.Context) bool {
 	ref := workload.Ref(e.pool)
 	found, err := workload.Get(ctx, e.Client, ref)
 	if apierrors.IsNotFound(err) {
-		e.add(Error, "workload", workload.Name(ref)+" does not exist, so the pool has no shape", "correct the workload's kind, namespace and name, or deploy it")
+		e.foresee("workload", workload.Name(ref)+" does not exist, so the pool has no shape", snapshot.ConditionWorkloadMissing, "NoShape")
 		return false
 	}
 	if e.unreadable("workload", err) {
@@ -26,7 +27,7 @@ func (e *exam) follow(ctx context.Context) bool {
 	}
 	e.followed, e.pool = found, found.Shape.Fill(e.pool)
 	if len(e.pool.Spec.Requests) == 0 && !e.pool.Spec.DisablePlaceholders {
-		e.add(Error, "workload", workload.Name(ref)+" requests no resources, so a placeholder would hold nothing", "give its containers requests, or the pool a hardwareProfile")
+		e.foresee("workload", workload.Name(ref)+" requests no resources, so a placeholder would hold nothing", snapshot.ConditionInvalid, "NoRequests")
 		return false
 	}
 	return true

@@ -55,8 +55,7 @@ func (e *exam) bufferVersion(ctx context.Context) string {
 			}
 		}
 	}
-	e.add(Error, "capacity-buffer", "the cluster serves no namespaced CapacityBuffer",
-		"turn capacity buffers on in Karpenter 1.14 or Cluster Autoscaler 1.34.5 or later, or use backend: deployment")
+	e.foresee("capacity-buffer", "the cluster serves no namespaced CapacityBuffer", provisioner.ConditionBackendUnavailable, "NotInstalled")
 	return ""
 }
 
@@ -70,12 +69,12 @@ func (e *exam) checkObject(ctx context.Context, kind schema.GroupVersionKind, na
 	instance, pool := live.GetLabels()[provisioner.LabelInstance], live.GetLabels()[provisioner.LabelPool]
 	switch home := live.GetAnnotations()[provisioner.AnnotationHome]; {
 	case instance == "":
-		e.add(Error, "name-conflict", what+" exists and is not Forewarm's, so the daemon leaves it alone", "delete it, or rename the pool")
+		e.foresee("name-conflict", what+" exists and is not Forewarm's, so the daemon leaves it alone", provisioner.ConditionNameConflict, "NotOwned")
 	case instance != e.Instance:
 		e.add(Error, "name-conflict", fmt.Sprintf("%s belongs to instance %s, not %s", what, instance, e.Instance),
 			"rename the pool; if that is the installation you meant, pass --instance "+instance)
 	case pool != "" && pool != e.pool.Name:
-		e.add(Error, "name-conflict", fmt.Sprintf("%s is labelled for pool %s, so the daemon leaves it alone", what, pool), "delete it, or rename the pool")
+		e.foresee("name-conflict", fmt.Sprintf("%s is labelled for pool %s, so the daemon leaves it alone", what, pool), provisioner.ConditionNameConflict, "NotOwned")
 	case home != "" && home != e.Namespace:
 		e.add(Error, "name-conflict", fmt.Sprintf("%s belongs to the daemon in namespace %q, not %q", what, home, e.Namespace),
 			"if that is the installation you meant, pass it as --namespace; to take the object over, stop that daemon and remove the annotation "+provisioner.AnnotationHome)

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/forewarm/forewarm/internal/advice"
 	"github.com/forewarm/forewarm/internal/api"
 	"github.com/forewarm/forewarm/internal/snapshot"
 )
@@ -71,6 +72,7 @@ func (s *server) listPools(c *call) (api.PoolList, error) {
 		// Kubernetes has allowed the list as a whole.
 		if c.user != nil || c.entriesAllow(getPool, summary.Name) || c.mayViewAll {
 			summary.Usage = s.usageOf(summary.Name, summary.CostPerHour, c.now)
+			summary.Advice = advice.ForAll(summary.Name, summary.Conditions, time.Duration(summary.LeadTimeSeconds*float64(time.Second)), c.now)
 			list.Pools = append(list.Pools, summary)
 		}
 	}

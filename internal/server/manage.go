@@ -75,12 +75,13 @@ func (s *server) setBreaker(c *call) (api.Outcome, error) {
 		return api.Outcome{}, invalid("enabled must be true or false")
 	}
 	c.audit(slog.Bool("enabled", *request.Enabled))
-	message := "The circuit breaker of pool %s is off"
+	message := "The circuit breaker of pool %s is closed"
 	if *request.Enabled {
-		message = "The circuit breaker of pool %s is on"
+		message = "The circuit breaker of pool %s is open"
 	}
 	outcome, err := s.flip(c, "circuitBreakerEnabled", *request.Enabled, func(pool config.Pool) bool { return pool.Spec.Cache.BreakerOpen }, message)
 	if !*request.Enabled && outcome.Status != nil && outcome.Status.Breaker.Automatic {
+		outcome.Message = fmt.Sprintf("The circuit breaker of pool %s is not held open by hand.", c.pool)
 		outcome.Warnings = append(outcome.Warnings, "autoCircuitBreaker keeps it open until the image cache recovers")
 	}
 	return outcome, err

@@ -49,7 +49,8 @@ func podLabels(count int) string {
 func TestAPoolCanAlwaysBeStopped(t *testing.T) {
 	t.Parallel()
 	for name, fill := range map[string]func(*fixture){
-		"full of holds": func(f *fixture) { f.storeFullRecord("a") },
+		"full of holds":     func(f *fixture) { f.storeFullRecord("a") },
+		"full of overrides": func(f *fixture) { f.change(http.MethodPatch, web, podLabels(500)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, twoPools)
@@ -64,9 +65,10 @@ func TestAPoolCanAlwaysBeStopped(t *testing.T) {
 	}
 }
 
-func TestAHugePatchIsRefusedAtOnce(t *testing.T) {
+func TestAHugePatchIsRefusedWithoutTheRecord(t *testing.T) {
 	t.Parallel()
-	f := start(t, twoPools)
+	// A dry run answers 503 to whatever reaches the store.
+	f := start(t, twoPools, func(s *setup) { s.daemon.DryRun = true })
 	assertRefused(t, f.admin(http.MethodPatch, web, podLabels(60_000)), http.StatusUnprocessableEntity, "more than 1000 fields")
 }
 

@@ -119,7 +119,7 @@ func TestScheduleIsRead(t *testing.T) {
 			NodeCount: new(0), MaxNodeCount: new(2),
 		},
 		{Name: "newyork", Location: windows[2].Location, When: scheduler.Weekly{Days: workdays, Start: 9 * time.Hour, End: 17 * time.Hour}, NodeCount: new(3), Add: true},
-		{Name: "etl", Location: london, When: nightly, Floor: new(20)},
+		{Name: "etl", Location: london, When: nightly, Floor: new(20), NoRefill: true},
 		{
 			Name: "launch", Location: london, When: scheduler.Once{Start: date(2027, 3, 1).Add(9 * time.Hour), End: date(2027, 3, 1).Add(15 * time.Hour)},
 			NodeCount: new(30), Priority: 1,

@@ -19,6 +19,9 @@ type Pool struct {
 	// A map or list that the pool does not write is nil, so that a followed workload can supply it.
 	Spec provisioner.Spec
 
+	// AutoLeadTime has the daemon measure the lead time. Policy.LeadTime is then the one to use until it has.
+	AutoLeadTime bool
+
 	// Limits caps the placeholders' summed requests.
 	Limits corev1.ResourceList
 

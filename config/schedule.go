@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -23,13 +24,20 @@ func (p *poolReader) readPolicy(o *object) {
 	policy.NodeCount = ptr.Deref(p.figure(o, "nodeCount"), 0)
 	policy.Floor = ptr.Deref(p.floor(o), 0)
 	policy.MaxNodeCount = o.get("maxNodeCount").count()
-	policy.LeadTime = o.get("leadTime").duration(defaultLeadTime, 0, week)
+	p.readLeadTime(o.get("leadTime"))
 	policy.Ramp = o.get("ramp").duration(0, 0, maxRamp)
 	policy.ScaleDownDelay = o.get("scaleDownDelay").duration(0, 0, week)
 	policy.Suspended = o.get("suspended").flag()
 	policy.Location = o.get("timezone").timezone(p.file.timezone)
 	for _, item := range o.get("windows").itemsUpTo(maxWindows) {
 		withDaysRejoined(item).fields(func(o *object) { policy.Windows = append(policy.Windows, p.window(o)) })
+	}
+}
+
+func (p *poolReader) readLeadTime(v value) {
+	p.pool.Policy.LeadTime = defaultLeadTime
+	if p.pool.AutoLeadTime = v.is(scalarNode) && strings.EqualFold(strings.TrimSpace(v.text()), "auto"); !p.pool.AutoLeadTime {
+		p.pool.Policy.LeadTime = v.duration(defaultLeadTime, 0, week)
 	}
 }
 
@@ -76,6 +84,11 @@ func (p *poolReader) window(o *object) scheduler.Window {
 	}
 	if window.Add && window.Priority != 0 {
 		o.get("priority").problem("has no effect on a window with add: true", "remove one of the two")
+	}
+	if refill := o.get("refill"); o.get("floor").set() || o.get("floorResources").set() {
+		window.NoRefill = refill.set() && !refill.flag()
+	} else {
+		refill.refused("applies only to a window's floor", "write floor in place of nodeCount, or remove it")
 	}
 	setsFigure := false
 	for _, key := range []string{"nodeCount", "spareResources", "floor", "floorResources", "maxNodeCount"} {

@@ -60,10 +60,15 @@ func (p *pass) propose(proposal Proposal) {
 }
 
 func (p *pass) proposeFloor(floor timeline) {
+	floor, spent := p.lessFinished(floor)
 	least := p.lookWarily(floor)
+	// Finished pods are shown as part of what is in use, as for a hold.
+	finished, written := finishedAt(least, spent), *least.cause
+	written.value += finished
+	least.cause = &written
 	proposal := Proposal{Source: floor.name, Total: least.cause.value, Health: HealthOK, Reason: floor.explain(least)}
 	inUse, known := p.inputs.RealPods[""]
-	proposal.InUse = inUse
+	proposal.InUse = inUse + finished
 	if !known && proposal.Total > 0 {
 		p.withoutRealPods(&proposal, proposal.Total)
 	}

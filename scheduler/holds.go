@@ -19,7 +19,7 @@ func (p *pass) proposeHolds() {
 		return
 	}
 	proposal := Proposal{Source: "holds", Health: HealthOK}
-	groups := map[string]floorGroup{}
+	groups, pods := map[string]floorGroup{}, p.podsOfHolds(holds)
 	for _, hold := range holds {
 		proposal.Total += hold.NodeCount + hold.Floor
 		if hold.Floor == 0 {
@@ -29,15 +29,16 @@ func (p *pass) proposeHolds() {
 		group.floors += hold.Floor
 		if hold.NoRefill {
 			group.spendable += hold.Floor
-			group.mostPods = max(group.mostPods, p.mostPods(hold))
+			// An id that is used again with another selector is another batch.
+			group.mostPods = max(group.mostPods, p.mostPods(strings.TrimSpace(hold.ID+" "+hold.Selector), pods[hold.Selector]))
 		}
 		groups[hold.Selector] = group
 	}
 
 	uncertain, used := 0, map[string]int{}
 	for selector, group := range groups {
-		running, known := p.inputs.RealPods[selector]
-		inUse := min(group.floors, max(running, min(group.spendable, group.mostPods)))
+		_, known := p.inputs.RealPods[selector]
+		inUse := min(group.floors, max(pods[selector], min(group.spendable, group.mostPods)))
 		proposal.InUse += inUse
 		used[selector] = inUse
 		if !known {
@@ -84,10 +85,9 @@ func (p *pass) holdsInForce() []Hold {
 	return inForce
 }
 
-func (p *pass) mostPods(hold Hold) int {
-	// An id that is used again with another selector is another batch.
-	key := strings.TrimSpace(hold.ID + " " + hold.Selector)
-	most := max(p.before.MostPods[key], p.inputs.RealPods[hold.Selector])
+// mostPods remembers the most pods that a batch has had running.
+func (p *pass) mostPods(key string, running int) int {
+	most := max(p.before.MostPods[key], running)
 	if most > 0 {
 		if p.after.MostPods == nil {
 			p.after.MostPods = map[string]int{}

@@ -8,8 +8,10 @@ type Inputs struct {
 	Calendars map[string]Calendar
 	// RealPods is in placeholders' worth, by Hold.Selector; "" is the pool's own. A missing key is unknown.
 	RealPods map[string]int
-	Readings []Reading
-	Holds    []Hold
+	// PodGroups divides the same pods by the selectors that they match. Without it, selectors are taken not to overlap.
+	PodGroups []PodGroup
+	Readings  []Reading
+	Holds     []Hold
 	// Current is the count now in the cluster. It is kept while a calendar or the real pods are unknown.
 	Current int
 
@@ -25,6 +27,8 @@ type Inputs struct {
 type Reading struct {
 	// Source names it in proposals and in Memory.
 	Source string
+	// Subject names it in sentences. The default is made from Source.
+	Subject string
 	// Known is false while the source is loading or failing; Total and InUse are then ignored.
 	Known bool
 	Total int
@@ -51,7 +55,8 @@ type Hold struct {
 // Memory is what Decide carries from one call to the next. The zero value is empty. Its JSON form is stable.
 type Memory struct {
 	Sources map[string]SourceMemory `json:"sources,omitempty"`
-	// MostPods is the most real pods seen by each hold that does not refill, under its id and selector.
+	// MostPods is the most real pods seen by each hold that does not refill, under its id and selector,
+	// and by each such window, under its occurrence.
 	MostPods map[string]int `json:"mostPods,omitempty"`
 }
 

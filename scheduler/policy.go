@@ -50,6 +50,8 @@ type Window struct {
 	Priority int
 	// Add puts the window's figures on top of the others instead of competing with them.
 	Add bool
+	// NoRefill keeps the pods that finish during an occurrence subtracted from its Floor, so that a batch is bought once.
+	NoRefill bool
 }
 
 // Interval includes its start and excludes its end.

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,6 +24,7 @@ func (p *pass) proposeReading(reading Reading) {
 	if kind, own, named := strings.Cut(reading.Source, "/"); named {
 		name = fmt.Sprintf("%s %q", kind, own)
 	}
+	name = cmp.Or(reading.Subject, name)
 	proposal.Total, proposal.InUse = memory.Total, memory.InUse
 	switch {
 	case len(memory.Peaks) > 0:

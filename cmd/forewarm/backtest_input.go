@@ -69,6 +69,9 @@ func (f *backtestFlags) usePool(cmd *cobra.Command, test *replay.Backtest) error
 		holidays = append(holidays, test.Calendars[name])
 	}
 	pool.Policy.LeadTime = f.lead.or(pool.Policy.LeadTime)
+	if !cmd.Flags().Changed("lead") {
+		noteAutoLeadTimes(cmd, pool)
+	}
 	test.Pool = &pool
 	test.Options.Lead, test.Options.History = pool.Policy.LeadTime, pool.Forecast.History
 	test.Options.Location = cmp.Or(pool.Policy.Location, time.UTC)

@@ -34,6 +34,15 @@ func loadPools(cmd *cobra.Command, path, only string) (*config.File, []config.Po
 	return file, pools, nil
 }
 
+// noteAutoLeadTimes says what an offline command uses for a lead time that only the daemon can measure.
+func noteAutoLeadTimes(cmd *cobra.Command, pools ...config.Pool) {
+	for _, pool := range pools {
+		if pool.AutoLeadTime {
+			fmt.Fprintf(cmd.ErrOrStderr(), "warning: pool %s has leadTime: auto, which is measured in the cluster; using %.0fm\n", pool.Name, pool.Policy.LeadTime.Minutes())
+		}
+	}
+}
+
 // scheduleCalendars leaves out a forecast's holidays, which the schedule does not depend on.
 func scheduleCalendars(pools []config.Pool) (names []string) {
 	for _, pool := range pools {

@@ -50,6 +50,7 @@ func newPlanCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		noteAutoLeadTimes(cmd, pools...)
 		calendars, err := loadCalendars(cmd, file, scheduleCalendars(pools))
 		if err != nil {
 			return err

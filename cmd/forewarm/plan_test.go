@@ -36,6 +36,14 @@ func plannedCounts(t *testing.T, args ...string) string {
 	return strings.Join(changes, ", ")
 }
 
+func TestOfflineCommandsSayWhatTheyUseForAnAutomaticLeadTime(t *testing.T) {
+	path := writePool(t, "", `leadTime: auto, ramp: 10m, windows: [{start: "09:00", end: "10:00", nodeCount: 2}]`)
+	for _, command := range []string{"plan", "render"} {
+		assert.Contains(t, forewarm(t, command, "--config", path).stderr, "pool p has leadTime: auto, which is measured in the cluster; using 5m")
+	}
+	assert.Equal(t, "Jan 4 00:00=0, Jan 4 08:50=1, Jan 4 08:55=2, Jan 4 10:00=0", plannedCounts(t, "--config", path, "--from", "2027-01-04", "--for", "1d"))
+}
+
 // These are kinds of schedule that users of other scalers have reported as going wrong. Times in want are UTC.
 func TestPlanGetsAwkwardSchedulesRight(t *testing.T) {
 	for name, c := range map[string]struct{ pool, from, length, want string }{

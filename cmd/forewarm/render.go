@@ -57,6 +57,7 @@ func newRenderCommand() *cobra.Command {
 		if pools, err = withoutFollowers(cmd.ErrOrStderr(), pools); err != nil {
 			return err
 		}
+		noteAutoLeadTimes(cmd, pools...)
 		calendars, err := loadCalendars(cmd, file, scheduleCalendars(pools))
 		if cmd.Context().Err() != nil {
 			return err

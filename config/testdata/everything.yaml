@@ -75,7 +75,7 @@ pools:
       - {name: office, days: mon-fri, start: "08:00", end: "18:00", nodeCount: 5, except: [holidays], during: [terms]}
       - {name: weekend, from: fri 20:00, until: mon 06:00, nodeCount: 0, maxNodeCount: 2}
       - {name: newyork, timezone: America/New_York, days: weekdays, start: "09:00", end: "17:00", nodeCount: 3, add: true}
-      - {name: etl, cron: "0 2 * * *", duration: 45m, floor: 20}
+      - {name: etl, cron: "0 2 * * *", duration: 45m, floor: 20, refill: false}
       - {name: launch, from: 2027-03-01T09:00, until: 2027-03-01T15:00, nodeCount: 30, priority: 1}
       - {name: exams, calendar: exams, spareResources: {cpu: 50}, floorResources: {memory: 20Gi}}
     forecast:

@@ -19,12 +19,16 @@ import (
 // Needs is what has to be watched for an active pool. It grows once in.Seen has the pool's workload, whose shape says which pods count.
 func Needs(state State, in Input) source.Needs {
 	pool, _ := shaped(state, in)
+	if pool.AutoLeadTime {
+		pool.Policy.LeadTime = forecastLead(pool.Policy.LeadTime)
+	}
 	return source.NeedsOf(pool, holdsOf(in))
 }
 
 // shaped gives the pool the daemon's defaults, and its workload's shape or else the last one seen.
 func shaped(state State, in Input) (config.Pool, *workload.Shape) {
 	pool := withDefaults(in.Definition.Config, in)
+	pool.Policy.LeadTime = autoLead(state, in).For(pool)
 	if pool.Workload == nil {
 		return pool, nil
 	}
@@ -51,6 +55,7 @@ func withDefaults(pool config.Pool, in Input) config.Pool {
 func (s *step) stepActive() {
 	pool := s.pool
 	s.state.frozen = nil
+	s.state.lead = autoLead(s.state, s.Input)
 	s.noteOverrides()
 	pool.Config, s.state.shape = shaped(s.state, s.Input)
 	pool.Inputs = s.inputs()

@@ -2,7 +2,6 @@ package pass
 
 import (
 	"fmt"
-	"math"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -47,7 +46,7 @@ func (s *step) addStatus() {
 		pool.Status = s.Status(pool.Config.Spec, pool.Decision.Count, s.Now)
 		s.wakeAt(pool.Status.RecheckAt)
 	}
-	s.noteLeadTime()
+	s.followTimeToWarm()
 	if s.WriteFailure != nil {
 		s.conditions.add(snapshot.ConditionApplyFailing, "WriteRefused", s.WriteFailure.Error())
 	}
@@ -60,15 +59,4 @@ func (s *step) noteStaleSources() {
 			s.conditions.add(snapshot.ConditionSourceStale, "NoAnswer", fmt.Sprintf("%s no longer counts: %s.", proposal.Source, proposal.Reason))
 		}
 	}
-}
-
-func (s *step) noteLeadTime() {
-	measured, lead := s.pool.Status.TimeToWarm, s.pool.Config.Policy.LeadTime
-	if measured == nil || s.pool.Frozen || measured.Seconds <= lead.Seconds() {
-		return
-	}
-	const margin = 1.2
-	took := time.Duration(math.Ceil(measured.Seconds)) * time.Second
-	s.conditions.add(snapshot.ConditionLeadTimeTooShort, "NodesTakeLonger", fmt.Sprintf(
-		"New nodes take %s to be warm, but leadTime is %s. Set leadTime: %.0fm.", took, lead, math.Ceil(measured.Seconds*margin/60)))
 }

@@ -29,15 +29,16 @@ type memoryState struct {
 
 // RecordUpdate is the leader's part of a record.
 type RecordUpdate struct {
-	Memory scheduler.Memory
-	Shape  *workload.Shape
+	Memory   scheduler.Memory
+	Shape    *workload.Shape
+	LeadTime store.LeadTime
 	// DropDefinition drops a definition through the API that the file has replaced.
 	DropDefinition bool
 }
 
 // Apply is the edit for store.Update.
 func (u *RecordUpdate) Apply(record *store.Record) error {
-	record.Memory, record.Shape = u.Memory, u.Shape
+	record.Memory, record.Shape, record.LeadTime = u.Memory, u.Shape, u.LeadTime
 	if u.DropDefinition && record.Origin == store.OriginAPI {
 		record.Origin, record.Overrides = store.OriginFile, nil
 	}
@@ -49,7 +50,8 @@ func (s *step) keepMemory() {
 	state, own, stored := &s.state.memory, s.pool.Memory, s.Stored.Memory
 	state.own, state.decided, state.led = own, true, s.Replica.Leading
 
-	structural := !equality.Semantic.DeepEqual(s.state.shape, s.Stored.Shape) || !maps.Equal(own.MostPods, stored.MostPods)
+	structural := !equality.Semantic.DeepEqual(s.state.shape, s.Stored.Shape) || !maps.Equal(own.MostPods, stored.MostPods) ||
+		!s.state.lead.Since.Equal(s.Stored.LeadTime.Since)
 	differs := s.Replica.Leading && (structural || !maps.EqualFunc(own.Sources, stored.Sources, sameSource))
 	countMoved := s.pool.Decision.Count != s.Current && !sameFigures(own, stored)
 	state.unstoredSince = s.since(state.unstoredSince, differs)
@@ -59,7 +61,7 @@ func (s *step) keepMemory() {
 	// it would bring the pool back after its removal from the file.
 	drop := s.Definition.Superseded && s.elapsed(s.state.supersededSince, s.Replica.Config.PruneAfter)
 	if state.urgent || drop {
-		s.writes.Record = &RecordUpdate{Memory: own, Shape: s.state.shape, DropDefinition: drop}
+		s.writes.Record = &RecordUpdate{Memory: own, Shape: s.state.shape, LeadTime: s.state.lead, DropDefinition: drop}
 	}
 }
 

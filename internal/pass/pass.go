@@ -24,6 +24,7 @@ type State struct {
 	// target is the last that could be rendered. A removed pool's objects are still repaired from it.
 	target *provisioner.Target
 	memory memoryState
+	lead   store.LeadTime
 	frozen *frozenState
 	// These are readings of Input.Steady: since when the pool has been removed, and its record's definition superseded.
 	removedSince, supersededSince time.Time

@@ -48,7 +48,7 @@ func sharedPodsWarnings(c *call, record *store.Record, hold store.Hold) []string
 	if hold.Floor == 0 {
 		return nil
 	}
-	lead := c.define(c.pool, *record).Config.Policy.LeadTime
+	lead := record.LeadTime.For(c.define(c.pool, *record).Config)
 	earlier := record.Holds[:slices.IndexFunc(record.Holds, hasID(hold.ID))]
 	i := slices.IndexFunc(earlier, func(other store.Hold) bool {
 		together := other.ExpiresAt.After(hold.StartAt.Add(-lead)) && hold.ExpiresAt.After(other.StartAt.Add(-lead))

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/workload"
 	"github.com/forewarm/forewarm/scheduler"
 )
@@ -25,9 +26,24 @@ type Record struct {
 	Holds  []Hold
 	Memory scheduler.Memory
 	// Shape is the followed workload's last, which a restart needs if the workload is gone.
-	Shape *workload.Shape
+	Shape    *workload.Shape
+	LeadTime LeadTime
 	// ReconcileAt is how a follower passes a request for a pass on to the leader.
 	ReconcileAt time.Time
+}
+
+// LeadTime is the value in force under leadTime: auto. It is zero until one has been measured.
+type LeadTime struct {
+	Seconds int       `json:"seconds"`
+	Since   time.Time `json:"since"`
+}
+
+// For gives a pool's lead time, which is this one if it is automatic and measured.
+func (l LeadTime) For(pool config.Pool) time.Duration {
+	if pool.AutoLeadTime && l.Seconds > 0 {
+		return time.Duration(l.Seconds) * time.Second
+	}
+	return pool.Policy.LeadTime
 }
 
 // Hold is an accepted request for capacity.

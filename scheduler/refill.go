@@ -1,0 +1,102 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// spentWindow is the present occurrence of a window that does not refill.
+type spentWindow struct {
+	name string
+	Interval
+	// finished is the part of its floor that pods have used and left.
+	finished int
+}
+
+// lessFinished lowers the floor of each window that does not refill, for its present occurrence alone.
+// Later occurrences keep their floor, and so their lead time.
+func (p *pass) lessFinished(floor timeline) (timeline, []spentWindow) {
+	var windows []Window
+	var spent []spentWindow
+	// taken keeps windows that add up from each subtracting the same pods.
+	taken := 0
+	for _, adds := range []bool{false, true} {
+		for _, window := range floor.policy.Windows {
+			if window.Add != adds || window.Floor == nil {
+				continue
+			}
+			occurrence, finished := p.finishedIn(window)
+			if adds {
+				finished -= taken
+			}
+			if finished = min(finished, *window.Floor); finished <= 0 {
+				windows = append(windows, window)
+				continue
+			}
+			if adds {
+				taken += finished
+			} else {
+				taken = max(taken, finished)
+			}
+			present := Window{Name: window.Name, When: Once(occurrence), Floor: new(*window.Floor - finished), Priority: window.Priority, Add: adds}
+			window.When = startingAfter{window.When, p.now}
+			windows, spent = append(windows, present, window), append(spent, spentWindow{window.Name, occurrence, finished})
+		}
+	}
+	if len(spent) > 0 {
+		floor.policy.Windows = windows
+	}
+	return floor, spent
+}
+
+// finishedIn gives a window's latest occurrence, and how far the real pods have fallen from their peak since it began.
+func (p *pass) finishedIn(window Window) (Interval, int) {
+	if !window.NoRefill {
+		return Interval{}, 0
+	}
+	occurrence, found := p.latestOccurrence(window)
+	if !found {
+		return Interval{}, 0
+	}
+	running := p.inputs.RealPods[""]
+	return occurrence, p.mostPods(fmt.Sprintf("window/%d %s", occurrence.Start.Unix(), window.Name), running) - running
+}
+
+// latestOccurrence looks among those that are open, or kept by the delay.
+func (p *pass) latestOccurrence(window Window) (Interval, bool) {
+	span, zone := Interval{p.now.Add(-p.policy.ScaleDownDelay), p.now.Add(time.Nanosecond)}, p.policy.zone()
+	if window.Location != nil {
+		zone = window.Location
+	}
+	found := slices.Clone(window.When.occurrences(span, zone, p.inputs.Calendars))
+	slices.SortFunc(found, byStart)
+	open := window.openings(span, zone, p.inputs.Calendars)
+	for _, occurrence := range slices.Backward(found) {
+		if window.When = Once(occurrence); len(window.openings(span, zone, p.inputs.Calendars)) > 0 {
+			// An earlier occurrence may outlast it.
+			return Interval{occurrence.Start, open[len(open)-1].End}, true
+		}
+	}
+	return Interval{}, false
+}
+
+// finishedAt is how much lessFinished has taken off a point's value.
+func finishedAt(at point, spent []spentWindow) (finished int) {
+	for _, window := range spent {
+		if at.phase != ramping && window.overlaps(at.cause.Interval) && slices.Contains(at.cause.windows, window.name) {
+			finished += window.finished
+		}
+	}
+	return finished
+}
+
+// startingAfter is a Recurrence less the occurrences that have begun by an instant.
+type startingAfter struct {
+	Recurrence
+	instant time.Time
+}
+
+func (s startingAfter) occurrences(span Interval, zone *time.Location, calendars map[string]Calendar) []Interval {
+	return slices.DeleteFunc(s.Recurrence.occurrences(span, zone, calendars), func(i Interval) bool { return !i.Start.After(s.instant) })
+}

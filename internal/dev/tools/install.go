@@ -142,23 +142,6 @@ func (p pkg) advice() string {
 	}
 }
 
-func condaClient() string {
-	for _, name := range []string{"micromamba", "mamba", "conda"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	return ""
-}
-
-func installConda(ctx context.Context, p pkg, home string) error {
-	args := []string{"create", "--yes", "--quiet", "--prefix", home, "--override-channels", "--channel", "conda-forge"}
-	for _, name := range p.conda {
-		args = append(args, name+"="+p.version)
-	}
-	return run(exec.CommandContext(ctx, condaClient(), args...))
-}
-
 func installModule(ctx context.Context, p pkg, home string) error {
 	cmd := exec.CommandContext(ctx, "go", "install", p.module+"@v"+p.version)
 	cmd.Env = append(os.Environ(), "GOBIN="+filepath.Join(home, "bin"))

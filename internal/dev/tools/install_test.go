@@ -91,9 +91,21 @@ func TestEveryDownloadIsPinnedAndOverHTTPS(t *testing.T) {
 		if p.conda != nil || p.release != nil || p.module != "" {
 			assert.NotEmpty(t, p.version, p.name)
 		}
+		for _, name := range p.conda {
+			assert.Len(t, condaPins[name+"="+p.version].sha256, 64, "%s needs an entry in condaPins", name)
+		}
 		if p.release != nil {
 			assert.True(t, strings.HasPrefix(p.release.folder, "https://"), p.name)
 			assert.Contains(t, p.release.folder+p.release.file, "{version}", p.name)
 		}
 	}
+}
+
+func TestACondaPackageMustHaveThePinnedChecksum(t *testing.T) {
+	home := t.TempDir()
+	require.NoError(t, os.Mkdir(filepath.Join(home, "conda-meta"), 0o755))
+	require.NoError(t, os.WriteFile(filepath.Join(home, "conda-meta", "etcd-1-h0.json"), []byte(`{"sha256": "abc"}`), 0o644))
+
+	assert.NoError(t, checkCondaSum(home, "etcd-1-h0", "abc"))
+	assert.EqualError(t, checkCondaSum(home, "etcd-1-h0", "def"), "etcd-1-h0 has checksum abc, but def is pinned")
 }

@@ -8,6 +8,7 @@ import { signIn } from './dialogs.js';
 import { h, render } from './dom.js';
 import { overviewPage } from './overview.js';
 import { poolPage } from './pool.js';
+import { leavePage } from './scroll.js';
 import { banners, footer, refusal, topBar } from './shell.js';
 
 const POLL_MS = 2000;
@@ -16,7 +17,7 @@ const HIDDEN_POLL_MS = 30_000;
 const REFUSALS = [401, 403, 404];
 
 const overview = overviewPage();
-let page, timer;
+let page, timer, onLoaded;
 let latestLoad = 0;
 
 const app = {
@@ -66,15 +67,21 @@ async function refresh() {
   if (app.failure?.status === 401) token.forget();
   else timer = setTimeout(refresh, document.hidden ? HIDDEN_POLL_MS : POLL_MS);
   draw();
+  onLoaded?.();
+  onLoaded = null;
 }
 
-async function navigate(event) {
+function navigate(event) {
+  const returnToPlace = leavePage();
   const name = location.hash.match(/^#\/pools\/(.+)$/)?.[1];
   page = name ? poolPage(name) : overview;
   Object.assign(app, { loaded: false, failure: null, lost: false });
   draw();
-  await refresh();
-  if (event && document.activeElement === document.body) document.querySelector('h1')?.focus();
+  onLoaded = () => {
+    returnToPlace();
+    if (event && document.activeElement === document.body) document.querySelector('h1')?.focus({ preventScroll: true });
+  };
+  refresh();
 }
 
 addEventListener('hashchange', navigate);

@@ -20,7 +20,7 @@ export function cacheCard(pool, { daemon }, report) {
       ['Nodes', known ? counts : 'unknown'],
       ['Circuit breaker', h('span.line',
         badge(breakerState(known, breaker)),
-        may(daemon.caller, 'admin') && h('button', { id: 'breaker', type: 'button', onclick: () => report(switchBreaker(pool.name, !byHand)) },
+        may(daemon.caller, 'admin') && h('button', { id: 'breaker', type: 'button', onclick: () => report(switchBreaker(pool.name, !byHand), ({ settings }) => settings.circuitBreakerEnabled !== byHand) },
           byHand ? 'Close it' : breaker.open ? 'Keep it open' : 'Open it'))],
     ]),
     known && pods.failures.length > 0 && failures(pods.failures));

@@ -1,7 +1,7 @@
 // The parts of a pool's page that only show: its sources, zones, overrides and settings.
 
 import { h } from './dom.js';
-import { capital, money, number, percent } from './format.js';
+import { capital, money, number, originName, percent } from './format.js';
 import { duration, relative } from './time.js';
 import { badge, card, empty, facts, meter, warmOfWanted } from './widgets.js';
 
@@ -59,7 +59,9 @@ export function overridesCard({ name, status }, { now }) {
 
 export function settingsCard({ settings, status }) {
   const requests = Object.entries(settings.requests ?? {}).map(([resource, amount]) => `${amount} ${resource}`);
-  return !status.frozen && card('settings', 'Settings', h('small', status.origin === 'api' ? 'Made through the API' : 'From the file'), facts([
+  return !status.frozen && card('settings', 'Settings', null, facts([
+    ['Origin', originName(status.origin)],
+    settings.team && ['Team', settings.team],
     ['Placeholder', requests.join(', ') || 'none'],
     ['Namespace', settings.namespace],
     ['Backend', settings.backend],

@@ -6,10 +6,12 @@ import { capital } from './format.js';
 import { notice } from './widgets.js';
 
 // open resolves to what submit returns, or to undefined if the user backs out. A failure is shown, and can be retried.
+// A request that has been sent cannot be taken back, so the dialog stays until its answer comes.
 function open({ title, body, verb, submit }) {
   const dialog = document.body.appendChild(document.createElement('dialog'));
   dialog.setAttribute('aria-labelledby', 'dialog-title');
   let result, busy;
+  const backOut = () => busy || dialog.close();
 
   async function onsubmit(event) {
     event.preventDefault();
@@ -26,19 +28,26 @@ function open({ title, body, verb, submit }) {
   }
 
   function draw(failure) {
+    dialog.setAttribute('closedby', busy ? 'none' : 'closerequest');
     render(dialog, [h('form', { onsubmit },
       h('h2', { id: 'dialog-title' }, title),
       body,
-      h('div', { role: 'alert' }, failure && notice('bad', null, capital(failure.message))),
+      h('div', { role: 'alert' },
+        busy && notice('busy', null, 'Sent, so it cannot be cancelled. Waiting for the answer.'),
+        failure && notice('bad', null, capital(failure.message))),
       h('div.buttons',
-        h('button', { type: 'button', onclick: () => dialog.close() }, 'Cancel'),
+        h('button', { type: 'button', 'aria-disabled': busy && 'true', onclick: backOut }, 'Cancel'),
         h('button.primary', { type: 'submit', 'aria-disabled': busy && 'true' }, verb)))]);
   }
 
   draw();
   dialog.showModal();
+  // For browsers that do not know closedby.
+  dialog.oncancel = () => !busy;
+  addEventListener('hashchange', backOut);
   return new Promise((resolve) => {
     dialog.onclose = () => {
+      removeEventListener('hashchange', backOut);
       dialog.remove();
       resolve(result);
     };

@@ -4,15 +4,7 @@ import { words } from './format.js';
 
 const TONES = ['bad', 'unknown', 'warn', 'busy', 'paused', 'good', 'idle', 'note'];
 
-// Any other condition is bad, including one that is newer than this page.
-const CONDITION_TONES = {
-  CircuitBreakerOpen: 'warn',
-  LeadTimeTooShort: 'warn',
-  OverrideIgnored: 'warn',
-  Removed: 'warn',
-  SourceFailing: 'warn',
-  Overridden: 'note',
-};
+const SEVERITY_TONES = { error: 'bad', warning: 'warn', waiting: 'busy', info: 'note' };
 
 const LABELS = { ImageCacheDegraded: 'Cache degraded', CircuitBreakerOpen: 'Breaker open', LeadTimeTooShort: 'Lead too short' };
 
@@ -20,13 +12,13 @@ export const rank = (state) => TONES.indexOf(state.tone);
 
 export const needsAttention = (state) => rank(state) <= TONES.indexOf('warn');
 
-// findings lists a pool's conditions, worst first.
-export function findings({ conditions, leadTimeSeconds }, now) {
-  return conditions.map(({ type, reason, message, lastTransitionTime }) => {
-    // Every scale-up begins with placeholders that have no node. It is a problem once the lead time is used up.
-    const waiting = type === 'Short' && reason === 'Unschedulable' && now - Date.parse(lastTransitionTime) < leadTimeSeconds * 1000;
-    if (waiting) return { tone: 'busy', label: 'Waiting for nodes', message };
-    return { tone: CONDITION_TONES[type] ?? 'bad', label: LABELS[type] ?? words(type), message };
+// findings lists a pool's conditions with the daemon's advice on each, worst first.
+export function findings({ conditions, advice }) {
+  return conditions.map(({ type, message }, i) => {
+    // A replica of an older version, in a rolling upgrade, gives no advice.
+    const { severity, cause, fix } = advice?.[i] ?? {};
+    const label = severity === 'waiting' ? 'Waiting for nodes' : LABELS[type] ?? words(type);
+    return { type, tone: SEVERITY_TONES[severity] ?? 'bad', label, cause, fix, message };
   }).sort((a, b) => rank(a) - rank(b));
 }
 

@@ -1,35 +1,48 @@
-// A pool's holds, and the form that adds one.
+// A pool's holds, and adding and releasing one.
 
 import { call, may, poolPath } from './api.js';
 import { confirm } from './dialogs.js';
 import { h } from './dom.js';
 import { capital, number } from './format.js';
+import { holdForm, inFormWords, requestOf } from './holdform.js';
+import { outcomeNotice } from './outcome.js';
 import { clock, relative } from './time.js';
-import { badge, card, empty, notice } from './widgets.js';
+import { badge, card, empty } from './widgets.js';
 
 const TONES = { scheduled: 'idle', warming: 'busy', capped: 'warn', ready: 'good' };
 
 const newID = () => `dashboard-${crypto.getRandomValues(new Uint32Array(1))[0].toString(36)}`;
 
 export function holdsCard() {
-  // The id lasts until a hold is accepted, so sending the form again after a lost answer cannot add a second one.
-  let id = newID();
-  let busy, answer;
+  // A request keeps its id until it is accepted. So sending it again after a lost answer adds no second hold, and a
+  // different request replaces none.
+  const ids = new Map();
+  const outcome = outcomeNotice();
+  const form = holdForm();
+  let busy;
+
+  async function send(request, pool) {
+    const key = JSON.stringify(request);
+    if (!ids.has(key)) ids.set(key, newID());
+    const hold = await call('POST', poolPath(pool.name, 'holds'), { id: ids.get(key), ...request });
+    ids.delete(key);
+    return hold;
+  }
 
   async function add(event, pool, app) {
     event.preventDefault();
     if (busy) return;
-    const form = event.target;
-    [busy, answer] = [true, null];
+    busy = true;
+    outcome.clear();
     app.draw();
     try {
-      const hold = await call('POST', poolPath(pool.name, 'holds'), { id, ...requestOf(new FormData(form)) });
+      const hold = await send(requestOf(new FormData(event.target), app), pool);
       const caveats = [hold.cap && hold.message, ...(hold.warnings ?? [])].filter(Boolean);
-      answer = caveats.length > 0 ? notice('warn', 'Added.', caveats.map(capital).join('\n')) : notice('good', null, `Added ${hold.id}.`);
-      id = newID();
-      form.reset();
-    } catch (failure) {
-      answer = notice('bad', failure.status === 0 ? 'It is safe to try again.' : 'Not added.', capital(failure.message));
+      outcome.say(caveats.length > 0 ? 'warn' : 'good', `Added ${hold.id}.`, caveats, ({ status }) => status.holds.some(({ id }) => id === hold.id));
+      event.target.reset();
+    } catch ({ status, message }) {
+      if (status === 0 || status >= 500) outcome.say('bad', 'The hold may have been added.', [message, 'Sending the same hold again is safe.']);
+      else outcome.say('bad', 'Not added.', [inFormWords(message)]);
     }
     busy = false;
     await app.refresh();
@@ -38,7 +51,7 @@ export function holdsCard() {
   async function release(hold, app) {
     const released = await confirm('Release this hold?', `${hold.id} stops asking for capacity at once.`, 'Release',
       () => call('DELETE', poolPath(hold.pool, 'holds', hold.id)));
-    if (released) answer = notice('good', null, `Released ${hold.id}.`);
+    if (released) outcome.say('good', `Released ${hold.id}.`, released.warnings ?? [], ({ status }) => status.holds.every(({ id }) => id !== hold.id));
     await app.refresh();
   }
 
@@ -50,18 +63,8 @@ export function holdsCard() {
     return card('holds', 'Holds', !writer && h('small', 'A requester’s token can add one'),
       holds.length === 0 ? empty('No holds.') : h('ul.items.long', { tabindex: 0, 'aria-label': 'Holds' },
         holds.map((hold) => item(hold, pool.zone, app.now, writer && (() => release(hold, app))))),
-      writer && holdForm((event) => add(event, pool, app), busy),
-      h('div.answer', { role: 'status' }, answer));
-  };
-}
-
-function requestOf(form) {
-  const start = form.get('startAt');
-  return {
-    [form.get('kind')]: Number(form.get('count')),
-    ttl: form.get('ttl').trim(),
-    startAt: start ? new Date(start).toISOString() : undefined,
-    reason: form.get('reason'),
+      writer && form(pool, app, (event) => add(event, pool, app), busy),
+      outcome.view(pool, app));
   };
 }
 
@@ -76,14 +79,4 @@ function item(hold, zone, now, release) {
       !hold.ready && h('small', hold.state === 'warming' ? `${number(hold.warm)} of ${number(hold.wanted)} warm` : capital(hold.message)),
       h('small', `Expires ${when(hold.expiresAt)}`, hold.by && ` · by ${hold.by}`)),
     release && h('button', { type: 'button', onclick: release, 'aria-label': `Release ${hold.id}` }, 'Release'));
-}
-
-function holdForm(onsubmit, busy) {
-  return h('form.hold', { onsubmit, 'aria-label': 'Add a hold' },
-    h('label', 'Placeholders', h('input', { name: 'count', type: 'number', min: 1, required: true })),
-    h('label', 'As', h('select', { name: 'kind' }, h('option', { value: 'nodeCount' }, 'spare'), h('option', { value: 'floor' }, 'a floor'))),
-    h('label', 'For', h('input', { name: 'ttl', value: '1h', required: true, autocomplete: 'off', title: 'Such as 90m, 4h or 2d' })),
-    h('label.whole', 'Reason', h('input', { name: 'reason', maxlength: 256, autocomplete: 'off' })),
-    h('label.most', 'From (your time; empty is now)', h('input', { name: 'startAt', type: 'datetime-local' })),
-    h('button.primary', { type: 'submit', 'aria-disabled': busy && 'true' }, 'Add hold'));
 }

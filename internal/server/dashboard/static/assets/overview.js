@@ -2,10 +2,10 @@
 
 import { get } from './api.js';
 import { h } from './dom.js';
-import { capital, money, number, plural } from './format.js';
+import { money, number, originName, plural } from './format.js';
 import { findings, needsAttention, rank, stateOf } from './health.js';
 import { clock, duration, relative } from './time.js';
-import { badge, change, choices, empty, icon, meter, tile, warmOfWanted } from './widgets.js';
+import { badge, change, choices, empty, icon, menu, meter, poolLink, prose, tile, warmOfWanted } from './widgets.js';
 
 // Drawing no more than this keeps typing quick, however many pools there are.
 const PAGE_SIZE = 50;
@@ -21,6 +21,11 @@ const FILTERS = {
   overridden: ['Overridden', (pool) => pool.overridden],
 };
 
+const NO_TEAM = 'No team';
+
+// Each of these fields gets a menu of the values that pools have.
+const MENUS = { team: ['Team', 'Any team'], origin: ['Origin', 'Any origin'] };
+
 // The API lists by name, and the sort is stable.
 const ORDERS = {
   problems: ['Problems first', (pool) => rank(pool.state)],
@@ -34,10 +39,10 @@ const sorted = (pools, order) => pools.toSorted((a, b) => ORDERS[order][1](a) - 
 
 export function overviewPage() {
   let pools = [];
-  const choice = { search: '', filter: 'all', order: 'problems', limit: PAGE_SIZE };
+  const choice = { search: '', filter: 'all', team: '', origin: '', order: 'problems', limit: PAGE_SIZE };
   return {
     load: () => get('pools'),
-    take: (answer) => { pools = answer.pools.map((pool) => annotate(pool, Date.parse(answer.daemon.time))); },
+    take: (answer) => { pools = answer.pools.map((pool) => annotate(pool, answer.daemon)); },
     title: () => 'Pools',
     status() {
       const troubled = pools.filter(FILTERS.attention[1]).length;
@@ -53,15 +58,20 @@ export function overviewPage() {
   };
 }
 
-function annotate(pool, now) {
-  const state = stateOf(pool, findings(pool, now));
+function annotate(pool, daemon) {
+  // The daemon keeps the last that it saw, which may no longer be so.
+  const warm = daemon.clusterError ? null : pool.warm;
+  const state = stateOf({ ...pool, warm }, findings(pool));
   const conditions = pool.conditions.flatMap((condition) => [condition.type, condition.message]);
   return {
     ...pool,
+    warm,
     state,
+    team: pool.team ?? NO_TEAM,
+    origin: originName(pool.origin),
     overridden: pool.conditions.some((condition) => condition.type === 'Overridden'),
-    hourlyCost: pool.costPerHour == null || pool.warm == null ? null : pool.costPerHour * (pool.running ?? 0),
-    text: [pool.name, state.label, pool.reason, ...conditions].join(' ').toLowerCase(),
+    hourlyCost: pool.costPerHour == null || warm == null ? null : pool.costPerHour * (pool.running ?? 0),
+    text: [pool.name, pool.team, state.label, state.cause, pool.reason, ...conditions].join(' ').toLowerCase(),
   };
 }
 
@@ -92,7 +102,7 @@ function totals(pools, { now, daemon }) {
     tile('Warm placeholders', warmOfWanted(warm, wanted),
       seen.length < pools.length ? `Unknown for ${plural(pools.length - seen.length, 'pool')}` : meter(warm, wanted)),
     soonest
-      ? tile('Next change', relative(soonest.next.at, now), [link(soonest), ` goes from ${number(soonest.wanted)} to ${number(soonest.next.wanted)}`])
+      ? tile('Next change', relative(soonest.next.at, now), [poolLink(soonest.name), ` goes from ${number(soonest.wanted)} to ${number(soonest.next.wanted)}`])
       : tile('Next change', 'none', 'Unless a source changes'),
     priced.length > 0
       ? tile('Idle cost', [money(sum(priced, (pool) => pool.hourlyCost)), h('small', ' an hour')],
@@ -103,7 +113,8 @@ function totals(pools, { now, daemon }) {
 
 function list(pools, choice, choose, now) {
   const terms = choice.search.toLowerCase().split(/\s+/);
-  const found = pools.filter((pool) => terms.every((term) => pool.text.includes(term)));
+  const found = pools.filter((pool) => terms.every((term) => pool.text.includes(term))
+    && Object.keys(MENUS).every((field) => ['', pool[field]].includes(choice[field])));
   const shown = sorted(found.filter(FILTERS[choice.filter][1]), choice.order);
   const filters = Object.entries(FILTERS).map(([name, [label, test]]) => [name, label, h('small', number(found.filter(test).length))]);
 
@@ -114,8 +125,9 @@ function list(pools, choice, choose, now) {
         'aria-keyshortcuts': '/', autocomplete: 'off', oninput: (event) => choose({ search: event.target.value }),
       }),
       choices('Show', filters, choice.filter, (filter) => choose({ filter })),
-      h('select', { 'aria-label': 'Order', onchange: (event) => choose({ order: event.target.value }) },
-        Object.entries(ORDERS).map(([value, [label]]) => h('option', { value, selected: value === choice.order }, label)))),
+      h('div.menus',
+        Object.keys(MENUS).map((field) => filterMenu(field, pools, choice[field], choose)),
+        menu('Order', Object.entries(ORDERS).map(([value, [label]]) => [value, label]), choice.order, (order) => choose({ order })))),
     shown.length === 0 ? empty('No pool matches.') : h('table.pools',
       h('thead', h('tr', COLUMNS.map((name) => h('th', { scope: 'col' }, name)))),
       h('tbody', shown.slice(0, choice.limit).map((pool) => row(pool, now)))),
@@ -124,16 +136,22 @@ function list(pools, choice, choose, now) {
       h('button', { type: 'button', onclick: () => choose({ limit: choice.limit + PAGE_SIZE }) }, 'Show more')));
 }
 
-const link = (pool) => h('a', { href: `#/pools/${pool.name}` }, pool.name);
+// A menu with one value is left out. The chosen value stays in it, even once no pool has it.
+function filterMenu(field, pools, chosen, choose) {
+  const [label, any] = MENUS[field];
+  const values = [...new Set([chosen, ...pools.map((pool) => pool[field])])].filter(Boolean).sort();
+  return (values.length > 1 || chosen !== '')
+    && menu(label, [['', any], ...values.map((value) => [value, value])], chosen, (value) => choose({ [field]: value }));
+}
 
 function row(pool, now) {
   const { state, next } = pool;
   return h('tr', { key: pool.name, 'data-pool': pool.name, class: needsAttention(state) && `troubled ${state.tone}` },
-    h('th.name', { scope: 'row' }, link(pool)),
+    h('th.name', { scope: 'row' }, poolLink(pool.name), h('small', pool.team !== NO_TEAM && `${pool.team} · `, pool.origin)),
     h('td.state', badge(state)),
     h('td.count', warmOfWanted(pool.warm, pool.wanted, pool.warmIsEstimate), meter(pool.warm, pool.wanted)),
     h('td.why',
-      state.message && h('p.problem', { title: state.message }, capital(state.message)),
+      state.message && h('p.problem', { title: state.message }, prose(state.cause ?? state.message)),
       h('p', pool.reason,
         pool.holds > 0 && h('span.tag', plural(pool.holds, 'hold')),
         pool.overridden && h('span.tag', 'overridden'))),

@@ -6,58 +6,58 @@ import { dayChart } from './chart.js';
 import { overridesCard, settingsCard, sourcesCard, zonesCard } from './details.js';
 import { confirm } from './dialogs.js';
 import { h } from './dom.js';
-import { capital, money, number } from './format.js';
+import { money, number } from './format.js';
 import { findings, needsAttention, stateOf } from './health.js';
 import { holdsCard } from './holds.js';
+import { outcomeNotice } from './outcome.js';
 import { clock, duration, knownZone, MINUTE, relative } from './time.js';
-import { layOutWeek, weekCard, weekQuery } from './week.js';
-import { badge, change, icon, meter, notice, tile, warmOfWanted } from './widgets.js';
+import { layOutWeek, weekCard } from './week.js';
+import { badge, change, icon, meter, notice, prose, tile, warmOfWanted } from './widgets.js';
 
 export function poolPage(name) {
   const chart = dayChart();
+  const schedule = weekCard();
   const holds = holdsCard();
-  let shown, outcome;
+  const outcome = outcomeNotice();
+  let shown;
 
-  // report shows what the API said of a change that was confirmed.
-  const report = (app) => async (pending) => {
-    outcome = (await pending) ?? outcome;
+  // report shows what the API said of a change that was confirmed, for as long as it is true.
+  const report = (app) => async (pending, isTrue) => {
+    const answer = await pending;
+    if (answer) outcome.say(answer.warnings.length > 0 ? 'warn' : 'good', null, [answer.message, ...answer.warnings], isTrue);
     await app.refresh();
   };
 
   return {
-    load: () => load(name, shown),
+    load: () => load(name, shown, schedule),
     take: (answer) => { shown = answer; },
     title: () => name,
     status: () => needsAttention(shown.pool.state) && shown.pool.state.label,
     view(app) {
       const { pool, history, week } = shown;
-      const dismiss = () => {
-        outcome = null;
-        app.draw();
-      };
       return [
         heading(pool, app, report(app)),
-        h('div.banners', { role: 'status' }, outcome && notice(outcome.warnings.length > 0 ? 'warn' : 'good', null,
-          [outcome.message, ...outcome.warnings].map(capital).join('\n'), h('button.plain', { type: 'button', onclick: dismiss }, 'Dismiss'))),
-        h('div.banners', { id: 'conditions' }, pool.findings.map((found) =>
-          notice(found.tone, `${found.label}.`, capital(found.message)))),
+        outcome.view(pool, app),
+        h('div.banners', { id: 'conditions' }, pool.findings.map(condition)),
         totals(pool, app),
         chart(pool, history.value, app),
         h('div.columns',
-          h('div', sourcesCard(pool, app), weekCard(week.value, pool, app), cacheCard(pool, app, report(app))),
+          h('div', sourcesCard(pool, app), schedule.view(week.value, pool, app), cacheCard(pool, app, report(app))),
           h('div', holds(pool, app), zonesCard(pool), overridesCard(pool, app), settingsCard(pool))),
       ];
     },
   };
 }
 
-async function load(name, before) {
+async function load(name, before, schedule) {
   const [daemon, pool] = await Promise.all([get(`daemon?pool=${encodeURIComponent(name)}`), get(poolPath(name))]);
   const { status, settings } = pool;
   const now = Date.parse(daemon.time);
   pool.zone = knownZone(settings.timezone);
+  // The daemon keeps the last that it saw, which may no longer be so.
+  if (daemon.clusterError) status.known = false;
   pool.warm = status.known ? status.warm : null;
-  pool.findings = findings({ ...status, ...settings }, now);
+  pool.findings = findings(status);
   pool.state = stateOf({ warm: pool.warm, wanted: status.desiredPods, suspended: settings.suspended }, pool.findings);
 
   // The long answers are fetched again only when something that they show has moved, or a minute has passed.
@@ -65,23 +65,30 @@ async function load(name, before) {
     const version = JSON.stringify([Math.floor(now / MINUTE), daemon.configLoadedAt, settings, status.overrides, signs]);
     return old?.version === version ? old : { version, value: await fetch() };
   }
+  const days = String(schedule.query(now, pool.zone));
   const [history, week] = await Promise.all([
     reuse(before?.history, [status.desiredPods, pool.warm, status.next, status.holds, status.forecast], () => get(poolPath(name, 'history'))),
-    reuse(before?.week, [], async () => !status.frozen && layOutWeek(await get(`${poolPath(name, 'plan')}?${weekQuery(now, pool.zone)}`), pool.zone)),
+    reuse(before?.week, [days, status.frozen], async () => !status.frozen && layOutWeek(await get(`${poolPath(name, 'plan')}?${days}`), pool.zone)),
   ]);
   return { daemon, pool, history, week };
 }
 
 function heading(pool, { daemon, lost }, report) {
+  const { suspended } = pool.settings;
+  const flip = () => report(switchSuspension(pool), ({ settings }) => settings.suspended !== suspended);
   return h('header.heading',
     h('a.back', { href: '#/' }, icon('back'), 'All pools'),
     h('div.title',
       h('h1', { tabindex: -1 }, pool.name),
       badge(lost ? { tone: 'unknown', label: 'Unknown' } : pool.state),
-      may(daemon.caller, 'admin') && h('button', { id: 'suspend', type: 'button', onclick: () => report(switchSuspension(pool)) },
-        pool.settings.suspended ? 'Resume' : 'Suspend')),
+      may(daemon.caller, 'admin') && h('button', { id: 'suspend', type: 'button', onclick: flip }, suspended ? 'Resume' : 'Suspend')),
     h('p.reason', pool.status.decision.reason));
 }
+
+const condition = ({ tone, label, cause, fix, message }) => notice(tone, `${label}.`,
+  cause && prose(cause),
+  fix && h('span.fix', h('b', 'What to do: '), prose(fix)),
+  h('code.block.raw', message));
 
 function switchSuspension({ name, settings }) {
   const [verb, consequence] = settings.suspended

@@ -1,4 +1,4 @@
-// What surrounds both pages: the top bar, and the state of the daemon and of the connection to it.
+// What surrounds every page: the top bar, and the state of the daemon and of the connection to it.
 
 import { token } from './api.js';
 import { h } from './dom.js';

@@ -46,11 +46,18 @@ export function wall(at, zone) {
   return { weekday, date: `${day} ${month}`, time: `${hour}:${minute}`, minutes: hour * 60 + Number(minute) };
 }
 
-// clock names an instant with as much of its date as is needed.
+// clock names an instant with as much of its date as is needed. A page names the pool's zone once; the browser's is named each time.
 export function clock(at, now, zone) {
   const { weekday, date, time } = wall(at, zone);
-  if (Math.abs(at - now) >= 6 * DAY) return `${date} ${time}`;
-  return date === wall(now, zone).date ? time : `${weekday} ${time}`;
+  const label = zone ? '' : ' your time';
+  if (Math.abs(at - now) >= 6 * DAY) return `${date} ${time}${label}`;
+  return date === wall(now, zone).date ? `${time}${label}` : `${weekday} ${time}${label}`;
+}
+
+export function midnightBefore(at, zone) {
+  let midnight = nextMidnight(at - 2 * DAY, zone);
+  for (let next; (next = nextMidnight(midnight, zone)) <= at;) midnight = next;
+  return midnight;
 }
 
 // nextMidnight searches, because a change of the clocks makes a day longer or shorter, and can skip 00:00 itself.

@@ -1,70 +1,109 @@
-// The schedule of today and the next six days, on the pool's own clock.
+// A week of a pool's schedule and holds, on the pool's own clock, and the chosen day as a list.
 
 import { h } from './dom.js';
-import { number } from './format.js';
-import { DAY, duration, nextMidnight, wall } from './time.js';
-import { card, empty, notice } from './widgets.js';
+import { number, plural } from './format.js';
+import { DAY, duration, HOUR, midnightBefore, nextMidnight, wall } from './time.js';
+import { card, empty, notice, pager } from './widgets.js';
 
 const DAYS = 7;
+const MOST_LISTED = 50;
 const place = (at, zone) => (100 * wall(at, zone).minutes) / (24 * 60);
 
-export function weekQuery(now, zone) {
-  let midnight = nextMidnight(now - 2 * DAY, zone);
-  for (let next; (next = nextMidnight(midnight, zone)) <= now;) midnight = next;
-  // The spare hours cover a change of the clocks.
-  return new URLSearchParams({ from: new Date(midnight).toISOString(), for: `${DAYS * 24 + 2}h` });
+export function weekQuery(now, zone, weeksAhead = 0) {
+  // Counting from noon, and the spare hours, cover a change of the clocks.
+  const noon = midnightBefore(now, zone) + 12 * HOUR + weeksAhead * DAYS * DAY;
+  return new URLSearchParams({ from: new Date(midnightBefore(noon, zone)).toISOString(), for: `${DAYS * 24 + 2}h` });
+}
+
+// blocksOf places the part of each span that lies within a day.
+function blocksOf(spans, { start, end }, zone) {
+  return spans.filter((span) => span.from < end && span.until > start).map((span) => {
+    const from = Math.max(span.from, start);
+    const left = place(from, zone);
+    const [right, untilText] = span.until < end ? [place(span.until, zone), wall(span.until, zone).time] : [100, '24:00'];
+    return { ...span, from, left, width: Math.max(0.2, right - left), times: `${wall(from, zone).time}–${untilText}` };
+  });
 }
 
 // layOutWeek cuts a plan's steps at each midnight. What lies beyond a plan that was cut short has a count of null.
 export function layOutWeek(plan, zone) {
-  const steps = [...plan.steps, { at: plan.until, count: null, reason: 'Too many changes to show.' }]
-    .map((step, i, all) => ({ ...step, from: Date.parse(step.at), until: all[i + 1] ? Date.parse(all[i + 1].at) : Infinity }));
+  const spans = [...plan.steps, { at: plan.until, count: null, reason: 'Too many changes to show.' }].map((step, i, all) => ({
+    from: Date.parse(step.at), until: all[i + 1] ? Date.parse(all[i + 1].at) : Infinity,
+    count: step.count, floor: step.floor > step.nodeCount, reason: step.reason,
+  })).filter((span) => span.count !== 0);
   const days = [];
-  for (let start = Date.parse(plan.from); days.length < DAYS;) {
-    const end = nextMidnight(start, zone);
-    const blocks = steps.filter((step) => step.count !== 0 && step.from < end && step.until > start).map((step) => {
-      const from = Math.max(step.from, start);
-      const left = place(from, zone);
-      const [right, untilText] = step.until < end ? [place(step.until, zone), wall(step.until, zone).time] : [100, '24:00'];
-      const text = `${wall(from, zone).time}–${untilText}: ${number(step.count)}. ${step.reason}`;
-      return { left, width: Math.max(0.2, right - left), count: step.count, floor: step.floor > step.nodeCount, text };
-    });
-    days.push({ ...wall(start, zone), blocks });
-    start = end;
+  for (let start = Date.parse(plan.from); days.length < DAYS; start = days.at(-1).end) {
+    const day = { ...wall(start, zone), start, end: nextMidnight(start, zone) };
+    days.push({ ...day, blocks: blocksOf(spans, day, zone) });
   }
   return { days, most: Math.max(1, ...plan.steps.map((step) => step.count)), missingCalendars: plan.missingCalendars };
 }
 
-export function weekCard(week, { zone, settings }, { now }) {
-  if (!week) return card('week', 'Schedule', null, empty('Unknown while the pool is frozen.'));
-  if (settings.windows.length === 0) return card('week', 'Schedule', null, empty('This pool has no windows.'));
-  const floors = week.days.some((day) => day.blocks.some((block) => block.floor));
-
-  return card('week', 'Schedule', h('small', `${zone}, with ${duration(settings.leadTimeSeconds * 1000)} of lead time`),
-    week.missingCalendars && notice('warn', null, `Drawn without the events of calendar ${week.missingCalendars.join(', ')}, which has not loaded.`),
-    h('div.week',
-      week.days.map((day, i) => [
-        h('span.day', { class: i === 0 && 'today' }, h('b', day.weekday), ` ${day.date}`),
-        strip(day, week.most, i === 0 && place(now, zone)),
-      ]),
-      h('span'),
-      h('svg.axis', { 'aria-hidden': 'true' }, [0, 6, 12, 18, 24].map((hour) =>
-        h('text', { x: `${hour / 0.24}%`, y: 14 }, String(hour).padStart(2, '0'))))),
-    floors && h('small', '≥ is a floor: real pods count toward it.'));
+// A hold begins a lead time early, as the plan's steps do.
+function holdSpan({ id, nodeCount, floor, reason, acceptedAt, startAt, expiresAt }, lead) {
+  return {
+    from: Math.max(Date.parse(acceptedAt), startAt ? Date.parse(startAt) - lead : 0), until: Date.parse(expiresAt),
+    count: floor || nodeCount, floor: floor > 0, reason: `Hold ${id}${reason ? `: ${reason}` : ''}`,
+  };
 }
+
+export function weekCard() {
+  let weeksAhead = 0;
+  let chosen = 0;
+
+  function view(week, { zone, settings, status }, { now, draw, refresh }) {
+    if (!week) return card('week', 'Schedule', null, empty('Unknown while the pool is frozen.'));
+    if (settings.windows.length === 0 && status.holds.length === 0) return card('week', 'Schedule', null, empty('This pool has no windows and no holds.'));
+    const lead = settings.leadTimeSeconds * 1000;
+    const holds = status.holds.map((hold) => holdSpan(hold, lead));
+    const days = week.days.map((day) => ({ ...day, holds: blocksOf(holds, day, zone), today: day.start <= now && now < day.end }));
+    const turn = (weeks) => {
+      weeksAhead = weeks;
+      refresh();
+    };
+    const choose = (index) => () => {
+      chosen = index;
+      draw();
+    };
+
+    return card('week', 'Schedule', pager('week', weeksAhead, turn, { least: 0 }),
+      week.missingCalendars && notice('warn', null, `Drawn without the events of calendar ${week.missingCalendars.join(', ')}, which has not loaded.`),
+      h('div.week',
+        days.map((day, i) => h('button', { type: 'button', 'aria-pressed': String(i === chosen), 'aria-controls': 'agenda', onclick: choose(i) },
+          h('span.day', { class: day.today && 'today' }, h('b', day.weekday), ` ${day.date}`),
+          strip(day, week.most, day.today && place(now, zone)))),
+        h('div', h('span'), h('svg.axis', { 'aria-hidden': 'true' }, [0, 6, 12, 18, 24].map((hour) =>
+          h('text', { x: `${hour / 0.24}%`, y: 14 }, String(hour).padStart(2, '0')))))),
+      agenda(days[chosen]),
+      h('small', `Times are in ${zone}, and include ${duration(lead)} of lead time.`,
+        days.some((day) => day.holds.length > 0) && ' A blue bar is a hold.',
+        days.some((day) => [...day.blocks, ...day.holds].some((block) => block.floor)) && ' ≥ is a floor: real pods count toward it.'));
+  }
+
+  return { view, query: (now, zone) => weekQuery(now, zone, weeksAhead) };
+}
+
+const amount = ({ count, floor }) => (count == null ? '?' : `${floor ? '≥' : ''}${number(count)}`);
 
 function strip(day, most, nowAt) {
   const upright = (kind, x) => h('line', { class: kind, x1: `${x}%`, x2: `${x}%`, y2: '100%' });
-  const spoken = day.blocks.slice(0, 12).map((block) => block.text).join(' ') || 'Nothing scheduled';
-  return h('svg.strip', { role: 'img', 'aria-label': spoken },
+  const tip = (block) => h('title', `${block.times}: ${amount(block)}. ${block.reason}`);
+  return h('svg.strip', { 'aria-hidden': 'true' },
     h('rect.track', { width: '100%', height: '100%', rx: 4 }),
     [25, 50, 75].map((x) => upright('grid', x)),
-    day.blocks.map(({ left, width, count, floor, text }) => {
-      const label = count == null ? '?' : `${floor ? '≥' : ''}${count}`;
-      return h('svg', { x: `${left}%`, width: `${width}%` },
-        h('title', text),
-        h('rect.block', { class: width > 2 && 'wide', width: '100%', height: '100%', 'fill-opacity': count == null ? 0 : 0.14 + (0.56 * count) / most }),
-        width > 2.2 * label.length && h('text', { x: '50%', y: '50%', dy: '.35em' }, label));
-    }),
+    day.blocks.map((block) => h('svg', { x: `${block.left}%`, width: `${block.width}%` },
+      tip(block),
+      h('rect.block', { class: block.width > 2 && 'wide', width: '100%', height: '100%', 'fill-opacity': block.count == null ? 0 : 0.14 + (0.56 * block.count) / most }),
+      block.width > 4 * amount(block).length && h('text', { x: '50%', y: '50%', dy: '.35em' }, amount(block)))),
+    day.holds.map((hold) => h('rect.held', { x: `${hold.left}%`, width: `${hold.width}%`, y: '80%', height: '20%' }, tip(hold))),
     nowAt !== false && upright('now', nowAt));
+}
+
+function agenda(day) {
+  const blocks = [...day.blocks, ...day.holds].sort((a, b) => a.from - b.from);
+  return h('div', { id: 'agenda', 'aria-live': 'polite' },
+    h('h3', `${day.weekday} ${day.date}`),
+    blocks.length === 0 ? empty('Nothing scheduled.') : h('table', h('tbody', blocks.slice(0, MOST_LISTED).map((block) =>
+      h('tr', h('th', { scope: 'row' }, block.times), h('td', h('b', amount(block))), h('td', block.reason))))),
+    blocks.length > MOST_LISTED && empty(`${plural(blocks.length - MOST_LISTED, 'more change')} on this day. `, h('code', 'forewarm plan'), ' lists all.'));
 }

@@ -1,4 +1,4 @@
-// The small parts that both pages use.
+// The small parts that several pages use.
 
 import { h } from './dom.js';
 import { number } from './format.js';
@@ -17,6 +17,7 @@ const ICONS = {
   up: 'M4 12l8-8M6 4h6v6',
   down: 'M4 4l8 8M12 6v6H6',
   back: 'M9.5 3.5L5 8l4.5 4.5',
+  forward: 'M6.5 3.5L11 8l-4.5 4.5',
 };
 
 export const icon = (name) => h('svg.icon', { viewBox: '0 0 16 16', 'aria-hidden': 'true' }, h('path', { d: ICONS[name] }));
@@ -39,6 +40,25 @@ export const facts = (pairs) => h('dl.facts', pairs.filter(Boolean).map(([name, 
 export const choices = (label, options, chosen, choose) =>
   h('div.choices', { role: 'group', 'aria-label': label }, options.map(([value, ...text]) =>
     h('button', { type: 'button', value, 'aria-pressed': String(value === chosen), onclick: () => choose(value) }, text)));
+
+export const menu = (label, options, chosen, choose) =>
+  h('select', { 'aria-label': label, onchange: (event) => choose(event.target.value) },
+    options.map(([value, text]) => h('option', { key: value, value, selected: value === chosen }, text)));
+
+export const poolLink = (name) => h('a', { href: `#/pools/${name}` }, name);
+
+// pager steps through days, weeks or months. Its place is 0 at the present one.
+export function pager(unit, place, turn, { least = -Infinity, most = Infinity }) {
+  const button = (name, to, label, content) =>
+    h('button', { type: 'button', name, 'aria-label': label, disabled: to < least || to > most, onclick: () => turn(to) }, content);
+  return h('div.pager', { role: 'group', 'aria-label': `Choose the ${unit}` },
+    button('earlier', place - 1, `Earlier ${unit}`, icon('back')),
+    button('present', 0, null, 'Today'),
+    button('later', place + 1, `Later ${unit}`, icon('forward')));
+}
+
+// prose sets what stands between backticks as code.
+export const prose = (text) => text.split('`').map((part, i) => (i % 2 === 1 ? h('code', part) : part));
 
 export const warmOfWanted = (warm, wanted, estimate) =>
   h('span.ratio', h('b', warm == null ? '?' : `${estimate ? '≈' : ''}${number(warm)}`), h('small', ` of ${number(wanted)}`));

@@ -4,6 +4,7 @@
 // view(app) describes it, and title() and status() name its tab.
 
 import { token } from './api.js';
+import { costPage } from './cost.js';
 import { signIn } from './dialogs.js';
 import { h, render } from './dom.js';
 import { overviewPage } from './overview.js';
@@ -16,7 +17,9 @@ const POLL_MS = 2000;
 const HIDDEN_POLL_MS = 30_000;
 const REFUSALS = [401, 403, 404];
 
+// These keep the reader's choices while another page is shown.
 const overview = overviewPage();
+const cost = costPage();
 let page, timer, onLoaded;
 let latestLoad = 0;
 
@@ -42,7 +45,7 @@ const app = {
 function draw() {
   const refused = app.failure && !app.lost;
   render(document.getElementById('app'), [
-    topBar(app),
+    topBar(app, page === cost ? 'Cost' : 'Pools'),
     h('main.wrap',
       banners(app),
       refused ? refusal(app) : app.loaded && h('div.page', { key: page.title(), class: app.lost && 'stale' }, page.view(app))),
@@ -74,7 +77,7 @@ async function refresh() {
 function navigate(event) {
   const returnToPlace = leavePage();
   const name = location.hash.match(/^#\/pools\/(.+)$/)?.[1];
-  page = name ? poolPage(name) : overview;
+  page = name ? poolPage(name) : location.hash === '#/cost' ? cost : overview;
   Object.assign(app, { loaded: false, failure: null, lost: false });
   draw();
   onLoaded = () => {

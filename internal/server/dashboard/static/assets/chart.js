@@ -85,6 +85,11 @@ function legend(plot, moment, at, now) {
       series.label, h('b', number(reading(series, at, now))))));
 }
 
+export const gridLines = (ticks, y) => ticks.map((value) => [
+  h('line.grid', { x2: '100%', y1: `${y(value)}%`, y2: `${y(value)}%` }),
+  h('text', { x: -8, y: `${y(value)}%`, dy: '.35em', 'text-anchor': 'end' }, compact(value)),
+]);
+
 function figure(plot, time, cursor, zone) {
   const { y, ticks } = valueScale(plot.series.flatMap((series) => [series.past, series.ahead]), plot.whole ? 1 : 0);
   const upright = (kind, x) => h('line', { class: kind, x1: `${x}%`, x2: `${x}%`, y2: '100%' });
@@ -95,10 +100,7 @@ function figure(plot, time, cursor, zone) {
   };
   return h('svg.plot', { class: plot.name, 'aria-hidden': 'true' },
     h('rect.future', { x: '50%', width: '50%', height: '100%' }),
-    ticks.map((value) => [
-      h('line.grid', { x2: '100%', y1: `${y(value)}%`, y2: `${y(value)}%` }),
-      h('text', { x: -8, y: `${y(value)}%`, dy: '.35em', 'text-anchor': 'end' }, compact(value)),
-    ]),
+    gridLines(ticks, y),
     ticksOf(time, zone).map((at) => upright('grid', time.x(at))),
     h('svg', { viewBox: '0 0 100 100', preserveAspectRatio: 'none' }, plot.series.map((series) => [half(series, 'past'), half(series, 'ahead')])),
     upright('now', 50),

@@ -61,7 +61,7 @@ export function settingsCard({ settings, status }) {
   const requests = Object.entries(settings.requests ?? {}).map(([resource, amount]) => `${amount} ${resource}`);
   return !status.frozen && card('settings', 'Settings', null, facts([
     ['Origin', originName(status.origin)],
-    settings.team && ['Team', settings.team],
+    status.team && ['Team', status.team],
     ['Placeholder', requests.join(', ') || 'none'],
     ['Namespace', settings.namespace],
     ['Backend', settings.backend],

@@ -1,16 +1,14 @@
 // All pools: a verdict, the totals, and a list with the problems first.
 
-import { get } from './api.js';
+import { get, recent } from './api.js';
 import { h } from './dom.js';
 import { money, number, originName, plural } from './format.js';
 import { findings, needsAttention, rank, stateOf } from './health.js';
-import { clock, duration, relative } from './time.js';
-import { badge, change, choices, empty, icon, menu, meter, poolLink, prose, tile, warmOfWanted } from './widgets.js';
+import { costTile, savedTile, sumOf } from './ledger.js';
+import { clock, relative } from './time.js';
+import { badge, change, choices, empty, icon, menu, meter, more, PAGE_SIZE, poolLink, prose, tile, warmOfWanted } from './widgets.js';
 
-// Drawing no more than this keeps typing quick, however many pools there are.
-const PAGE_SIZE = 50;
-
-const COLUMNS = ['Pool', 'State', 'Warm of wanted', 'Why', 'Next change', 'Cold starts avoided', 'Cost an hour'];
+const COLUMNS = ['Pool', 'State', 'Warm of wanted', 'Why', 'Next change', 'Saved starts this month', 'Cost an hour'];
 
 const FILTERS = {
   all: ['All', () => true],
@@ -38,11 +36,21 @@ const sum = (pools, figure) => pools.reduce((total, pool) => total + (figure(poo
 const sorted = (pools, order) => pools.toSorted((a, b) => ORDERS[order][1](a) - ORDERS[order][1](b));
 
 export function overviewPage() {
+  const spendNow = recent();
   let pools = [];
+  let spend;
   const choice = { search: '', filter: 'all', team: '', origin: '', order: 'problems', limit: PAGE_SIZE };
   return {
-    load: () => get('pools'),
-    take: (answer) => { pools = answer.pools.map((pool) => annotate(pool, answer.daemon)); },
+    async load() {
+      // The pools' state matters most, so it is shown even without the ledger.
+      const [answer, ledger] = await Promise.all([get('pools'), spendNow('spend').catch(() => ({ pools: [] }))]);
+      return { ...answer, ledger };
+    },
+    take({ pools: all, daemon, ledger }) {
+      const spends = new Map(ledger.pools.map((own) => [own.pool, own]));
+      pools = all.map((pool) => annotate(pool, daemon, spends.get(pool.name)));
+      spend = ledger.total ?? sumOf(ledger.pools);
+    },
     title: () => 'Pools',
     status() {
       const troubled = pools.filter(FILTERS.attention[1]).length;
@@ -53,12 +61,12 @@ export function overviewPage() {
         Object.assign(choice, { limit: PAGE_SIZE }, changes);
         app.draw();
       };
-      return [verdict(pools, app), pools.length > 0 && [totals(pools, app), list(pools, choice, choose, app.now)]];
+      return [verdict(pools, app), pools.length > 0 && [totals(pools, spend, app), list(pools, choice, choose, app.now)]];
     },
   };
 }
 
-function annotate(pool, daemon) {
+function annotate(pool, daemon, spend) {
   // The daemon keeps the last that it saw, which may no longer be so.
   const warm = daemon.clusterError ? null : pool.warm;
   const state = stateOf({ ...pool, warm }, findings(pool));
@@ -67,6 +75,7 @@ function annotate(pool, daemon) {
     ...pool,
     warm,
     state,
+    savedStarts: spend?.month.savedStarts,
     team: pool.team ?? NO_TEAM,
     origin: originName(pool.origin),
     overridden: pool.conditions.some((condition) => condition.type === 'Overridden'),
@@ -88,15 +97,13 @@ function verdict(pools, { lost, daemon }) {
   return say('good', 'Every pool has what it wants');
 }
 
-function totals(pools, { now, daemon }) {
+function totals(pools, spend, { now }) {
   const seen = pools.filter((pool) => pool.warm != null);
   const priced = pools.filter((pool) => pool.hourlyCost != null);
   const [soonest] = sorted(pools.filter((pool) => pool.next), 'next');
-  const uptime = duration(now - Date.parse(daemon.startedAt));
   const wanted = sum(pools, (pool) => pool.wanted);
   // One pool's surplus does not make up for another's lack.
   const warm = seen.length > 0 ? sum(seen, (pool) => Math.min(pool.warm, pool.wanted)) : null;
-  const partOf = (some) => some.length < pools.length && `, for ${number(some.length)} of ${plural(pools.length, 'pool')}`;
 
   return h('dl.tiles',
     tile('Warm placeholders', warmOfWanted(warm, wanted),
@@ -104,11 +111,8 @@ function totals(pools, { now, daemon }) {
     soonest
       ? tile('Next change', relative(soonest.next.at, now), [poolLink(soonest.name), ` goes from ${number(soonest.wanted)} to ${number(soonest.next.wanted)}`])
       : tile('Next change', 'none', 'Unless a source changes'),
-    priced.length > 0
-      ? tile('Idle cost', [money(sum(priced, (pool) => pool.hourlyCost)), h('small', ' an hour')],
-        [`${money(sum(priced, (pool) => pool.usage.cost))} in ${uptime}`, partOf(priced)])
-      : tile('Idle cost', 'unknown', seen.length > 0 && ['No pool has a ', h('code', 'costPerHour')]),
-    tile('Cold starts avoided', number(seen.length > 0 ? sum(seen, (pool) => pool.preemptions) : null), `Preemptions in ${uptime}`));
+    costTile(spend, priced.length > 0 ? sum(priced, (pool) => pool.hourlyCost) : null),
+    savedTile('Saved starts this month', spend?.month));
 }
 
 function list(pools, choice, choose, now) {
@@ -131,9 +135,7 @@ function list(pools, choice, choose, now) {
     shown.length === 0 ? empty('No pool matches.') : h('table.pools',
       h('thead', h('tr', COLUMNS.map((name) => h('th', { scope: 'col' }, name)))),
       h('tbody', shown.slice(0, choice.limit).map((pool) => row(pool, now)))),
-    shown.length > choice.limit && h('div.more',
-      `${number(choice.limit)} of ${number(shown.length)}`,
-      h('button', { type: 'button', onclick: () => choose({ limit: choice.limit + PAGE_SIZE }) }, 'Show more')));
+    more(choice.limit, shown.length, (limit) => choose({ limit })));
 }
 
 // A menu with one value is left out. The chosen value stays in it, even once no pool has it.
@@ -158,6 +160,6 @@ function row(pool, now) {
     h('td.next', next
       ? [change(next, pool.wanted), h('small', { title: clock(Date.parse(next.at), now) }, relative(next.at, now))]
       : h('small', pool.frozen ? 'unknown' : 'None foreseen')),
-    h('td', pool.warm == null ? h('small', 'unknown') : number(pool.preemptions ?? 0)),
+    h('td', pool.savedStarts == null ? h('small', 'unknown') : number(pool.savedStarts)),
     h('td.cost', pool.hourlyCost == null ? h('small', 'unknown') : money(pool.hourlyCost)));
 }

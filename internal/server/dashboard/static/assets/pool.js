@@ -1,14 +1,16 @@
 // One pool: what it wants and why, its charts, and its parts.
 
 import { call, get, may, poolPath } from './api.js';
+import { budgetsCard, budgetsOf } from './budgets.js';
 import { cacheCard } from './cache.js';
 import { dayChart } from './chart.js';
 import { overridesCard, settingsCard, sourcesCard, zonesCard } from './details.js';
 import { confirm } from './dialogs.js';
 import { h } from './dom.js';
-import { money, number } from './format.js';
+import { number } from './format.js';
 import { findings, needsAttention, stateOf } from './health.js';
 import { holdsCard } from './holds.js';
+import { costTile, savedTile } from './ledger.js';
 import { outcomeNotice } from './outcome.js';
 import { clock, duration, knownZone, MINUTE, relative } from './time.js';
 import { layOutWeek, weekCard } from './week.js';
@@ -35,6 +37,7 @@ export function poolPage(name) {
     status: () => needsAttention(shown.pool.state) && shown.pool.state.label,
     view(app) {
       const { pool, history, week } = shown;
+      const budgets = budgetsOf([pool.status.spend]);
       return [
         heading(pool, app, report(app)),
         outcome.view(pool, app),
@@ -43,7 +46,7 @@ export function poolPage(name) {
         chart(pool, history.value, app),
         h('div.columns',
           h('div', sourcesCard(pool, app), schedule.view(week.value, pool, app), cacheCard(pool, app, report(app))),
-          h('div', holds(pool, app), zonesCard(pool), overridesCard(pool, app), settingsCard(pool))),
+          h('div', holds(pool, app), budgets.length > 0 && budgetsCard(budgets, app), zonesCard(pool), overridesCard(pool, app), settingsCard(pool))),
       ];
     },
   };
@@ -97,10 +100,8 @@ function switchSuspension({ name, settings }) {
   return confirm(`${verb} ${name}?`, consequence, verb, () => call('POST', poolPath(name, verb.toLowerCase())));
 }
 
-function totals({ status, settings, warm, zone }, { now, daemon }) {
-  const { next, usage, podStates, timeToWarm } = status;
-  const uptime = duration(now - Date.parse(daemon.startedAt));
-  const idle = `${number(Math.round(usage.placeholderSeconds / 36) / 100)} placeholder-hours`;
+function totals({ status, settings, warm, zone }, { now }) {
+  const { next, spend, podStates, timeToWarm } = status;
   const lead = status.frozen ? 'unknown' : duration(settings.leadTimeSeconds * 1000);
   const waiting = ['pending', 'failed'].map((state) => status.known && podStates[state] > 0 && `, ${number(podStates[state])} ${state}`);
 
@@ -110,8 +111,6 @@ function totals({ status, settings, warm, zone }, { now, daemon }) {
       ? tile('Next change', change(next, status.desiredPods), `${clock(Date.parse(next.at), now, zone)}, ${relative(next.at, now)}`)
       : tile('Next change', status.frozen ? 'unknown' : 'none', !status.frozen && 'Unless a source changes'),
     tile('Time to warm', timeToWarm ? duration(timeToWarm.seconds * 1000) : 'unknown', `Lead time ${lead}`),
-    status.known && settings.costPerHour != null
-      ? tile('Idle cost', [money(settings.costPerHour * podStates.running), h('small', ' an hour')], `${money(usage.cost)} in ${uptime}`)
-      : tile('Idle cost', 'unknown', status.known && `${idle} in ${uptime}`),
-    tile('Cold starts avoided', number(status.known ? status.preemptions : null), `Preemptions in ${uptime}`));
+    costTile(spend, status.known && settings.costPerHour != null ? settings.costPerHour * podStates.running : null),
+    savedTile('Saved starts this month', spend?.month));
 }

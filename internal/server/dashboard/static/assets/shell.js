@@ -6,6 +6,7 @@ import { capital } from './format.js';
 import { clock, duration } from './time.js';
 import { badge, icon, notice } from './widgets.js';
 
+const SECTIONS = { Pools: '#/', Cost: '#/cost' };
 const THEME = 'forewarm.theme';
 const root = document.documentElement;
 root.dataset.theme = localStorage.getItem(THEME) ?? '';
@@ -17,9 +18,10 @@ function switchTheme() {
   localStorage.setItem(THEME, root.dataset.theme);
 }
 
-export function topBar({ daemon, loaded, failure, lost, signIn, signOut }) {
+export function topBar({ daemon, loaded, failure, lost, signIn, signOut }, section) {
   return h('header.top', h('div.wrap',
     h('a.brand', { href: '#/' }, h('img', { src: 'assets/icon.svg', alt: '', width: 24, height: 24 }), 'Forewarm'),
+    h('nav', Object.entries(SECTIONS).map(([name, href]) => h('a', { href, 'aria-current': name === section && 'true' }, name))),
     h('span.where', daemon && `namespace ${daemon.namespace}`),
     h('span', { id: 'connection' }, lost ? badge({ tone: 'bad', label: 'Not live' }) : loaded && !failure && h('span.live', 'Live')),
     h('button.plain', { type: 'button', onclick: switchTheme, 'aria-label': 'Switch between light and dark' }, icon('theme')),

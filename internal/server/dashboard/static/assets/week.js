@@ -93,7 +93,7 @@ function strip(day, most, nowAt) {
     [25, 50, 75].map((x) => upright('grid', x)),
     day.blocks.map((block) => h('svg', { x: `${block.left}%`, width: `${block.width}%` },
       tip(block),
-      h('rect.block', { class: block.width > 2 && 'wide', width: '100%', height: '100%', 'fill-opacity': block.count == null ? 0 : 0.14 + (0.56 * block.count) / most }),
+      h('rect.block', { class: block.width > 2 && 'long', width: '100%', height: '100%', 'fill-opacity': block.count == null ? 0 : 0.14 + (0.56 * block.count) / most }),
       block.width > 4 * amount(block).length && h('text', { x: '50%', y: '50%', dy: '.35em' }, amount(block)))),
     day.holds.map((hold) => h('rect.held', { x: `${hold.left}%`, width: `${hold.width}%`, y: '80%', height: '20%' }, tip(hold))),
     nowAt !== false && upright('now', nowAt));

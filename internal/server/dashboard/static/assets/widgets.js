@@ -47,6 +47,13 @@ export const menu = (label, options, chosen, choose) =>
 
 export const poolLink = (name) => h('a', { href: `#/pools/${name}` }, name);
 
+// Drawing no more rows than this keeps typing quick, however many pools there are.
+export const PAGE_SIZE = 50;
+
+export const more = (limit, count, raise) => count > limit && h('div.more',
+  `${number(limit)} of ${number(count)}`,
+  h('button', { type: 'button', onclick: () => raise(limit + PAGE_SIZE) }, 'Show more'));
+
 // pager steps through days, weeks or months. Its place is 0 at the present one.
 export function pager(unit, place, turn, { least = -Infinity, most = Infinity }) {
   const button = (name, to, label, content) =>

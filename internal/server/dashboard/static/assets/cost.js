@@ -1,0 +1,132 @@
+// What the pools cost and gained over a day, a week or a month, from the ledger.
+
+import { download, get, recent } from './api.js';
+import { budgetsCard, budgetsOf } from './budgets.js';
+import { gridLines } from './chart.js';
+import { h } from './dom.js';
+import { capital, money, number, plural } from './format.js';
+import { needsAttention } from './health.js';
+import { savedTile, waitingSaved } from './ledger.js';
+import { outcomeNotice } from './outcome.js';
+import { dayIn, daysOf, periodName, periodOf } from './period.js';
+import { valueScale } from './plot.js';
+import { knownZone } from './time.js';
+import { card, choices, empty, more, notice, PAGE_SIZE, pager, poolLink, prose, tile } from './widgets.js';
+
+// How many of each fit in the 400 days that the ledger keeps.
+const UNITS = { day: 399, week: 56, month: 12 };
+
+const GROUPS = {
+  pool: (row) => [poolLink(row.pool), row.team && h('small', row.team)],
+  team: (row) => row.team ?? 'No team',
+  day: (row) => periodName({ from: row.day, until: row.day }),
+};
+
+const COLUMNS = [
+  ['Cost', (row) => money(row.cost)],
+  ['Node-hours', (row) => number(row.nodeHours)],
+  ['Warm starts', (row) => number(row.warmStarts)],
+  ['Cold starts', (row) => number(row.coldStarts)],
+  ['Saved starts', (row) => number(row.savedStarts)],
+  ['Waiting saved', waitingSaved],
+];
+
+export function costPage() {
+  const choice = { unit: 'month', place: 0, by: 'pool', limit: PAGE_SIZE };
+  const [spendNow, reportNow, dailyNow] = [recent(), recent(), recent()];
+  const outcome = outcomeNotice();
+  let shown;
+
+  async function load() {
+    const { unit, place, by } = choice;
+    const [daemon, spend] = await Promise.all([get('daemon'), spendNow('spend')]);
+    const period = periodOf(dayIn(Date.parse(daemon.time), knownZone(spend.timezone)), unit, place);
+    const path = (grouping) => `report?${new URLSearchParams({ ...period, by: grouping })}`;
+    const [report, daily] = await Promise.all([reportNow(path(by)), unit !== 'day' && dailyNow(path('day'))]);
+    return { daemon, period, report, daily, csv: `${path(by)}&output=csv`, budgets: budgetsOf([spend.total, ...spend.teams, ...spend.pools]) };
+  }
+
+  async function save(app) {
+    const { csv, period, report } = shown;
+    outcome.clear();
+    await download(csv, `forewarm-by-${report.by}-${period.from}-${period.until}.csv`)
+      .catch((failure) => outcome.say('bad', 'Not downloaded.', [failure.message]));
+    app.draw();
+  }
+
+  function view(app) {
+    const { period, report, daily, budgets } = shown;
+    const choose = (changes) => {
+      Object.assign(choice, { limit: PAGE_SIZE }, changes);
+      app.refresh();
+    };
+    return [
+      h('header.heading',
+        h('div.title', h('h1', { tabindex: -1 }, 'Cost'),
+          h('div.menus',
+            choices('Period', Object.keys(UNITS).map((unit) => [unit, capital(unit)]), choice.unit, (unit) => choose({ unit, place: 0 })),
+            pager(choice.unit, choice.place, (place) => choose({ place }), { least: -UNITS[choice.unit], most: 0 }))),
+        h('p.reason', `${periodName(period)}, in ${report.timezone}`)),
+      h('div.banners', report.warnings?.map((warning) => notice('warn', null, capital(warning)))),
+      totals(report.total),
+      h('div.columns',
+        h('div',
+          daily && dailyCard(daily, period),
+          card('report', `By ${report.by}`,
+            [choices('Group', Object.keys(GROUPS).map((by) => [by, capital(by)]), choice.by, (by) => choose({ by })),
+              h('button', { id: 'csv', type: 'button', onclick: () => save(app) }, 'Download CSV')],
+            outcome.view(null, app),
+            table(report, choice.limit),
+            more(choice.limit, report.rows.length, (limit) => choose({ limit })))),
+        h('div', budgetsCard(budgets, app), adviceCard(report.advice))),
+    ];
+  }
+
+  return {
+    load,
+    view,
+    take: (answer) => { shown = answer; },
+    title: () => 'Cost',
+    status() {
+      const troubled = shown.budgets.filter(({ state }) => needsAttention(state)).length;
+      return troubled > 0 && plural(troubled, 'budget problem');
+    },
+  };
+}
+
+function totals(total) {
+  return h('dl.tiles', { id: 'totals' },
+    tile('Cost', money(total.cost), total.unpricedNodeHours > 0 && `Without ${number(total.unpricedNodeHours)} node-hours that have no price`),
+    tile('Node-hours', number(total.nodeHours), 'Held by placeholders'),
+    savedTile('Saved starts', total),
+    tile('Waiting saved', waitingSaved(total), 'Saved starts times the time to warm'));
+}
+
+const adviceCard = (advice) => advice.length > 0 && card('advice', 'Worth a look', null,
+  h('ul.items.long', { tabindex: 0, 'aria-label': 'Worth a look' }, advice.slice(0, PAGE_SIZE).map(({ message }) => h('li', h('div', prose(message))))));
+
+function table({ rows, by }, limit) {
+  if (rows.length === 0) return empty('The ledger has nothing for these days.');
+  const ordered = by === 'day' ? rows : rows.toSorted((a, b) => (b.cost ?? -1) - (a.cost ?? -1));
+  return h('div.wide', { tabindex: 0, role: 'group', 'aria-label': `By ${by}` }, h('table.figures',
+    h('thead', h('tr', [capital(by), ...COLUMNS.map(([name]) => name)].map((name) => h('th', { scope: 'col' }, name)))),
+    h('tbody', ordered.slice(0, limit).map((row) => h('tr',
+      h('th', { scope: 'row' }, GROUPS[by](row)),
+      COLUMNS.map(([, cell]) => h('td', { class: cell(row) === 'unknown' && 'empty' }, cell(row))))))));
+}
+
+// dailyCard has a bar for each day: its cost, or with no price at all, its node-hours.
+function dailyCard({ rows, total }, period) {
+  const [figure, title] = total.cost == null ? ['nodeHours', 'Node-hours each day'] : ['cost', 'Cost each day'];
+  const days = daysOf(period);
+  const bars = rows.filter((row) => row[figure] != null).map((row) => ({ day: row.day, value: row[figure] }));
+  const { y, ticks } = valueScale([bars], 0);
+  const x = (day, into) => `${(100 * (days.indexOf(day) + into)) / days.length}%`;
+  return card('daily', title, null, h('div.plots', { role: 'img', 'aria-label': `${title}. The table has the figures, by day.` },
+    h('svg.plot.bars',
+      gridLines(ticks, y),
+      bars.map(({ day, value }) =>
+        h('rect.bar', { x: x(day, 0.15), width: `${70 / days.length}%`, y: `${y(value)}%`, height: `${100 - y(value)}%` }, h('title', `${day}: ${money(value)}`)))),
+    h('svg.axis', days.map((day, i) =>
+      h('text', { class: days.length > 7 && i % 5 !== 0 && 'minor', x: x(day, 0.5), y: 16 }, Number(day.slice(8)))))));
+}

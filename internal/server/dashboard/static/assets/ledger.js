@@ -1,0 +1,23 @@
+// The tiles that show the ledger's figures. A figure that the ledger does not know is missing, and reads as unknown.
+
+import { money, number } from './format.js';
+import { duration } from './time.js';
+import { tile } from './widgets.js';
+
+export const waitingSaved = ({ savedSeconds }) => (savedSeconds == null ? 'unknown' : `≈ ${duration(savedSeconds * 1000)}`);
+
+export const costTile = ({ day, month } = {}, hourly) => tile('Cost this month', money(month?.cost),
+  [day?.cost != null && `${money(day.cost)} today`, hourly != null && `${money(hourly)} an hour now`].filter(Boolean).join(', ')
+    || (month && `${number(month.nodeHours)} node-hours, with no price`));
+
+export const savedTile = (label, figures) => tile(label, number(figures?.savedStarts),
+  figures && (figures.savedStarts == null ? 'Needs a podSelector or workload' : `${number(figures.warmStarts)} started warm, ${number(figures.coldStarts)} cold`));
+
+// sumOf adds up several pools' spend. A figure is unknown only if it is unknown for all.
+export function sumOf(spends) {
+  const add = (period) => Object.fromEntries(['nodeHours', 'cost', 'warmStarts', 'coldStarts', 'savedStarts'].map((figure) => {
+    const known = spends.map((spend) => spend[period][figure]).filter((value) => value != null);
+    return [figure, known.length > 0 ? known.reduce((a, b) => a + b) : null];
+  }));
+  return spends.length > 0 ? { day: add('day'), month: add('month') } : undefined;
+}

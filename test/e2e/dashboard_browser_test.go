@@ -73,6 +73,18 @@ func (b *browser) fill(selector, keys string) {
 	b.do(chromedp.SendKeys(chromedp.CSS(selector), keys))
 }
 
+// choose picks a menu's option by its value.
+func (b *browser) choose(selector, value string) {
+	b.t.Helper()
+	b.counts(selector, 1)
+	b.run(fmt.Sprintf("const menu = document.querySelector(%q); menu.value = %q; menu.dispatchEvent(new Event('change'))", selector, value))
+}
+
+func (b *browser) run(statements string) {
+	b.t.Helper()
+	b.do(chromedp.Evaluate[chromedp.Void]("{" + statements + "}"))
+}
+
 // expect waits until a JavaScript expression has a value, as text.
 func (b *browser) expect(expression, want string) {
 	b.t.Helper()

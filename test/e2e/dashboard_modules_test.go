@@ -23,11 +23,25 @@ var dashboardModuleCases = map[string]struct{ module, expression, want string }{
 		"plot.js", `m.trace([{at: 0, value: 5}, {at: 1, value: null}, {at: 2, value: 0}, {at: 3, value: 0}], x => x, y => y, true).line.replaceAll('.00', '')`,
 		"M0,5L1,5M2,0L3,0L3,0",
 	},
-	"a pool that waits for nodes is a problem only after its lead time": {
-		"health.js", `[299, 300].map(seconds => m.stateOf({wanted: 3, warm: 1}, m.findings({
-			leadTimeSeconds: 300, conditions: [{type: 'Short', reason: 'Unschedulable', lastTransitionTime: '1970-01-01T00:00Z'}],
-		}, seconds * 1000)).label)`,
+	"a later week starts at midnight after a change of the clocks": {
+		"week.js", `m.weekQuery(Date.parse('2027-03-24T22:30Z'), 'Europe/Berlin', 1).get('from')`, "2027-03-30T22:00:00.000Z",
+	},
+	"a pool that waits for nodes is warming until the daemon calls that an error": {
+		"health.js", `['waiting', 'error'].map(severity => m.stateOf({wanted: 3, warm: 1}, m.findings({conditions: [{type: 'Short'}], advice: [{severity}]})).label)`,
 		"Warming,Short",
+	},
+	"a time in the browser's zone says so": {
+		"time.js", `[m.clock(0, 0, 'Asia/Tokyo'), m.clock(0, 0).slice(5)]`, "09:00, your time",
+	},
+	"a small amount never reads as free": {
+		"format.js", `[0, 0.00004, 0.004, 0.035, 0.0999, 1234.5, null].map(m.money).join(' ')`, "0.00 0.00004 0.004 0.035 0.10 1,234.50 unknown",
+	},
+	"a period is a whole day, a week from Monday, or a month": {
+		"period.js", `[['day', -5], ['week', 0], ['week', -1], ['month', -1], ['month', -3]].map(p => Object.values(m.periodOf('2028-03-05', ...p)).join(' '))`,
+		"2028-02-29 2028-02-29,2028-02-28 2028-03-05,2028-02-21 2028-02-27,2028-02-01 2028-02-29,2027-12-01 2027-12-31",
+	},
+	"today is the ledger's day, not the browser's": {
+		"period.js", `['Asia/Tokyo', 'America/Lima'].map(zone => m.dayIn(Date.parse('2027-01-31T16:00Z'), zone))`, "2027-02-01,2027-01-31",
 	},
 	"durations round up into the next unit": {
 		"time.js", `[45, 3599, 5400, 86399, 97200].map(seconds => m.duration(seconds * 1000).replace(/\s/g, ''))`, "45s,1h,1h30min,24h,1d3h",

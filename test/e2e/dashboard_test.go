@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -22,13 +23,16 @@ auth:
     - {name: guest, tokenFile: viewer, role: viewer}
     - {name: ci, tokenFile: requester, role: requester}
     - {name: oncall, tokenFile: admin, role: admin}
+teams: [{name: shop}]
 pools:
   - name: web
+    team: shop
     hardwareProfile: {cpu: 100m, memory: 64Mi}
     nodeSelector: {test: $NS}
     nodeCount: 2
     costPerHour: 0.25
     windows: [{name: lunch, start: "12:00", end: "13:00", nodeCount: 2, maxNodeCount: 50}]
+  - {name: stuck, hardwareProfile: {cpu: 100m}, nodeSelector: {test: nowhere}, nodeCount: 1, leadTime: 5s}
   - name: worst
     hardwareProfile: {cpu: 100m, memory: 64Mi}
     nodeSelector: {test: $NS}
@@ -38,7 +42,12 @@ pools:
 
 const markup = `<script>document.title='run'</script><img src=x>`
 
-func roleToken(role string) string { return "dashboard-test-token-of-the-" + role }
+func roleToken(role string) string {
+	if role == "admin" {
+		return scene.AdminToken
+	}
+	return "dashboard-test-token-of-the-" + role
+}
 
 // newDashboardScene puts a token file for each role beside the configuration.
 func newDashboardScene(t *testing.T, config string) *scene.Scene {
@@ -50,14 +59,27 @@ func newDashboardScene(t *testing.T, config string) *scene.Scene {
 	return s
 }
 
+type dashboardScene struct {
+	*scene.Scene
+	proxy  *clusterProxy
+	daemon *scene.Replica
+	node   string
+}
+
+func (d *dashboardScene) start(listen string) {
+	options := d.Options()
+	options.Kubeconfig, options.Listen = d.proxy.kubeconfig, listen
+	d.daemon = &scene.Replica{Daemon: testcluster.Forewarm(d.T, options), T: d.T}
+}
+
 // The steps share a daemon and a tab, and run in order.
 func TestDashboard(t *testing.T) {
 	t.Parallel()
-	s := newDashboardScene(t, dashboardConfig)
-	node := cluster.Node(t, testcluster.Node{Zone: "tokyo-a", Labels: s.OwnNodes()})
-	cluster.SetImage("example.org/"+s.Namespace, testcluster.Image{Failure: markup})
-	daemon := s.Start()
-	tab := openBrowser(t, daemon.URL)
+	d := &dashboardScene{Scene: newDashboardScene(t, dashboardConfig), proxy: newClusterProxy(t)}
+	d.node = cluster.Node(t, testcluster.Node{Zone: "tokyo-a", Labels: d.OwnNodes()})
+	cluster.SetImage("example.org/"+d.Namespace, testcluster.Image{Failure: markup})
+	d.start("")
+	tab := openBrowser(t, d.daemon.URL)
 	step := func(name string, run func(*browser)) {
 		if !t.Run(name, func(t *testing.T) { run(tab.in(t)) }) {
 			t.FailNow()
@@ -65,96 +87,90 @@ func TestDashboard(t *testing.T) {
 	}
 
 	step("the overview has problems first", func(b *browser) {
-		b.sees("h1", "1 of 2 pools needs attention")
-		b.sees("tbody tr:first-child", "worst", "Cache degraded", "unknown")
+		b.sees("h1", "2 of 3 pools need attention")
+		b.expect("[...document.querySelectorAll('[data-pool]')].map(row => row.dataset.pool)", "stuck,worst,web")
+		b.sees("[data-pool=worst]", "Cache degraded", "unknown")
 		b.sees("[data-pool=web]", "Ready", "2 of 2", "0.50")
 	})
+	step("a pool in trouble has a cause, a next step and the raw text", explainAPoolInTrouble)
+	step("pools are filtered by team and origin", d.filterByTeamAndOrigin)
 	step("a pool's page shows its parts, and no controls without a token", func(b *browser) {
 		b.press("[data-pool=web] a")
 		b.sees("#chart", "Asia/Tokyo", "Wanted 2", "Warm 2")
 		b.sees("#sources .winner", "nodeCount", "wins")
 		b.sees("#zones", "tokyo-a", "2 of 2")
+		b.sees("#settings", "Origin File", "Team shop")
 		b.counts("#week .strip", 7)
 		b.fill(".plots", kb.ArrowRight)
 		b.sees("#chart", "Wanted 2", "Warm unknown")
 		b.counts("form.hold, #suspend", 0)
 	})
 	step("a requester adds a hold and releases it", holdThroughTheForm)
-	step("an admin suspends and resumes the pool", func(b *browser) {
-		b.press("#session")
-		b.signIn(roleToken("admin"))
+	step("a hold is refused in the form's words", refuseHoldsInTheFormsWords)
+	step("after a lost answer, only the same hold has the same id", d.holdAfterLostAnswers)
+	step("a floor asks for a selector if the pool has none", d.holdAFloorWithItsOwnSelector)
+	step("the week goes forward, and lists a day's windows and holds", d.readTheWeekAhead)
+	step("a slow suspension cannot seem to be cancelled", suspendSlowly)
+	step("a message goes once someone else undoes the change", d.resumeAndBeOverruled)
+	step("going back closes a dialog", func(b *browser) {
 		b.press("#suspend")
-		b.press("dialog [type=submit]")
-		b.sees(".heading", "Suspended")
-		b.sees("#totals", "0 of 0")
-		b.sees("#overrides", "suspended: true", "by oncall")
-		b.press("#suspend")
-		b.press("dialog [type=submit]")
-		b.sees("#totals", "2 of 2")
-		b.counts("#overrides", 0)
+		b.counts("dialog", 1)
+		b.run("history.back()")
+		b.counts("dialog", 0)
 	})
-	step("a registry's error is text, by node, and an admin switches the breaker", func(b *browser) {
-		b.press(".back")
-		b.press("[data-pool=worst] a")
-		b.sees("#cache li", node, markup)
-		b.counts("main script, main img", 0)
-		for _, state := range []string{"Opened by hand", "Closed"} {
-			b.press("#breaker")
-			b.press("dialog [type=submit]")
-			b.sees("#cache", state)
-		}
-	})
+	step("a registry's error is text, by node, and an admin opens and closes the breaker", d.switchTheBreaker)
 	step("the form shows why a hold will have no effect", func(b *browser) {
-		s.Write(strings.Replace(dashboardConfig, "degradedAfter: 1s", "degradedAfter: 1s\n    workload: {kind: Deployment, name: gone}", 1))
+		d.Write(strings.Replace(dashboardConfig, "degradedAfter: 1s", "degradedAfter: 1s\n    workload: {kind: Deployment, name: gone}", 1))
 		b.sees("#conditions", "Workload missing")
-		b.fill("[name=count]", "1")
-		b.press("form.hold [type=submit]")
-		b.sees("#holds .answer", "Added.", "is frozen, so its count cannot rise")
+		b.addHold(map[string]string{"count": "1"})
+		b.sees("#holds .answer", "Added", "is frozen, so its count cannot rise")
 	})
-	step("both pages fit a phone", func(b *browser) {
-		b.do(chromedp.EmulateViewport(360, 740))
-		b.expect("document.documentElement.scrollWidth <= innerWidth", "true")
-		b.press(".back")
-		b.sees("[data-pool=web]", "Ready")
-		b.expect("document.documentElement.scrollWidth <= innerWidth", "true")
-	})
-	step("a lost daemon is said to be lost, and is found again", func(b *browser) {
-		daemon.Kill()
-		b.sees("[role=alert]", "Lost the daemon.")
-		b.sees("h1", "unknown")
-		options := s.Options()
-		options.Listen = strings.TrimPrefix(daemon.URL, "http://")
-		testcluster.Forewarm(b.t, options)
-		b.expect("document.getElementById('connection').innerText", "Live")
-		b.sees("h1", "needs attention")
-	})
+	step("every page fits a small phone", fitAPhone)
+	step("with the cluster unreachable, no pool is ready", d.loseTheCluster)
+	step("a lost daemon is said to be lost, and is found again", d.loseTheDaemon)
+	step("a shortage keeps its age through a restart", d.dateAShortageByItsPod)
 }
 
-func holdThroughTheForm(b *browser) {
-	b.signIn(roleToken("requester"))
-	b.fill("[name=count]", "7")
-	b.fill("[name=ttl]", "x")
-	b.fill("[name=reason]", markup)
-	b.counts("#suspend", 0)
+func (d *dashboardScene) filterByTeamAndOrigin(b *browser) {
+	const names = "[...document.querySelectorAll('[data-pool]')].map(row => row.dataset.pool)"
+	b.counts("[aria-label=Origin]", 0)
+	d.daemon.Must(b.t, http.MethodPost, "/api/v1/pools/adhoc/ensure", `{"hardwareProfile": {"cpu": "100m"}, "costPerHour": 0.004}`)
+	b.sees("[data-pool=adhoc] .name", "API")
+	b.sees("[data-pool=web] .name", "shop · File")
 
-	// A live update leaves the form and the focus alone.
-	b.do(chromedp.Evaluate[chromedp.Void]("performance.clearResourceTimings()"))
-	b.expect("performance.getEntriesByName(location.origin + '/api/v1/pools/web').length >= 2", "true")
-	b.expect("document.activeElement.value", markup)
+	b.choose("[aria-label=Team]", "shop")
+	b.expect(names, "web")
+	b.choose("[aria-label=Origin]", "API")
+	b.sees(".list", "No pool matches.")
+	b.choose("[aria-label=Team]", "No team")
+	b.expect(names, "adhoc")
 
-	b.press("form.hold [type=submit]")
-	b.sees("#holds .answer", "Not added.", "duration")
-	b.do(chromedp.SetValue(chromedp.CSS("[name=ttl]"), "1h"))
-	b.press("form.hold [type=submit]")
-	b.sees("#totals", "7 of 7", "1.75 an hour")
-	b.sees("#sources .winner", "holds")
-	b.sees("#holds li", "Ready", "by ci")
-	b.expect("document.querySelector('.hold-reason').textContent", markup)
+	b.press("[data-pool=adhoc] a")
+	b.sees("#settings", "Origin API", "0.004 an hour")
+	b.press(".back")
+	b.choose("[aria-label=Team]", "")
+	b.choose("[aria-label=Origin]", "")
+}
+
+func (d *dashboardScene) switchTheBreaker(b *browser) {
+	b.press("[data-pool=worst] a")
+	b.sees("#cache li", d.node, markup)
 	b.counts("main script, main img", 0)
+	for _, state := range []struct{ badge, message string }{{"Opened by hand", "is open."}, {"Closed", "is closed."}} {
+		b.press("#breaker")
+		b.press("dialog [type=submit]")
+		b.sees("#cache", state.badge)
+		b.sees(".page > .answer", state.message)
+	}
+}
 
-	b.press("#holds li button")
-	b.press("dialog [type=submit]")
-	b.sees("#totals", "2 of 2")
+func fitAPhone(b *browser) {
+	b.do(chromedp.EmulateViewport(320, 640))
+	for _, page := range []struct{ address, part string }{{"#/pools/web", "#agenda"}, {"#/", ".pools"}} {
+		b.run(fmt.Sprintf("location.hash = %q", page.address))
+		b.counts(page.part, 1)
+		b.expect("document.documentElement.scrollWidth <= document.documentElement.clientWidth", "true")
+	}
 }
 
 // A dry run with no cluster knows what each pool wants, but not what is warm.
@@ -182,14 +198,22 @@ func TestDashboardOfAThousandPoolsWithNoCluster(t *testing.T) {
 		b := b.in(t)
 		b.sees("[role=alert]", "Dry run.")
 		b.sees("h1", "cannot be seen")
-		b.sees(".tiles", "? of 3,000", "Idle cost unknown", "Cold starts avoided unknown")
+		b.sees(".tiles", "? of 3,000", "Cost this month unknown", "Saved starts this month unknown")
 		b.sees("[data-pool=pool000]", "Unknown", "? of 3")
 	})
-	t.Run("the list is paged, and a search covers every page", func(t *testing.T) {
+	t.Run("the list is paged, going back returns to the place in it, and a search covers every page", func(t *testing.T) {
 		b := b.in(t)
 		b.counts("tbody tr", 50)
 		b.press(".more button")
 		b.counts("tbody tr", 100)
+
+		b.run("document.querySelector('[data-pool=pool070] a').focus(); window.place = scrollY")
+		b.press("[data-pool=pool070] a")
+		b.sees("h1", "pool070")
+		b.expect("scrollY", "0")
+		b.run("history.back()")
+		b.expect("place > 0 && scrollY === place && document.querySelectorAll('tbody tr').length", "100")
+
 		// Unlike a keyboard, chromedp types the slash even though the page has cancelled its key.
 		b.do(chromedp.KeyEvent("/\bPOOL99"))
 		b.counts("tbody tr", 10)
@@ -198,8 +222,8 @@ func TestDashboardOfAThousandPoolsWithNoCluster(t *testing.T) {
 	})
 	t.Run("an unknown pool is named", func(t *testing.T) {
 		b := b.in(t)
-		b.do(chromedp.Evaluate[chromedp.Void]("location.hash = '#/pools/nosuch'"))
-		b.sees(".refusal", "No such pool", "nosuch")
+		b.run("location.hash = '#/pools/search.no-such'")
+		b.sees(".refusal", "No such pool", "search.no-such")
 	})
 	for name, test := range dashboardModuleCases {
 		t.Run(name, func(t *testing.T) {

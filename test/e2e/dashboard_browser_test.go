@@ -55,6 +55,13 @@ func openBrowser(t *testing.T, url string) *browser {
 // in returns the same tab for a subtest.
 func (b *browser) in(t *testing.T) *browser { return &browser{t, b.tab} }
 
+// step runs a subtest that the later ones build on.
+func (b *browser) step(name string, run func(*browser)) {
+	if !b.t.Run(name, func(t *testing.T) { run(b.in(t)) }) {
+		b.t.FailNow()
+	}
+}
+
 func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.tab, testcluster.Patience)
@@ -114,6 +121,12 @@ func (b *browser) await(expression string, check func(*assert.CollectT, string))
 		require.NoError(c, err, expression)
 		check(c, got)
 	})
+}
+
+func (b *browser) fitsAPhone() {
+	b.t.Helper()
+	b.do(chromedp.EmulateViewport(320, 640))
+	b.expect("document.documentElement.scrollWidth <= document.documentElement.clientWidth", "true")
 }
 
 func (b *browser) signIn(token string) {

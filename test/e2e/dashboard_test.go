@@ -80,21 +80,16 @@ func TestDashboard(t *testing.T) {
 	cluster.SetImage("example.org/"+d.Namespace, testcluster.Image{Failure: markup})
 	d.start("")
 	tab := openBrowser(t, d.daemon.URL)
-	step := func(name string, run func(*browser)) {
-		if !t.Run(name, func(t *testing.T) { run(tab.in(t)) }) {
-			t.FailNow()
-		}
-	}
 
-	step("the overview has problems first", func(b *browser) {
+	tab.step("the overview has problems first", func(b *browser) {
 		b.sees("h1", "2 of 3 pools need attention")
 		b.expect("[...document.querySelectorAll('[data-pool]')].map(row => row.dataset.pool)", "stuck,worst,web")
 		b.sees("[data-pool=worst]", "Cache degraded", "unknown")
 		b.sees("[data-pool=web]", "Ready", "2 of 2", "0.50")
 	})
-	step("a pool in trouble has a cause, a next step and the raw text", explainAPoolInTrouble)
-	step("pools are filtered by team and origin", d.filterByTeamAndOrigin)
-	step("a pool's page shows its parts, and no controls without a token", func(b *browser) {
+	tab.step("a pool in trouble has a cause, a next step and the raw text", explainAPoolInTrouble)
+	tab.step("pools are filtered by team and origin", d.filterByTeamAndOrigin)
+	tab.step("a pool's page shows its parts, and no controls without a token", func(b *browser) {
 		b.press("[data-pool=web] a")
 		b.sees("#chart", "Asia/Tokyo", "Wanted 2", "Warm 2")
 		b.sees("#sources .winner", "nodeCount", "wins")
@@ -105,36 +100,36 @@ func TestDashboard(t *testing.T) {
 		b.sees("#chart", "Wanted 2", "Warm unknown")
 		b.counts("form.hold, #suspend", 0)
 	})
-	step("a requester adds a hold and releases it", holdThroughTheForm)
-	step("a hold is refused in the form's words", refuseHoldsInTheFormsWords)
-	step("after a lost answer, only the same hold has the same id", d.holdAfterLostAnswers)
-	step("a floor asks for a selector if the pool has none", d.holdAFloorWithItsOwnSelector)
-	step("the week goes forward, and lists a day's windows and holds", d.readTheWeekAhead)
-	step("a slow suspension cannot seem to be cancelled", suspendSlowly)
-	step("a message goes once someone else undoes the change", d.resumeAndBeOverruled)
-	step("going back closes a dialog", func(b *browser) {
+	tab.step("a requester adds a hold and releases it", holdThroughTheForm)
+	tab.step("a hold is refused in the form's words", refuseHoldsInTheFormsWords)
+	tab.step("after a lost answer, only the same hold has the same id", d.holdAfterLostAnswers)
+	tab.step("a floor asks for a selector if the pool has none", d.holdAFloorWithItsOwnSelector)
+	tab.step("the week goes forward, and lists a day's windows and holds", d.readTheWeekAhead)
+	tab.step("a slow suspension cannot seem to be cancelled", suspendSlowly)
+	tab.step("a message goes once someone else undoes the change", d.resumeAndBeOverruled)
+	tab.step("going back closes a dialog", func(b *browser) {
 		b.press("#suspend")
 		b.counts("dialog", 1)
 		b.run("history.back()")
 		b.counts("dialog", 0)
 	})
-	step("a registry's error is text, by node, and an admin opens and closes the breaker", d.switchTheBreaker)
-	step("the form shows why a hold will have no effect", func(b *browser) {
+	tab.step("a registry's error is text, by node, and an admin opens and closes the breaker", d.switchTheBreaker)
+	tab.step("the form shows why a hold will have no effect", func(b *browser) {
 		d.Write(strings.Replace(dashboardConfig, "degradedAfter: 1s", "degradedAfter: 1s\n    workload: {kind: Deployment, name: gone}", 1))
 		b.sees("#conditions", "Workload missing")
 		b.addHold(map[string]string{"count": "1"})
 		b.sees("#holds .answer", "Added", "is frozen, so its count cannot rise")
 	})
-	step("every page fits a small phone", fitAPhone)
-	step("with the cluster unreachable, no pool is ready", d.loseTheCluster)
-	step("a lost daemon is said to be lost, and is found again", d.loseTheDaemon)
-	step("a shortage keeps its age through a restart", d.dateAShortageByItsPod)
+	tab.step("every page fits a small phone", fitAPhone)
+	tab.step("with the cluster unreachable, no pool is ready", d.loseTheCluster)
+	tab.step("a lost daemon is said to be lost, and is found again", d.loseTheDaemon)
+	tab.step("a shortage keeps its age through a restart", d.dateAShortageByItsPod)
 }
 
 func (d *dashboardScene) filterByTeamAndOrigin(b *browser) {
 	const names = "[...document.querySelectorAll('[data-pool]')].map(row => row.dataset.pool)"
 	b.counts("[aria-label=Origin]", 0)
-	d.daemon.Must(b.t, http.MethodPost, "/api/v1/pools/adhoc/ensure", `{"hardwareProfile": {"cpu": "100m"}, "costPerHour": 0.004}`)
+	d.daemon.Must(b.t, http.MethodPatch, "/api/v1/pools/adhoc", `{"hardwareProfile": {"cpu": "100m"}, "costPerHour": 0.004}`)
 	b.sees("[data-pool=adhoc] .name", "API")
 	b.sees("[data-pool=web] .name", "shop · File")
 
@@ -165,12 +160,16 @@ func (d *dashboardScene) switchTheBreaker(b *browser) {
 }
 
 func fitAPhone(b *browser) {
-	b.do(chromedp.EmulateViewport(320, 640))
 	for _, page := range []struct{ address, part string }{{"#/pools/web", "#agenda"}, {"#/", ".pools"}} {
 		b.run(fmt.Sprintf("location.hash = %q", page.address))
 		b.counts(page.part, 1)
-		b.expect("document.documentElement.scrollWidth <= document.documentElement.clientWidth", "true")
+		b.fitsAPhone()
 	}
+}
+
+// Chromium resolves this name to loopback itself, and the daemon asks for a token under any name but its own.
+func byAnotherName(url string) string {
+	return strings.Replace(url, "127.0.0.1", "forewarm.localhost", 1)
 }
 
 // A dry run with no cluster knows what each pool wants, but not what is warm.
@@ -182,8 +181,7 @@ func TestDashboardOfAThousandPoolsWithNoCluster(t *testing.T) {
 		fmt.Fprintf(&text, "- {name: pool%03d, hardwareProfile: {cpu: 1, memory: 1Gi}, nodeCount: 3}\n", i)
 	}
 	daemon := testcluster.Forewarm(t, testcluster.DaemonOptions{Config: newDashboardScene(t, text.String()).Config, Args: []string{"--dry-run"}})
-	// Chromium resolves this name to loopback itself, and the daemon asks for a token under any name but its own.
-	b := openBrowser(t, strings.Replace(daemon.URL, "127.0.0.1", "forewarm.localhost", 1))
+	b := openBrowser(t, byAnotherName(daemon.URL))
 
 	t.Run("a token is asked for, and a wrong one refused", func(t *testing.T) {
 		b := b.in(t)

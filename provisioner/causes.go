@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // explainShortage gives the first known cause, if the pool has fewer warm placeholders than it should.
@@ -26,6 +27,7 @@ func (v *view) explainShortage(status *Status, refusal string) {
 		case p.finished():
 		case p.unschedulable != nil:
 			short("Unschedulable", p.unschedulable.Message)
+			status.Conditions[len(status.Conditions)-1].LastTransitionTime = v.waitingSince(p)
 			return
 		case p.phase != corev1.PodRunning:
 			if failures := v.failures(p, nil); len(failures) > 0 {
@@ -37,6 +39,17 @@ func (v *view) explainShortage(status *Status, refusal string) {
 			return
 		}
 	}
+}
+
+// waitingSince is the creation of the oldest placeholder that no node has room for, of which one is given.
+// Every replica reads the same time, also after a restart.
+func (v *view) waitingSince(oldest *pod) metav1.Time {
+	for _, p := range v.placeholders {
+		if p.unschedulable != nil && !p.finished() && p.CreationTimestamp.Before(&oldest.CreationTimestamp) {
+			oldest = p
+		}
+	}
+	return oldest.CreationTimestamp
 }
 
 func refusalReason(message string) string {

@@ -32,7 +32,7 @@ func (s *summaries) of(pools []*snapshot.Pool) []api.PoolSummary {
 
 func summarize(pool *snapshot.Pool) api.PoolSummary {
 	summary := api.PoolSummary{
-		Name: pool.Name, Origin: string(pool.Origin), Wanted: pool.Status.DesiredPods,
+		Name: pool.Name, Origin: string(pool.Origin), Team: pool.Config.Team, Wanted: pool.Status.DesiredPods,
 		WarmIsEstimate: pool.Status.WarmIsEstimate, Pending: pool.Status.PodStates.Pending,
 		Running: pool.Status.PodStates.Running, Preemptions: pool.Status.Preemptions, CostPerHour: pool.Config.CostPerHour,
 		LeadTimeSeconds: pool.Config.Policy.LeadTime.Seconds(), Winner: pool.Decision.Winner, Reason: pool.Decision.Reason, Next: nextChange(pool), Holds: len(pool.Record.LiveHolds(pool.At)),

@@ -12,7 +12,7 @@ import (
 func (b *browser) addHold(fields map[string]string) {
 	b.t.Helper()
 	for name, value := range fields {
-		b.run(fmt.Sprintf("document.querySelector('form.hold').elements[%q].value = %q", name, value))
+		b.run(fmt.Sprintf("document.querySelector('form.hold [name=%s]').value = %q", name, value))
 	}
 	b.counts("form.hold [aria-disabled]", 0)
 	b.press("form.hold [type=submit]")

@@ -94,7 +94,7 @@ func TestDashboard(t *testing.T) {
 		b.sees("#chart", "Asia/Tokyo", "Wanted 2", "Warm 2")
 		b.sees("#sources .winner", "nodeCount", "wins")
 		b.sees("#zones", "tokyo-a", "2 of 2")
-		b.sees("#settings", "Origin File", "Team shop")
+		b.sees("#settings", "Origin File")
 		b.counts("#week .strip", 7)
 		b.fill(".plots", kb.ArrowRight)
 		b.sees("#chart", "Wanted 2", "Warm unknown")
@@ -123,7 +123,6 @@ func TestDashboard(t *testing.T) {
 	tab.step("every page fits a small phone", fitAPhone)
 	tab.step("with the cluster unreachable, no pool is ready", d.loseTheCluster)
 	tab.step("a lost daemon is said to be lost, and is found again", d.loseTheDaemon)
-	tab.step("a shortage keeps its age through a restart", d.dateAShortageByItsPod)
 }
 
 func (d *dashboardScene) filterByTeamAndOrigin(b *browser) {

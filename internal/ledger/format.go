@@ -1,0 +1,230 @@
+package ledger
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	"unique"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forewarm/forewarm/provisioner"
+)
+
+const (
+	// format is the version of the stored form. Raise it, with a migration, for a change that an older reader would misread.
+	format = 1
+	// Label is on each of the ledger's ConfigMaps. Its value is "current", or a month.
+	Label       = "forewarm.io/ledger"
+	currentPart = "current"
+	monthLayout = "2006-01"
+
+	// A pool's name follows each of these in a key.
+	accountKey, daysKey = "account.", "days."
+	columns             = "day,team,seconds,unpricedSeconds,unscheduledSeconds,cost,warmStarts,coldStarts,savedStarts,savedSeconds"
+)
+
+// document is one of the ledger's ConfigMaps. It is never changed once it has been read or written.
+type document struct {
+	metav1.ObjectMeta
+	shard int
+	// month is zero in a shard's current ConfigMap. Accounts in a month have only their entries.
+	month    Days
+	accounts map[string]*account
+	// otherKeys are those of a later version, which survive a rewrite.
+	otherKeys map[string]string
+	// err is set, and the ConfigMap left as it is, if it cannot be read.
+	err error
+}
+
+func (d *document) isCurrent() bool { return d.month == Days{} }
+
+func (d *document) part() string {
+	if d.isCurrent() {
+		return currentPart
+	}
+	return d.month.First.date().Format(monthLayout)
+}
+
+func (d *document) nameIn(instance string) string {
+	return fmt.Sprintf("%s-ledger-%02d-%s", instance, d.shard, d.part())
+}
+
+func (d *document) entriesOf(pool string) []Entry {
+	if d == nil || d.accounts[pool] == nil {
+		return nil
+	}
+	return d.accounts[pool].entries
+}
+
+// decode gives a negative shard for a ConfigMap that only looks like the ledger's, such as a copy that someone keeps.
+func decode(configMap *corev1.ConfigMap, instance string) *document {
+	d := &document{ObjectMeta: metav1.ObjectMeta{Namespace: configMap.Namespace, Name: configMap.Name, ResourceVersion: configMap.ResourceVersion}}
+	number, part, _ := strings.Cut(strings.TrimPrefix(d.Name, instance+"-ledger-"), "-")
+	d.shard, _ = strconv.Atoi(number) // the name is checked as a whole
+	if first, err := time.Parse(monthLayout, part); err == nil {
+		d.month = DayOf(first, time.UTC).Month()
+	}
+	if d.shard >= shardCount || d.nameIn(instance) != d.Name {
+		d.shard = -1
+	} else if err := d.read(configMap.Data); err != nil {
+		d.accounts, d.err = nil, fmt.Errorf("the ledger's ConfigMap %s/%s cannot be read: %w", d.Namespace, d.Name, err)
+	}
+	return d
+}
+
+func (d *document) read(data map[string]string) error {
+	switch stored, err := strconv.Atoi(data["format"]); {
+	case err != nil || stored < 1:
+		return fmt.Errorf("its format is %q", data["format"])
+	case stored > format:
+		return fmt.Errorf("it has format %d, from a newer Forewarm; this one reads up to %d", stored, format)
+	}
+	d.accounts, d.otherKeys = map[string]*account{}, map[string]string{}
+	for key, text := range data {
+		kind, pool, _ := strings.Cut(key, ".")
+		if kind += "."; kind != accountKey && kind != daysKey {
+			d.otherKeys[key] = text
+			continue
+		}
+		if d.accounts[pool] == nil {
+			d.accounts[pool] = &account{}
+		}
+		var err error
+		switch {
+		case shardIndex(pool) != d.shard:
+			err = errors.New("the pool belongs in another ConfigMap")
+		case kind == accountKey:
+			err = d.accounts[pool].read(text)
+		default:
+			d.accounts[pool].entries, err = readEntries(text)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", key, err)
+		}
+	}
+	return nil
+}
+
+func (a *account) read(text string) error {
+	if err := json.Unmarshal([]byte(text), a); err != nil {
+		return err
+	}
+	if m := a.Meter; m.Since.Unix() <= 0 || m.Count < 0 || m.Count > 1e6 || m.Unscheduled < 0 || m.Price != nil && *m.Price < 0 {
+		return errors.New("a meter needs a since, and figures in their range")
+	}
+	return nil
+}
+
+func readEntries(text string) ([]Entry, error) {
+	rows, err := csv.NewReader(strings.NewReader(text)).ReadAll()
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]Entry, len(rows))
+	for i, row := range rows {
+		if entries[i], err = readEntry(row); err != nil {
+			return nil, fmt.Errorf("line %d: %w", i+1, err)
+		}
+	}
+	return entries, nil
+}
+
+// readEntry takes an empty cell for a figure that is not known.
+func readEntry(row []string) (entry Entry, err error) {
+	var figures [8]float64
+	if len(row) < 2+len(figures) {
+		return entry, errors.New("the columns are " + columns)
+	}
+	for i, cell := range row[2 : 2+len(figures)] {
+		if cell == "" {
+			continue
+		}
+		if figures[i], err = strconv.ParseFloat(cell, 64); err != nil || !(figures[i] >= 0) || math.IsInf(figures[i], 0) {
+			return entry, fmt.Errorf("%q is not an amount", cell)
+		}
+	}
+	// A cell would keep its whole line in memory.
+	entry.Team = unique.Make(row[1]).Value()
+	entry.Totals = Totals{
+		Seconds: figures[0], UnpricedSeconds: figures[1], UnscheduledSeconds: figures[2], Cost: figures[3], HasCost: row[5] != "",
+		WarmStarts: int32(figures[4]), ColdStarts: int32(figures[5]), SavedStarts: int32(figures[6]), SavedSeconds: figures[7], HasStarts: row[6] != "",
+	}
+	entry.Day, err = ParseDay(row[0])
+	return entry, err
+}
+
+func writeEntries(entries []Entry) string {
+	cell := func(figure float64, known bool) string {
+		if !known {
+			return ""
+		}
+		return strconv.FormatFloat(figure, 'f', -1, 64)
+	}
+	var rows [][]string
+	for _, e := range entries {
+		rows = append(rows, []string{
+			e.Day.String(), e.Team, cell(e.Seconds, true), cell(e.UnpricedSeconds, true), cell(e.UnscheduledSeconds, true), cell(e.Cost, e.HasCost),
+			cell(float64(e.WarmStarts), e.HasStarts), cell(float64(e.ColdStarts), e.HasStarts), cell(float64(e.SavedStarts), e.HasStarts),
+			cell(e.SavedSeconds, e.HasStarts),
+		})
+	}
+	var text strings.Builder
+	_ = csv.NewWriter(&text).WriteAll(rows) // a Builder does not fail
+	return text.String()
+}
+
+// encode makes a ConfigMap with no owner, so that it outlives an uninstall, and with no pool label, so that it is no pool's record.
+func (d *document) encode(namespace, instance string) (*corev1.ConfigMap, error) {
+	data := map[string]string{}
+	maps.Copy(data, d.otherKeys)
+	data["format"], data["columns"] = strconv.Itoa(format), columns
+	for pool, a := range d.accounts {
+		if len(a.entries) > 0 {
+			data[daysKey+pool] = writeEntries(a.entries)
+		}
+		if d.isCurrent() {
+			text, err := json.Marshal(a)
+			if err != nil {
+				return nil, fmt.Errorf("encode the account of pool %s: %w", pool, err)
+			}
+			data[accountKey+pool] = string(text)
+		}
+	}
+	return &corev1.ConfigMap{Data: data, ObjectMeta: metav1.ObjectMeta{
+		Namespace: namespace, Name: d.nameIn(instance), ResourceVersion: d.ResourceVersion,
+		Labels: map[string]string{provisioner.LabelInstance: instance, Label: d.part()},
+	}}, nil
+}
+
+// Archive gives the ConfigMaps that hold these closed days, by pool. It is how the demo and the benchmarks get a past.
+func Archive(namespace, instance string, days map[string][]Entry) (configMaps []*corev1.ConfigMap, err error) {
+	documents := map[string]*document{}
+	for pool, entries := range days {
+		for _, entry := range entries {
+			d := &document{shard: shardIndex(pool), month: entry.Day.Month(), accounts: map[string]*account{}}
+			if name := d.nameIn(instance); documents[name] == nil {
+				documents[name] = d
+			} else {
+				d = documents[name]
+			}
+			entry.shorten()
+			d.accounts[pool] = &account{entries: append(d.entriesOf(pool), entry)}
+		}
+	}
+	for _, d := range documents {
+		configMap, err := d.encode(namespace, instance)
+		if err != nil {
+			return nil, err
+		}
+		configMaps = append(configMaps, configMap)
+	}
+	return configMaps, nil
+}

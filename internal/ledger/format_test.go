@@ -1,0 +1,77 @@
+package ledger
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/forewarm/forewarm/provisioner"
+)
+
+func formatOne(t *testing.T) (list corev1.ConfigMapList) {
+	text, err := os.ReadFile("testdata/format-1.yaml")
+	require.NoError(t, err)
+	require.NoError(t, yaml.UnmarshalStrict(text, &list))
+	return list
+}
+
+func TestFormatOneOpensWholeAndIsWrittenTheSame(t *testing.T) {
+	w := newWorld(t, "UTC", "2027-02-01 10:00")
+	for _, configMap := range formatOne(t).Items {
+		w.stored[configMap.Name] = &configMap
+		written, err := decode(&configMap, instance).encode("home", instance)
+		require.NoError(t, err)
+		assert.Equal(t, configMap, *written)
+		assert.NotContains(t, written.Labels, provisioner.LabelPool, "that label marks a pool's record")
+	}
+	l := w.replica(w.wall)
+	assert.Equal(t, Totals{
+		Seconds: 3600 + 36000 + 7200 + 2*3600, UnpricedSeconds: 3600, UnscheduledSeconds: 600 + 3600, Cost: 5 + 1 + 1, SavedSeconds: 58045 + 95,
+		WarmStarts: 931, ColdStarts: 12, SavedStarts: 612, HasCost: true, HasStarts: true,
+	}, total(l))
+	assert.True(t, l.shardOf("web").accounts["web"].Counted.has(Start{ID: "0b7c1f2e", Started: w.wall}))
+}
+
+func TestWhatCannotBeReadSaysWhy(t *testing.T) {
+	for _, c := range []struct{ key, text, want string }{
+		{"format", "2", "from a newer Forewarm"},
+		{"format", "", `its format is ""`},
+		{"account.web", "{", "account.web: unexpected end"},
+		{"account.web", `{"meter": {"count": 3}}`, "a meter needs a since"},
+		{"days.web", "2027-01-01,a,1", "the columns are"},
+		{"days.web", "2027-01-01,a,-1,0,0,0,0,0,0,0", `"-1" is not an amount`},
+		{"days.web", "1/1/27,a,1,0,0,0,0,0,0,0", "line 1: parsing time"},
+		{"days.other", "", "belongs in another ConfigMap"},
+	} {
+		configMap := formatOne(t).Items[0]
+		configMap.Data[c.key] = c.text
+		assert.ErrorContains(t, decode(&configMap, instance).err, c.want)
+	}
+	backup := formatOne(t).Items[0]
+	backup.Name += "-backup"
+	assert.Negative(t, decode(&backup, instance).shard)
+}
+
+func TestAMonthOfTheMostPoolsWithTheLongestNamesFits(t *testing.T) {
+	first := DayOf(time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC), time.UTC)
+	busy := Totals{1234567.891, 0, 234567.891, 1234.567891234, 123456, 12345, 1234, 12345, true, true}
+	days := map[string][]Entry{}
+	for i := range 5000 {
+		if pool := fmt.Sprintf("%s.%040d", strings.Repeat("n", 63), i); shardIndex(pool) == 0 {
+			for day := range Day(31) {
+				days[pool] = append(days[pool], Entry{first + day, strings.Repeat("t", 63), busy})
+			}
+		}
+	}
+	configMaps, err := Archive("home", instance, days)
+	require.NoError(t, err)
+	require.Len(t, configMaps, 1)
+	assert.Less(t, configMaps[0].Size(), 1<<20)
+}

@@ -1,0 +1,79 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// shard is the pools that share ConfigMaps: one for their accounts, and one for each month of closed days.
+type shard struct {
+	// accounts is the stored ones, plus what this process has seen since.
+	accounts map[string]*account
+	watched  map[string]*watched
+	// changedAt is when accounts first differed from what is stored, or zero.
+	changedAt time.Time
+
+	current *document
+	months  map[Days]*document
+	// While the current ConfigMap is being written, the watch's news waits, since it may be the echo of that write.
+	writing bool
+	delayed []func()
+}
+
+func (s *shard) touch(now time.Time) { s.changedAt = cmp.Or(s.changedAt, now) }
+
+// book adds to a pool's open days. It reopens an archived day, as after the clock was stepped back.
+func (s *shard) book(pool string, entries ...Entry) {
+	a := s.accounts[pool]
+	for _, entry := range entries {
+		if !a.hasDay(entry.Day) {
+			for _, archived := range s.months[entry.Day.Month()].entriesOf(pool) {
+				if archived.Day == entry.Day {
+					a.entries = append(a.entries, archived)
+				}
+			}
+		}
+		i := slices.IndexFunc(a.entries, func(e Entry) bool { return e.Day == entry.Day && e.Team == entry.Team })
+		if i < 0 {
+			i, a.entries = len(a.entries), append(a.entries, Entry{Day: entry.Day, Team: entry.Team})
+		}
+		a.entries[i].Add(entry.Totals)
+		a.entries[i].shorten()
+	}
+}
+
+func (s *shard) bookStart(pool string, start bookedStart, now time.Time) {
+	s.accounts[pool].Counted.add(start.Start)
+	s.book(pool, start.entry)
+	s.watched[pool].unstored = append(s.watched[pool].unstored, start)
+	s.touch(now)
+}
+
+// settle books a meter's time until an instant, and restarts it at another, which differs only if the clock was stepped.
+func (s *shard) settle(pool string, until, restart time.Time, zone *time.Location) {
+	meter := &s.accounts[pool].Meter
+	s.book(pool, meter.accrued(until, zone)...)
+	meter.Since = restart
+	s.touch(restart)
+}
+
+// visitPool gives a pool's archived days, its open ones, and what its meter has run up.
+func (s *shard) visitPool(pool string, days Days, now time.Time, zone *time.Location, visit func(Entry)) {
+	a := s.accounts[pool]
+	for month := range s.monthsIn(days) {
+		for _, entry := range month.entriesOf(pool) {
+			if days.Has(entry.Day) && !a.hasDay(entry.Day) {
+				visit(entry)
+			}
+		}
+	}
+	if a == nil {
+		return
+	}
+	for _, entry := range append(a.Meter.accrued(now, zone), a.entries...) {
+		if days.Has(entry.Day) {
+			visit(entry)
+		}
+	}
+}

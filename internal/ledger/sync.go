@@ -1,0 +1,157 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	// writeDelay lets the counts go first, and gathers a burst of changes into one write.
+	writeDelay   = time.Second
+	writeTimeout = 5 * time.Second
+	// followerPatience is longer than a takeover. By then a leader has written whatever it saw.
+	followerPatience = 30 * time.Second
+	// storedIDs is the most starts that one ConfigMap lists by id.
+	storedIDs = 4000
+)
+
+// Sync closes the days that have ended and, on the leader, stores what has changed. Call it about once a second.
+// It writes one ConfigMap at a time, so it adds little to a busy API server's load.
+func (l *Ledger) Sync(ctx context.Context) error { return l.sync(ctx, writeDelay) }
+
+// Flush is Sync with no delay, for a leader that is about to stop.
+func (l *Ledger) Flush(ctx context.Context) error { return l.sync(ctx, 0) }
+
+func (l *Ledger) sync(ctx context.Context, delay time.Duration) (first error) {
+	l.syncing.Lock()
+	defer l.syncing.Unlock()
+	for i, s := range l.shards {
+		l.mu.Lock()
+		now := l.now()
+		l.rollOver(s, now)
+		leading := l.options.Leading()
+		if !leading && !l.options.ReadOnly {
+			l.agreeWithStored(s, now)
+		}
+		due := !s.changedAt.IsZero() && now.Sub(s.changedAt).Abs() >= delay
+		l.mu.Unlock()
+		if !leading {
+			continue
+		}
+		var err error
+		if due {
+			err = l.writeCurrent(ctx, i)
+		}
+		if err == nil {
+			err = l.archive(ctx, i)
+		}
+		if first == nil {
+			first = err
+		}
+		if errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+			break
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.writeProblem = first
+	return first
+}
+
+// rollOver books the meters that have run past midnight, and drops the accounts of pools that have gone.
+func (l *Ledger) rollOver(s *shard, now time.Time) {
+	today := DayOf(now, l.zone)
+	midnight := Days{today, today}.In(l.zone).Start
+	for pool, a := range s.accounts {
+		switch w := s.watched[pool]; {
+		case !a.Meter.Since.Before(midnight):
+		case w == nil && a.Meter.Count == 0 && len(a.entries) == 0:
+			delete(s.accounts, pool)
+			s.touch(now)
+		case w != nil && w.last.Known && a.Meter.Count > 0:
+			s.settle(pool, now, now, l.zone)
+		}
+	}
+}
+
+// agreeWithStored ends the small differences of a follower that saw a change only after the leader had written it.
+func (l *Ledger) agreeWithStored(s *shard, now time.Time) {
+	if s.changedAt.IsZero() || now.Sub(s.changedAt) < followerPatience || s.current == nil || s.current.err != nil {
+		return
+	}
+	if maps.EqualFunc(s.accounts, s.current.accounts, func(own, stored *account) bool { return own.Meter.sameRate(stored.Meter) }) {
+		l.reload(s)
+	}
+}
+
+// successorOf is an empty document that will replace a stored one, which may be nil.
+func successorOf(stored *document, shard int, month Days) *document {
+	next := &document{shard: shard, month: month, accounts: map[string]*account{}}
+	if stored != nil {
+		next.ResourceVersion, next.otherKeys, next.err = stored.ResourceVersion, stored.otherKeys, stored.err
+	}
+	return next
+}
+
+func (l *Ledger) writeCurrent(ctx context.Context, index int) error {
+	s := l.shards[index]
+	l.mu.Lock()
+	next, listing := successorOf(s.current, index, Days{}), 0
+	for _, a := range s.accounts {
+		listing += min(1, len(a.Counted.Later))
+	}
+	for pool, a := range s.accounts {
+		next.accounts[pool] = a.clone()
+		next.accounts[pool].Counted = a.Counted.shortened(storedIDs / max(1, listing))
+	}
+	changedAt := s.changedAt
+	s.changedAt, s.writing = time.Time{}, true
+	l.mu.Unlock()
+
+	err := l.write(ctx, next)
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err == nil {
+		s.current = next
+	} else {
+		s.changedAt = changedAt
+	}
+	for _, take := range s.delayed {
+		take()
+	}
+	s.writing, s.delayed = false, nil
+	return err
+}
+
+// write is a compare-and-swap, which sets the document's new version. After a conflict, the watch brings the other side.
+func (l *Ledger) write(ctx context.Context, d *document) error {
+	if d.err != nil {
+		return d.err
+	}
+	configMap, err := d.encode(l.options.Namespace, l.options.Instance)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	d.Name = configMap.Name
+	switch configMaps := l.options.Client.CoreV1().ConfigMaps(l.options.Namespace); {
+	case !l.options.Leading():
+		err = errors.New("the Lease is not held")
+	case d.ResourceVersion == "":
+		configMap, err = configMaps.Create(ctx, configMap, metav1.CreateOptions{})
+	default:
+		configMap, err = configMaps.Update(ctx, configMap, metav1.UpdateOptions{})
+	}
+	if err != nil {
+		return fmt.Errorf("write the ledger's ConfigMap %s: %w", d.Name, err)
+	}
+	d.ResourceVersion = configMap.ResourceVersion
+	return nil
+}

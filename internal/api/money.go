@@ -1,6 +1,11 @@
 package api
 
-import "time"
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"time"
+)
 
 // Figures is what was spent and gained over some days. A figure that is not known is left out.
 type Figures struct {
@@ -77,4 +82,21 @@ type SpendList struct {
 	Teams    []Spend   `json:"teams" doc:"Those of which the caller may view every pool."`
 	Pools    []Spend   `json:"pools"`
 	Warnings []string  `json:"warnings,omitempty" doc:"Why figures may be missing."`
+}
+
+// ReportQuery is the parameters of a report, as they were written. Each may be empty.
+type ReportQuery struct {
+	Month, From, Until string
+	By, Pool, Team     string
+}
+
+// Report reads the ledger.
+func (c *Client) Report(ctx context.Context, q ReportQuery) (Report, error) {
+	query := url.Values{}
+	for name, value := range map[string]string{"month": q.Month, "from": q.From, "until": q.Until, "by": q.By, "pool": q.Pool, "team": q.Team} {
+		if value != "" {
+			query.Set(name, value)
+		}
+	}
+	return send[Report](ctx, c, request{method: http.MethodGet, path: "/api/v1/report", query: query})
 }

@@ -15,6 +15,7 @@ type realPod struct {
 	requests []podRequest
 	counts   bool
 	placed   bool
+	start    podStart
 }
 
 type podRequest struct {
@@ -31,7 +32,7 @@ func trimPod(pod *corev1.Pod) *realPod {
 	if !trimmed.counts {
 		return trimmed
 	}
-	trimmed.Labels = pod.Labels
+	trimmed.Labels, trimmed.start = pod.Labels, startOf(pod)
 	for name, amount := range workload.Requests(pod.Spec) {
 		trimmed.requests = append(trimmed.requests, podRequest{name, amount.AsApproximateFloat64()})
 	}

@@ -31,7 +31,10 @@ type Pods struct {
 
 type podName struct{ namespace, name string }
 
-type podQueryKey struct{ selector, namespaces string }
+type podQueryKey struct {
+	selector, namespaces string
+	starts               bool
+}
 
 // podQuery keeps its matches up to date, so that a pass does not scan every pod.
 type podQuery struct {
@@ -39,6 +42,9 @@ type podQuery struct {
 	selector   labels.Selector
 	namespaces []string
 	matches    map[podName]*realPod
+	// A query for starts keeps no matches, only the pods that have started since it was last read.
+	forStarts bool
+	started   []*realPod
 }
 
 type podScope struct {
@@ -64,15 +70,17 @@ func (p *Pods) Watch(needs Needs) {
 	for _, selector := range needs.Pods {
 		if key := keyOf(selector, needs); queries[key] == nil && p.client != nil {
 			if queries[key] = p.pools[pool][key]; queries[key] == nil {
-				queries[key] = p.open(pool, selector, needs.Pool.PodNamespaces)
+				queries[key] = p.open(&podQuery{pool: pool, selector: selector, matches: map[podName]*realPod{}}, needs.Pool.PodNamespaces)
 			}
 		}
 	}
+	p.watchStarts(needs, queries)
 	p.replace(pool, queries)
 }
 
 // Read implements Source. It counts each selector's pods in placeholders' worth.
 func (p *Pods) Read(needs Needs, _ time.Time, into *Observations) {
+	into.Starts = p.readStarts(needs)
 	into.fail("Pods", "real pods", needs.podsProblem)
 	if len(needs.Pods) > 0 && p.client == nil {
 		into.fail("Pods", "real pods", ErrNoCluster)
@@ -93,7 +101,7 @@ func (p *Pods) Read(needs Needs, _ time.Time, into *Observations) {
 }
 
 func keyOf(selector labels.Selector, needs Needs) podQueryKey {
-	return podQueryKey{selector.String(), strings.Join(needs.Pool.PodNamespaces, ",")}
+	return podQueryKey{selector: selector.String(), namespaces: strings.Join(needs.Pool.PodNamespaces, ",")}
 }
 
 func (p *Pods) problem(query *podQuery) error {
@@ -105,11 +113,11 @@ func (p *Pods) problem(query *podQuery) error {
 }
 
 // open takes no namespaces to mean all.
-func (p *Pods) open(pool string, selector labels.Selector, namespaces []string) *podQuery {
+func (p *Pods) open(query *podQuery, namespaces []string) *podQuery {
 	if namespaces = slices.Compact(slices.Sorted(slices.Values(namespaces))); len(namespaces) == 0 {
 		namespaces = []string{metav1.NamespaceAll}
 	}
-	query := &podQuery{pool: pool, selector: selector, namespaces: namespaces, matches: map[podName]*realPod{}}
+	query.namespaces = namespaces
 	for _, namespace := range namespaces {
 		scope := p.scope(namespace)
 		scope.queries = append(scope.queries, query)
@@ -182,6 +190,9 @@ func (p *Pods) set(scope *podScope, pod *realPod, counts bool) {
 
 // consider takes in a pod, or nil for one that no longer counts, and reports whether that concerns the query.
 func (q *podQuery) consider(name podName, pod *realPod) bool {
+	if q.forStarts {
+		return q.considerStart(pod)
+	}
 	if pod != nil && q.selector.Matches(labels.Set(pod.Labels)) {
 		q.matches[name] = pod
 		return true
@@ -192,6 +203,6 @@ func (q *podQuery) consider(name podName, pod *realPod) bool {
 }
 
 func (p *realPod) sameAs(other *realPod) bool {
-	return p.placed == other.placed && maps.Equal(p.Labels, other.Labels) && len(p.requests) == len(other.requests) &&
+	return p.placed == other.placed && p.start == other.start && maps.Equal(p.Labels, other.Labels) && len(p.requests) == len(other.requests) &&
 		!slices.ContainsFunc(p.requests, func(r podRequest) bool { return !slices.Contains(other.requests, r) })
 }

@@ -33,7 +33,8 @@ type Observations struct {
 	Workload        *workload.Workload
 	WorkloadProblem error
 	// Pods has the keys of Needs.Pods, and is empty while they are unknown.
-	Pods map[string]PodCount
+	Pods   map[string]PodCount
+	Starts Starts
 
 	// Readings are the sources' proposals. Triggers and Forecast have the figures behind them.
 	Readings []scheduler.Reading

@@ -51,6 +51,31 @@ var entries = []entry{
 		fix:   "For a CapacityBuffer, turn capacity buffers on in Karpenter 1.14 or Cluster Autoscaler 1.34.5 or later. Or use `backend: deployment`.",
 	},
 	{
+		condition: "BudgetAtRisk", severity: Warning,
+		cause: "The spend so far, the schedule ahead and the recent pace would pass a budget before its day or month ends.",
+		fix:   "Run `forewarm report` to see who spends. Lower those pools' counts, or raise the budget that the message names.",
+	},
+	{
+		condition: "BudgetExhausted", severity: Error,
+		cause: "A budget that several pools share is spent, so none of them has placeholders until its day or month ends.",
+		fix:   "Run `forewarm report` to see who spent it. To go on now, raise that budget in the file.",
+	},
+	{
+		condition: "BudgetExhausted", reason: "PoolBudget", severity: Error,
+		cause: "The pool's own budget is spent, so it has no placeholders until the day or month ends.",
+		fix:   "To go on now, raise it for a while: `forewarm ensure POOL --set budget.daily=N --ttl 12h`, or the same with `budget.monthly`.",
+	},
+	{
+		condition: "BudgetUnknown", severity: Error,
+		cause: "The ledger cannot be read, so what is left of a budget is not known, and the count cannot rise.",
+		fix:   "Restore the daemon's access, or correct the ConfigMap that the message names. Deleting that ConfigMap also works, but may lose its figures.",
+	},
+	{
+		condition: "BudgetUnknown", reason: "NoPrice", severity: Error,
+		cause: "The pool is under a budget, and its size came from the cluster with a resource that has no price. It has no placeholders.",
+		fix:   "Add that resource to `prices`, or give the pool a `costPerHour`.",
+	},
+	{
 		condition: "CircuitBreakerOpen", severity: Warning,
 		cause: "Someone opened the breaker, so every node is marked ready, whether or not it has the images.",
 		fix:   "Once no cache pod is degraded, close the breaker with `forewarm breaker POOL close`.",

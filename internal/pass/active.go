@@ -62,6 +62,7 @@ func (s *step) stepActive() {
 	s.addObservations()
 	noShape := s.noteShape()
 	pool.Inputs.NoRise = noShape
+	pool.Inputs = s.withBounds(pool.Inputs)
 
 	pool.Decision, pool.Memory = scheduler.Decide(pool.Config.Policy, s.Now, pool.Inputs, s.inheritMemory())
 	s.noteStaleSources()

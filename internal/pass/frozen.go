@@ -51,7 +51,8 @@ func (s *step) stepUnreadable() {
 	inputs := s.frozenInputs("The count is kept, because the pool's stored record cannot be read.")
 	inputs.NoFall = inputs.NoRise
 	s.showFrozen()
-	s.pool.Decision, _ = scheduler.Decide(scheduler.Policy{MaxNodeCount: new(math.MaxInt32)}, s.Now, inputs, scheduler.Memory{})
+	s.pool.Decision, _ = scheduler.Decide(scheduler.Policy{MaxNodeCount: new(math.MaxInt32)}, s.Now, s.withBounds(inputs), scheduler.Memory{})
+	s.onlyLower()
 }
 
 func (s *step) prune() {
@@ -79,7 +80,7 @@ func (s *step) decideFrozen(inputs scheduler.Inputs) {
 		Suspended: safeguards.Suspended, MaxNodeCount: cmp.Or(safeguards.MaxNodeCount, new(math.MaxInt32)), LeadTime: s.pool.Config.Policy.LeadTime,
 	}
 	inputs.Readings = []scheduler.Reading{{Source: "kept count", Known: true, Total: frozen.kept}}
-	s.pool.Decision, frozen.memory = scheduler.Decide(policy, s.Now, inputs, frozen.memory)
+	s.pool.Decision, frozen.memory = scheduler.Decide(policy, s.Now, s.withBounds(inputs), frozen.memory)
 	s.state.frozen = &frozen
 }
 

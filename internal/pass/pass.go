@@ -5,6 +5,8 @@ package pass
 import (
 	"time"
 
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/budget"
 	"github.com/forewarm/forewarm/internal/definition"
 	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/source"
@@ -47,6 +49,9 @@ type Input struct {
 	HasObjects bool
 	// Status reads the reconciler's view. It is nil when there is no cluster.
 	Status func(spec provisioner.Spec, count int, now time.Time) provisioner.Status
+	// Bounds gives what budgets and the team's caps mean for the pool. It may be nil. LastTeam is the pool's in the ledger.
+	Bounds   func(config.Pool, *config.File) budget.Bounds
+	LastTeam string
 	// WriteFailure is why the pool's latest writes were not carried out.
 	WriteFailure error
 

@@ -20,7 +20,7 @@ type Sample struct {
 // Usage is what a pool's running placeholders have added up to since the daemon started.
 type Usage struct {
 	PlaceholderSeconds float64
-	// Cost covers the time in which the pool had a costPerHour.
+	// Cost covers the time in which the pool had a price.
 	Cost float64
 }
 
@@ -40,10 +40,14 @@ func (t *track) advance(pool *Pool) {
 }
 
 func (t *track) usageAt(now time.Time) Usage {
-	seconds := max(0, now.Sub(t.pool.At).Seconds()) * float64(t.pool.Status.PodStates.Running)
+	idle := t.pool.Status.PodStates.Running
+	if t.pool.Status.WarmIsEstimate {
+		idle = t.pool.Status.Warm // the backend keeps free room, and runs no pods
+	}
+	seconds := max(0, now.Sub(t.pool.At).Seconds()) * float64(idle)
 	usage := t.usage
 	usage.PlaceholderSeconds += seconds
-	if price := t.pool.Config.CostPerHour; price != nil {
+	if price := t.pool.Config.Price(); price != nil {
 		usage.Cost += *price * seconds / time.Hour.Seconds()
 	}
 	return usage

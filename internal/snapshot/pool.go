@@ -22,6 +22,9 @@ const (
 	ConditionSourceStale      = "SourceStale"
 	ConditionWorkloadMissing  = "WorkloadMissing"
 	ConditionLeadTimeTooShort = "LeadTimeTooShort"
+	ConditionBudgetAtRisk     = "BudgetAtRisk"
+	ConditionBudgetExhausted  = "BudgetExhausted"
+	ConditionBudgetUnknown    = "BudgetUnknown"
 	ConditionApplyFailing     = "ApplyFailing"
 )
 

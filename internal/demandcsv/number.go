@@ -16,8 +16,10 @@ var (
 	withComma   = regexp.MustCompile(`^[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)?(,\d*)?([eE][-+]?\d+)?$`)
 	blanks      = []string{"", "-", "–", "—", "na", "n/a", "#n/a", "<na>", "nan", "null", "nil", "none", "undefined", `\n`, "no data"}
 
-	errNotANumber = errors.New(`not a number; export plain values with no unit (in Grafana, turn off "Formatted data")`)
+	errNotANumber = errors.New("not a number; " + exportPlain)
 )
+
+const exportPlain = `export plain values (in Grafana, turn off "Formatted data")`
 
 func isBlank(text string) bool { return slices.Contains(blanks, strings.ToLower(text)) }
 

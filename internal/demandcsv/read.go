@@ -16,7 +16,7 @@ import (
 
 // Options settle what a file leaves open.
 type Options struct {
-	// Column is the header, or the position from 1, of the demand. Empty finds it.
+	// Column is the header, or the position from 1, of the demand, or the name of its series. Empty finds it.
 	Column string
 	// Zone is that of times which name none. Nil is UTC.
 	Zone *time.Location
@@ -44,6 +44,11 @@ func Read(reader io.Reader, options Options) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
+	if named, err := sheet.keepSeries(options.Column); err != nil {
+		return File{}, err
+	} else if named {
+		options.Column = ""
+	}
 	column, err := sheet.demandColumn(options.Column)
 	if err != nil {
 		return File{}, err
@@ -53,6 +58,13 @@ func Read(reader io.Reader, options Options) (File, error) {
 		return File{}, err
 	}
 	cells := sheet.cells(column)
+	factors, base, err := cutUnits(cells)
+	if err != nil {
+		return File{}, err
+	}
+	if base != "" {
+		sheet.warnings = append(sheet.warnings, fmt.Sprintf("the values are read in %.20q, so the demand that one node serves must be in that unit too", base))
+	}
 	mark, err := decimalMark(cells, options.Decimal, sheet.separator)
 	if err != nil {
 		return File{}, err
@@ -64,6 +76,7 @@ func Read(reader io.Reader, options Options) (File, error) {
 		}
 		sample := forecast.Sample{At: times[i]}
 		if sample.Value, err = readNumber(cell.text, mark); err == nil {
+			sample.Value *= factors[i]
 			err = sample.Check()
 		}
 		if err != nil {
@@ -104,27 +117,41 @@ func inOrder(samples []numbered) (File, error) {
 
 // demandColumn returns the column that the user named, or else the only one that can be meant.
 func (s sheet) demandColumn(wanted string) (int, error) {
-	var numeric, filled []int
-	var names []string
+	var numeric, measured, filled []int
 	for column := range s.width {
 		cells := s.cells(column)
-		if column == s.timeColumn || !slices.ContainsFunc(cells, func(c cell) bool { return !isBlank(c.text) }) {
+		holds := func(is func(string) bool) bool {
+			return slices.ContainsFunc(cells, func(c cell) bool { return is(c.text) })
+		}
+		if column == s.timeColumn || !holds(func(text string) bool { return !isBlank(text) }) {
 			continue
 		}
 		if wanted != "" && (strings.EqualFold(s.name(column), wanted) || strconv.Itoa(column+1) == wanted) {
 			return column, nil
 		}
-		filled, names = append(filled, column), append(names, fmt.Sprintf("%d %.40q", column+1, s.name(column)))
-		if slices.ContainsFunc(cells, func(c cell) bool { return looksNumeric(c.text) }) && !countsRows(cells, s.name(column), column < s.timeColumn) {
+		filled = append(filled, column)
+		// A label such as 5xx looks like a number with a unit, but is the same in every row.
+		varies := holds(func(text string) bool { return text != cells[0].text })
+		switch {
+		case countsRows(cells, s.name(column), column < s.timeColumn):
+		case holds(looksNumeric) || varies && holds(looksMeasured):
 			numeric = append(numeric, column)
+		case holds(looksMeasured):
+			measured = append(measured, column)
 		}
 	}
-	list := strings.ReplaceAll(strings.Join(names[:min(len(names), 10)], ", "), ` ""`, "")
+	if len(numeric) == 0 {
+		numeric = measured
+	}
+	// A file of one series may still have that series named.
+	if slices.ContainsFunc(s.rows[0].fields, func(text string) bool { return strings.EqualFold(text, wanted) && !looksNumeric(text) }) {
+		wanted = ""
+	}
 	switch {
 	case len(filled) == 0:
 		return 0, fmt.Errorf("line %d: there is a time and no value; write rows of timestamp,value", s.rows[0].line)
 	case wanted != "":
-		return 0, fmt.Errorf("there is no column %q with values; the columns are %s", wanted, list)
+		return 0, fmt.Errorf("there is no column %q with values; the columns are %s", wanted, s.list(filled))
 	case len(numeric) == 0:
 		return filled[0], nil
 	case len(numeric) == 1:
@@ -135,7 +162,15 @@ func (s sheet) demandColumn(wanted string) (int, error) {
 			return numeric[i], nil
 		}
 	}
-	return 0, fmt.Errorf("several columns hold numbers (%s); choose one with --column, or export their sum(...)", list)
+	return 0, fmt.Errorf("several columns hold numbers (%s); choose one with --column, or export their sum(...)", s.list(numeric))
+}
+
+func (s sheet) list(columns []int) string {
+	var names []string
+	for _, column := range columns[:min(len(columns), mostListed)] {
+		names = append(names, strings.TrimSuffix(fmt.Sprintf("%d %.40q", column+1, s.name(column)), ` ""`))
+	}
+	return strings.Join(names, ", ")
 }
 
 // countsRows recognises the unnamed index that data frames put first.

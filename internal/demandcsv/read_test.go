@@ -29,6 +29,9 @@ var exports = map[string]string{
 	"no header":              "2027-03-13T15:00:00+01:00,1234.5\n2027-03-13 09:05:00.000 -0500,7",
 	"Grafana":                "\"Time\",\"sum(rate(x{a=\"\"b\"\",c=\"\"d\"\"}[2m]))\"\r\n2027-03-13 14:00:00,1234.5\r\n2027-03-13 14:05:00,7\r\n2027-03-13 14:10:00,\r\n",
 	"Grafana for Excel":      "\ufeffsep=,\n\"Time\",\"Value\"\n1804946400000,1234.5\n1804946700000,7\n",
+	"Grafana with a unit":    "Time,Load\n2027-03-13 14:00:00,1.2345K req/s\n2027-03-13 14:05:00,7 req/s\n",
+	"Grafana in percent":     "Time,Metric,Load\n2027-03-13 14:00:00,5xx,1234.5%\n2027-03-13 14:05:00,5xx,7%\n",
+	"times along a row":      "Series,2027-03-13 14:00,2027-03-13 14:05,2027-03-13 14:10\nshop,1234.5,7,\n",
 	"old Grafana":            "Series;Time;Value\nshop;2027-03-13T14:00:00+00:00;1234.5\nshop;2027-03-13T14:05:00+00:00;7\nshop;2027-03-13T14:10:00+00:00;null\n",
 	"German spreadsheet":     "\ufeffLast im März;;\n;;\nZeit;Wert;\n13.03.2027 14:00;1.234,5;\n13.03.2027 14:05;7;\n;;\nSumme;1.241,5;\n",
 	"French spreadsheet":     "date;heure;valeur\r13/03/2027;14:00;1\u202f234,5\r13/03/2027;14:05;7\r",
@@ -56,22 +59,27 @@ func TestExportsReadAlike(t *testing.T) {
 }
 
 var faults = map[string]string{
-	"":                                  "the file is empty",
-	"timestamp,value\n":                 "none of the first 60 rows has a time",
-	"PK\x03\x04\x00\x00a":               "not text",
-	"t,v\n2027-03-13 14:00,\n":          "line 2: there is a time and no value",
-	"2027-03-13,1\n2027-02-30,2":        `line 2: "2027-02-30": there is no such date`,
-	"2027-03-13,1\n2027-03-1x,2":        `line 2: "2027-03-1x": not a time`,
-	"2027-03-13,1\n,2\n2027-03-15,3":    `line 2: "": not a time`,
-	"t,v\n\n2027-03-13,1.2 K":           `line 3: "1.2 K": not a number`,
-	"2027-03-13,-4":                     "negative",
-	"2027-03-13,1e300":                  "too large",
-	"2027-03-13;1,5\n2027-03-14;2.5":    `line 2: "2.5": its decimal mark differs`,
-	"2027-03-13;1.234":                  "add --decimal",
-	"01/02/2027,1":                      "add --date-order",
-	"t,v\n2027-03-13,1,5":               "line 2 has more cells than the header",
-	"t,shop,blog\n2027-03-13,1,2":       `several columns hold numbers (2 "shop", 3 "blog")`,
-	"1.8E+12,1\n1.8E+12,2\n1.8E+12,3\n": "lines 1 and 2 have one time and different values",
+	"":                                      "the file is empty",
+	"timestamp,value\n":                     "none of the first 60 rows has a time",
+	"PK\x03\x04\x00\x00a":                   "not text",
+	"t,v\n2027-03-13 14:00,\n":              "line 2: there is a time and no value",
+	"2027-03-13,1\n2027-02-30,2":            `line 2: "2027-02-30": there is no such date`,
+	"2027-03-13,1\n2027-03-1x,2":            `line 2: "2027-03-1x": not a time`,
+	"2027-03-13,1\n,2\n2027-03-15,3":        `line 2: "": not a time`,
+	"t,v\n\n2027-03-13,about 5":             `line 3: "about 5": not a number`,
+	"2027-03-13,2 GiB\n2027-03-14,5%":       `line 2: "5%": its unit differs from that of "2 GiB" on line 1`,
+	"2027-03-13,2\n2027-03-14,500m":         `line 2: "500m": its unit differs`,
+	"t,2027-03-13,2027-03-14\na,1,-2":       `line 2: "-2": the value is negative`,
+	"t,host,a,b\n2027-03-13,web,1,2":        `several columns hold numbers (3 "a", 4 "b");`,
+	"t,m,v\n2027-03-13,a,1\n2027-03-13,b,2": `several series ("a", "b"); choose one with --column`,
+	"2027-03-13,-4":                         "negative",
+	"2027-03-13,1e300":                      "too large",
+	"2027-03-13;1,5\n2027-03-14;2.5":        `line 2: "2.5": its decimal mark differs`,
+	"2027-03-13;1.234":                      "add --decimal",
+	"01/02/2027,1":                          "add --date-order",
+	"t,v\n2027-03-13,1,5":                   "line 2 has more cells than the header",
+	"t,shop,blog\n2027-03-13,1,2":           `several columns hold numbers (2 "shop", 3 "blog")`,
+	"1.8E+12,1\n1.8E+12,2\n1.8E+12,3\n":     "lines 1 and 2 have one time and different values",
 }
 
 func TestFaultsNameTheLineAndTheCause(t *testing.T) {
@@ -94,6 +102,34 @@ func TestOptionsSettleWhatIsAmbiguous(t *testing.T) {
 		got, err := Read(strings.NewReader(text), options)
 		require.NoError(t, err)
 		assert.Equal(t, []forecast.Sample{want}, got.Samples)
+	}
+}
+
+func TestUnitsAreBroughtToOneBase(t *testing.T) {
+	for cells, want := range map[[2]string][2]float64{
+		{"512 MiB", "1.5 GiB"}: {512 << 20, 3 << 29}, {"900 B", "1.5 kB"}: {900, 1500}, {"950", "1.5 Mil"}: {950, 1.5e6},
+		{"500 ms", "2 mins"}: {0.5, 120}, {"0", "20,5 %"}: {0, 20.5}, {"$950", "$1.5B"}: {950, 1.5e9}, {"2 cores", "1e3 cores"}: {2, 1000},
+	} {
+		got, err := Read(strings.NewReader("t;v\n2027-03-13;"+cells[0]+"\n2027-03-14;"+cells[1]), Options{})
+		require.NoError(t, err, cells)
+		assert.Equal(t, want, [2]float64{got.Samples[0].Value, got.Samples[1].Value}, cells)
+	}
+	got, err := Read(strings.NewReader("2027-03-13,1.5 GiB"), Options{})
+	require.NoError(t, err)
+	assert.Contains(t, got.Warnings[0], `read in "B"`)
+}
+
+func TestASeriesIsChosenByNameInAnyLayout(t *testing.T) {
+	for _, text := range []string{
+		"Time,blog,shop\n2027-03-13 14:00,1,5\n2027-03-13 14:05,2,6",
+		"Time,Metric,Value\n2027-03-13 14:00,blog,1\n2027-03-13 14:00,shop,5\n2027-03-13 14:05,blog,2\n2027-03-13 14:05,shop,6",
+		"Series;Time;Value\nblog;2027-03-13 14:00;1\nblog;2027-03-13 14:05;2\nshop;2027-03-13 14:00;5\nshop;2027-03-13 14:05;6",
+		"Series;Time;Value\nshop;2027-03-13 14:00;5\nshop;2027-03-13 14:05;6",
+		",2027-03-13 14:00,2027-03-13 14:05\nblog,1,2\nshop,5,6",
+	} {
+		got, err := Read(strings.NewReader(text), Options{Column: "shop"})
+		require.NoError(t, err, text)
+		assert.Equal(t, []forecast.Sample{{At: afternoon, Value: 5}, {At: afternoon.Add(5 * time.Minute), Value: 6}}, got.Samples, text)
 	}
 }
 

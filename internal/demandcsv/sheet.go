@@ -23,6 +23,8 @@ const (
 type record struct {
 	line   int
 	fields []string
+	// fieldLines is set if the fields come from different lines.
+	fieldLines []int
 }
 
 func (r record) field(column int) string {
@@ -56,7 +58,9 @@ func (s sheet) name(column int) string { return s.header.field(column) }
 func (s sheet) cells(column int) []cell {
 	cells := make([]cell, len(s.rows))
 	for i, row := range s.rows {
-		cells[i] = cell{row.line, row.field(column)}
+		if cells[i] = (cell{row.line, row.field(column)}); column < len(row.fieldLines) {
+			cells[i].line = row.fieldLines[column]
+		}
 	}
 	return cells
 }
@@ -69,9 +73,14 @@ func readSheet(reader io.Reader) (sheet, error) {
 	// The comma comes late, because it is also a decimal mark.
 	for _, separator := range "\t;|, " {
 		head := split(text, separator, sniffedRows)
+		all := func() []record { return split(text, separator, -1) }
+		if records := transposed(head, all); records != nil {
+			s := sheet{separator: separator}
+			return s, s.take(records, 1)
+		}
 		if first, column := findTimes(head); first >= 0 {
 			s := sheet{separator: separator, timeColumn: column}
-			return s, s.take(split(text, separator, -1), first)
+			return s, s.take(all(), first)
 		}
 	}
 	if strings.TrimSpace(text) == "" {
@@ -113,7 +122,7 @@ func split(text string, separator rune, limit int) (records []record) {
 		if len(fields) == 0 || strings.HasPrefix(fields[0], "#") {
 			continue
 		}
-		if records = append(records, record{number, fields}); len(records) == limit {
+		if records = append(records, record{line: number, fields: fields}); len(records) == limit {
 			break
 		}
 	}

@@ -13,6 +13,9 @@ const (
 	maxSamples     = 4 * defaultSamples
 	minSamples     = 10
 	maxTriggers    = 100
+	// These are a HorizontalPodAutoscaler's defaults. A workload that reacts faster than its period is scaled by something else.
+	hpaPeriod        = 15 * time.Second
+	hpaStabilization = 5 * time.Minute
 )
 
 func (p *poolReader) readForecast(o *object) {
@@ -25,11 +28,17 @@ func (p *poolReader) readForecast(o *object) {
 		Step:           o.get("step").duration(time.Minute, time.Second, time.Hour),
 		Holidays:       o.get("holidays").words(p.file.calendarName),
 		ReactionTime:   o.get("reactionTime").duration(2*time.Minute, 0, day),
-		ScaleDownDelay: o.get("scaleDownDelay").duration(5*time.Minute, 0, week),
+		ScaleDownDelay: o.get("scaleDownDelay").duration(0, 0, week),
+		Delay:          o.get("delay").duration(0, 0, time.Hour),
 		StaleAfter:     o.get("staleAfter").duration(defaultStaleAfter, time.Second, week),
 		SubtractPods:   p.subtractsPods(o.get("subtract"), "demand"),
 		ObserveOnly:    o.get("observeOnly").flag(),
 	}
+	window := hpaStabilization
+	if forecast.ReactionTime < hpaPeriod {
+		window = 0
+	}
+	forecast.StabilizationWindow = o.get("stabilizationWindow").duration(window, 0, day)
 	if forecast.Step%time.Second != 0 || day%forecast.Step != 0 {
 		o.get("step").problem("does not divide a day into whole seconds", "write a step such as 30s, 1m or 5m")
 	}

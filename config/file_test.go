@@ -134,6 +134,7 @@ func TestForecastAndTriggersAreRead(t *testing.T) {
 		Prometheus: Endpoint{"http://thanos:9090", promconfig.HTTPClientConfig{EnableHTTP2: true}},
 		Query:      `sum(rate(http_requests_total{app="shop"}[2m]))`,
 		PerNode:    200, Quantile: 0.9, History: 14 * day, Step: 5 * time.Minute, Holidays: []string{"holidays"},
+		Delay: 30 * time.Second, StabilizationWindow: 10 * time.Minute,
 		ReactionTime: time.Minute, ScaleDownDelay: 15 * time.Minute, StaleAfter: 30 * time.Minute, SubtractPods: true, ObserveOnly: true,
 	}, pool.Forecast)
 
@@ -186,7 +187,7 @@ pools: [{name: web, hardwareProfile: {cpu: 1}, forecast: {query: up}, triggers: 
 	assert.Equal(t, scheduler.Policy{LeadTime: 5 * time.Minute, Location: time.UTC}, pool.Policy)
 	assert.Equal(t, &Forecast{
 		Prometheus: server, Query: "up", PerNode: 1, Quantile: 0.95, History: 28 * day, Step: time.Minute,
-		ReactionTime: 2 * time.Minute, ScaleDownDelay: 5 * time.Minute, StaleAfter: 15 * time.Minute,
+		ReactionTime: 2 * time.Minute, StabilizationWindow: 5 * time.Minute, StaleAfter: 15 * time.Minute,
 	}, pool.Forecast)
 	assert.Equal(t, []Trigger{{Name: "t", Endpoint: server, Query: "up", PerNode: 1, Interval: 15 * time.Second, StaleAfter: 15 * time.Minute}}, pool.Triggers)
 }

@@ -73,7 +73,12 @@ type Forecast struct {
 	// Holidays names the calendars whose days are unusual.
 	Holidays []string
 
-	ReactionTime   time.Duration
+	// Delay is how late the server's data may be.
+	Delay time.Duration
+
+	// ReactionTime and StabilizationWindow are how long the workload's autoscaler takes to add pods, and waits to remove them.
+	ReactionTime, StabilizationWindow time.Duration
+
 	ScaleDownDelay time.Duration
 	StaleAfter     time.Duration
 	SubtractPods   bool

@@ -14,9 +14,8 @@ type advice [4]float64
 type experts struct {
 	options Options
 	// fixed is the one headroom that would have served the history best.
-	fixed float64
-	// ceiling cuts freak values before anything learns from them, and highest is the most below it.
-	ceiling, highest float32
+	fixed   float64
+	highest float32
 	// whole is set if demand is a count.
 	whole bool
 
@@ -34,12 +33,7 @@ type experts struct {
 // fitExperts learns from history, which ends at last, and leaves room for so many further steps.
 // It also returns the row of the last step, if it learnt anything.
 func fitExperts(options Options, history []float32, last time.Time, room int) (*experts, *row) {
-	e := &experts{options: options, ceiling: ceilingOf(history, options.steps(day)), whole: !slices.ContainsFunc(history, fractional)}
-	history = slices.Clone(history)
-	for i, value := range history {
-		history[i] = min(value, e.ceiling)
-	}
-	e.highest = highestOf(history)
+	e := &experts{options: options, highest: highestOf(history), whole: !slices.ContainsFunc(history, fractional)}
 	rises, unit := risesOf(history, options.horizon())
 	if len(rises) > 0 {
 		e.fixed = max(0, quantileOf(rises, options.Quantile))
@@ -73,7 +67,7 @@ func (e *experts) advance(at time.Time, value float32) *row {
 	if e.tracker == nil {
 		return nil
 	}
-	if value = min(value, e.ceiling); value > e.highest {
+	if value > e.highest {
 		e.highest = value
 	}
 	present, settled := e.tracker.advance(at, value)
@@ -85,15 +79,15 @@ func (e *experts) advance(at time.Time, value float32) *row {
 	return present
 }
 
-func (e *experts) advise(r *row) advice {
+// advise also returns the mean of the networks' estimates.
+func (e *experts) advise(r *row) (advice, estimate) {
 	signal := e.standard.signalOf(r)
-	headrooms := advice{e.linear.of(r), r.expected + e.margin + e.forest.of(r), e.steady.of(r, &signal), e.quick.of(r, &signal)}
+	steady, quick := e.steady.of(r, &signal), e.quick.of(r, &signal)
 	// Inputs unlike any in the history can send an expert anywhere.
-	limit := 2 * float64(e.highest)
-	for i, headroom := range headrooms {
-		headrooms[i] = clamp(headroom*r.scale, -limit, limit)
-	}
-	return headrooms
+	sane := func(headroom float64) float64 { return clamp(headroom, -2*float64(e.highest), 2*float64(e.highest)) }
+	mean := func(a, b float64) float64 { return (sane(a) + sane(b)) / 2 }
+	return advice{sane(e.linear.of(r) * r.scale), sane((r.expected + e.margin + e.forest.of(r)) * r.scale), sane(steady.peak), sane(quick.peak)},
+		estimate{mean(steady.peak, quick.peak), mean(steady.atEnd, quick.atEnd), mean(steady.atRandom, quick.atRandom)}
 }
 
 // tidy drops a sliver of headroom, which would be rounded up to a whole node.

@@ -20,7 +20,9 @@ type row struct {
 	scale float64
 	// expected and rise are the peak of the horizon less the present demand: as expected, and as it came.
 	expected, rise float64
-	observed       bool
+	// atEnd and atRandom are the rise to the last step of the horizon, and to any one of its steps.
+	atEnd, atRandom float64
+	observed        bool
 }
 
 func (t *tracker) describe(r *row, at time.Time) {

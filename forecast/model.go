@@ -31,15 +31,20 @@ type Prediction struct {
 // Model forecasts one series, and keeps learning from it. It is not safe for concurrent use.
 type Model struct {
 	options Options
-	// history has a value or NaN for each step, of which the last is at last.
+	// history has a value for each step, of which the last is at last. It is NaN in a gap, and where the screen doubts it.
 	history []float32
 	last    time.Time
-	latest  Prediction
+	// latest is the prediction at the newest sample, and believed at the newest that was not doubted.
+	latest, believed Prediction
+	target           float64
+
+	screen *screen
+	doubt  error
 
 	experts *experts
-	// untilFit counts down the steps to the next fit.
-	untilFit int
-	blend    blend
+	// untilFit counts down the steps to the next fit, which is due for the last fitWindow of them.
+	untilFit, fitWindow int
+	blend               blend
 	// promises are the bounds whose horizon has not passed, oldest first.
 	promises []promise
 	record   record
@@ -103,15 +108,19 @@ func (m *Model) observe(sample Sample) {
 	if !sample.usable() || len(m.history) > 0 && !sample.At.After(m.latest.At) {
 		return
 	}
+	if m.doubts(sample) {
+		return
+	}
 	steps := m.extend(sample)
 	if steps == 0 {
-		m.latest.Bound = max(m.latest.Bound, sample.Value)
+		m.latest.Bound = max(m.believed.Bound, sample.Value)
+		m.believed, m.target = m.latest, max(m.target, sample.Value)
 		return
 	}
 	m.promises = append(m.promises, make([]promise, min(steps-1, m.options.horizon()))...)
 	m.judge()
 
-	if m.untilFit -= steps; m.untilFit <= 0 || outgrown(m.history, m.experts.ceiling) {
+	if m.untilFit -= steps; m.untilFit <= 0 {
 		m.predict(m.fit())
 		return
 	}
@@ -121,6 +130,31 @@ func (m *Model) observe(sample Sample) {
 	}
 	m.predict(present)
 }
+
+// doubts puts a sample to the screen. One that is doubted gets the last headroom, and nothing learns from it.
+func (m *Model) doubts(sample Sample) bool {
+	if m.screen == nil {
+		return false
+	}
+	gap := int(min(sample.At.Sub(m.last)/m.options.Step, maxSteps)) - 1
+	if m.doubt = m.screen.check(m.history, gap, sample); m.doubt == nil {
+		return false
+	}
+	if m.screen.lasted() {
+		m.doubt, m.untilFit = nil, 0
+		return false
+	}
+	if m.screen.jumpedBefore() {
+		m.untilFit = min(m.untilFit, m.fitWindow)
+	}
+	m.latest.At, m.latest.Demand = sample.At, sample.Value
+	m.latest.Bound = max(m.believed.Bound, sample.Value+(m.believed.Bound-m.believed.Demand))
+	return true
+}
+
+// Doubt says why the model takes the newest sample for a fault of the metric, or returns nil.
+// Such samples count as a gap, unless they go on for two hours.
+func (m *Model) Doubt() error { return m.doubt }
 
 // extend adds a sample to the history at its nearest step, and returns how many steps have passed.
 func (m *Model) extend(sample Sample) int {
@@ -146,6 +180,10 @@ func (m *Model) extend(sample Sample) int {
 // fit replaces the experts, and returns the row of the last step if there is one.
 func (m *Model) fit() (present *row) {
 	kept := m.history[max(0, len(m.history)-m.options.kept()):]
+	if m.screen != nil {
+		restore(kept, m.last, m.options.Step, m.screen.doubted)
+	}
+	m.screen = screenHistory(m.options, kept, m.last)
 	kept = kept[slices.IndexFunc(kept, func(value float32) bool { return !missing(value) }):]
 	// A young history is fitted each time it has grown by a third. Fine steps make a fit dear, and the networks learn meanwhile.
 	interval := day
@@ -158,21 +196,36 @@ func (m *Model) fit() (present *row) {
 	if m.experts.tracker == nil {
 		m.untilFit = min(m.untilFit, 6*m.options.horizon())
 	}
+	m.fitWindow = m.untilFit / 10
 	return present
+}
+
+// FitDue reports that Bound will soon fit the model again. A caller with many models can call Refit at a time of its own instead.
+func (m *Model) FitDue() bool { return m.untilFit <= m.fitWindow && m.doubt == nil }
+
+// Refit fits the model again if that is due. The latest prediction stands.
+func (m *Model) Refit() {
+	if m.FitDue() {
+		m.fit()
+	}
 }
 
 // predict sets the latest bound. The row is nil if nothing has been learnt.
 func (m *Model) predict(present *row) {
 	p := promise{made: true, demand: float32(m.latest.Demand), fixed: m.experts.fixed, given: m.experts.fixed}
 	m.latest.Method = MethodFixed
+	order, keep := p.fixed, p.fixed
 	if present != nil {
-		p.blended, p.learnt = m.blend.mix(m.experts.advise(present), present.scale), true
+		advice, networks := m.experts.advise(present)
+		p.blended, p.learnt = m.blend.mix(advice, present.scale), true
 		p.blended.headroom = m.experts.tidy(p.blended.headroom, present.scale)
 		if !m.record.losing() {
 			p.given, m.latest.Method = p.blended.headroom, MethodModel
+			order, keep = m.experts.orderAndKeep(p.given, networks, present.scale)
 		}
 	}
 	m.latest.Bound = m.latest.Demand + p.given
+	m.believed, m.target = m.latest, max(m.latest.Demand+order, min(m.latest.Demand+keep, m.target))
 	m.promises = append(m.promises, p)
 }
 
@@ -188,7 +241,7 @@ func (m *Model) judge() {
 	if !p.made {
 		return
 	}
-	peak := min(highestOf(m.history[max(0, len(m.history)-horizon):]), m.experts.ceiling)
+	peak := highestOf(m.history[max(0, len(m.history)-horizon):])
 	rise := max(0, float64(peak-p.demand))
 	m.record.add(p, rise)
 	if p.learnt {

@@ -57,6 +57,8 @@ type network struct {
 	hidden [hiddenUnits]signal
 	// Nothing uses the median, but through it every example teaches the hidden layer.
 	bound, median layer
+	// These are the quantiles of a row's atEnd and atRandom.
+	atEnd, atRandom layer
 }
 
 func fitNetwork(examples []example, signals []signal, quantile, margin float64, random *rand.Rand) *network {
@@ -66,7 +68,7 @@ func fitNetwork(examples []example, signals []signal, quantile, margin float64, 
 			n.hidden[i][j] = random.NormFloat64() * 0.5 / math.Sqrt(float64(len(n.hidden[i])))
 		}
 	}
-	n.bound[hiddenUnits] = margin
+	n.bound[hiddenUnits], n.atEnd[hiddenUnits], n.atRandom[hiddenUnits] = margin, margin, margin
 
 	const decayEvery = 64
 	lessons := min(maxLessons, epochs*len(examples))
@@ -89,18 +91,27 @@ func (n *network) activate(x *signal) (units layer) {
 	return units
 }
 
-func (n *network) of(r *row, x *signal) float64 {
+// estimate is a network's quantiles of the rise: to the peak of the horizon, to its last step, and to any one step.
+type estimate struct{ peak, atEnd, atRandom float64 }
+
+func (n *network) of(r *row, x *signal) estimate {
 	units := n.activate(x)
-	return r.expected + dot(n.bound[:], units[:])
+	rise := func(output *layer) float64 { return r.scale * (r.expected + dot(output[:], units[:])) }
+	return estimate{rise(&n.bound), rise(&n.atEnd), rise(&n.atRandom)}
 }
 
 // descend takes one step down the loss of a row.
 func (n *network) descend(r *row, x *signal, quantile, rate float64) {
 	units, surprise := n.activate(x), r.rise-r.expected
-	var boundStep float64
-	if short := surprise - dot(n.bound[:], units[:]); !costless(r.rise, short) {
-		boundStep = rate * roundedSlope(short, 0.1, quantile)
+	stepOf := func(output *layer, rise float64) float64 {
+		if short := rise - r.expected - dot(output[:], units[:]); !costless(rise, short) {
+			return rate * roundedSlope(short, 0.1, quantile)
+		}
+		return 0
 	}
+	addScaled(n.atEnd[:], stepOf(&n.atEnd, r.atEnd), units[:])
+	addScaled(n.atRandom[:], stepOf(&n.atRandom, r.atRandom), units[:])
+	boundStep := stepOf(&n.bound, r.rise)
 	medianStep := rate * roundedSlope(surprise-dot(n.median[:], units[:]), 1, 0.5)
 	for i := range n.hidden {
 		if units[i] > 0 {
@@ -115,6 +126,7 @@ func (n *network) shrink(by float64) {
 	for i := range n.hidden {
 		divide(n.hidden[i][:], by)
 	}
-	divide(n.bound[:hiddenUnits], by)
-	divide(n.median[:hiddenUnits], by)
+	for _, output := range []*layer{&n.bound, &n.median, &n.atEnd, &n.atRandom} {
+		divide(output[:hiddenUnits], by)
+	}
 }

@@ -135,8 +135,8 @@ func valueOf(answer model.Value) (float64, error) {
 // partial turns a warning into an error: it is how Thanos and remote reads report that data is missing.
 func partial(warnings v1.Warnings) error {
 	for _, warning := range warnings {
-		// Some releases list mere hints among the warnings.
-		if !strings.HasPrefix(warning, "PromQL info") {
+		// The engine's own remarks are about the query, and not about missing data.
+		if !strings.HasPrefix(warning, "PromQL info") && !strings.HasPrefix(warning, "PromQL warning") {
 			return fmt.Errorf("the answer may be partial: %s", warning)
 		}
 	}

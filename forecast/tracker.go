@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"math"
+	"math/rand/v2"
 	"time"
 )
 
@@ -43,6 +44,7 @@ type tracker struct {
 	expected   expectation
 
 	analogs [pastDays]analog
+	random  *rand.Rand
 }
 
 func newTracker(options Options, history []float32, unit float64, room int) *tracker {
@@ -53,6 +55,7 @@ func newTracker(options Options, history []float32, unit float64, room int) *tra
 		days:     days{options: options},
 		waiting:  make([]row, horizon+1),
 		expected: newExpectation(options),
+		random:   rand.New(rand.NewPCG(2, uint64(len(history)))),
 	}
 	t.cycles[0] = (horizon + hour - 1) / hour * hour
 	t.cycles[1] = findCycle(history, max(horizon, 3), min(options.steps(13*time.Hour), 800))
@@ -135,6 +138,8 @@ func (t *tracker) settle(step int) *row {
 		return nil
 	}
 	settled.rise = float64(peak-then.value) / settled.scale
+	settled.atEnd = float64(t.past[step+t.horizon].value-then.value) / settled.scale
+	settled.atRandom = float64(t.past[step+1+t.random.IntN(t.horizon)].value-then.value) / settled.scale
 	surprise := (settled.rise - settled.expected) * settled.scale
 	for i := range t.errors {
 		t.errors[i].add(math.Abs(surprise))

@@ -33,6 +33,8 @@ type Reading struct {
 	Known bool
 	Total int
 	InUse int
+	// InUseKnown makes InUse count even while Known is false, against the last good Total.
+	InUseKnown bool
 
 	ScaleDownDelay time.Duration
 	StaleAfter     time.Duration

@@ -16,6 +16,8 @@ func (p *pass) proposeReading(reading Reading) {
 		memory = SourceMemory{Total: reading.Total, InUse: reading.InUse, Peaks: peaks}
 	} else if proposal.Health = p.unknown(reading.Source, reading.StaleAfter, &memory); proposal.Health == HealthStale {
 		memory = SourceMemory{UnknownSince: memory.UnknownSince}
+	} else if reading.InUseKnown {
+		memory.InUse = reading.InUse
 	}
 	memory.Peaks = p.livePeaks(memory, reading.ScaleDownDelay)
 	p.remember(reading.Source, memory)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/forewarm/forewarm/forecast"
 	"github.com/forewarm/forewarm/internal/replay"
 )
 
@@ -32,17 +33,17 @@ type backtestFlags struct {
 func newBacktestCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backtest (--csv FILE | --config FILE)",
-		Short: "Replay past demand through the forecast",
+		Short: "Replay past demand, and show what would have waited and idled",
 		Long: "Replay past demand through the daemon's own forecast, which sees only what came before each sample,\n" +
-			"and compare it with a fixed headroom and a percentage.\n\n" +
-			"With --config, the demand comes from the pool's query unless --csv is given too, the pool supplies\n" +
-			"the defaults of the other flags, and its whole policy is replayed as well.",
+			"and compare its waiting and idle node-hours with those of fixed counts of placeholders.\n\n" +
+			"With --config, the pool's whole policy is replayed, and the pool supplies the defaults of the other flags.\n" +
+			"The demand comes from its forecast's query, unless --csv is given too. A pool with only a schedule needs --csv.",
 		Example: "  forewarm backtest --csv requests.csv --lead 10m --per-node 200\n" +
 			"  forewarm backtest --config forewarm.yaml --pool web --report web.html",
 		Args: cobra.NoArgs,
 	}
 	f, flags := &backtestFlags{config: addConfigFlag(cmd)}, cmd.Flags()
-	flags.StringVar(&f.pool, "pool", "", "the `pool` to replay, if several have a forecast")
+	flags.StringVar(&f.pool, "pool", "", "the `pool` to replay, if the file leaves a choice")
 	flags.StringVar(&f.csv, "csv", "", "a `file` of timestamp,value rows, or - for standard input")
 	flags.Var(&f.lead, "lead", "how long a node takes to arrive (default: the pool's leadTime, or 5m)")
 	flags.Float64Var(&f.quantile, "quantile", 0.95, "the `share` of peaks to cover")
@@ -54,11 +55,11 @@ func newBacktestCommand() *cobra.Command {
 	flags.Var(&f.span, "for", "how much to fetch from Prometheus (default: the forecast's history)")
 	f.until = addPoolTimeFlag(cmd, "until", "where to stop fetching from Prometheus")
 	flags.StringVar(&f.timezone, "timezone", "", "the `zone` that demand follows, and of times that name none (default: the pool's, or UTC)")
-	flags.StringVar(&f.column, "column", "", "the file's `column` of demand, by header or by position from 1")
+	flags.StringVar(&f.column, "column", "", "the file's `column` of demand, by header or by position from 1, or the name of its series")
 	f.decimal = addChoiceFlag(cmd, "decimal", "", "the file's decimal mark", "auto", "point", "comma")
 	f.dateOrder = addChoiceFlag(cmd, "date-order", "", "how to read a date such as 01/02/2027", "auto", "dmy", "mdy")
 	flags.StringVar(&f.report, "report", "", "also write a page with charts to this HTML `file`")
-	f.output = addOutputFlag(cmd, "table", "json", "yaml", "csv")
+	f.output = addOutputFlag(cmd, "table", "json", "yaml", "csv", "policy-csv")
 	cmd.MarkFlagsOneRequired("csv", "config")
 	cmd.MarkFlagsMutuallyExclusive("csv", "for")
 	cmd.MarkFlagsMutuallyExclusive("csv", "until")
@@ -101,12 +102,15 @@ func sameFile(a, b string) bool {
 }
 
 func (f *backtestFlags) run(cmd *cobra.Command, test replay.Backtest) error {
-	bounds := f.output.value == "csv"
 	if test.Compare = f.compare; f.compare == nil {
 		test.Compare = []float64{0.8, 0.99}
 	}
-	runs := len(test.Quantiles())
-	if bounds && f.report == "" {
+	runs, printRows := len(test.Quantiles()), backtestRows[f.output.value]
+	if runs == 0 && f.output.value == "csv" {
+		return wrongCall(fmt.Errorf("pool %s has no forecast, and so no bounds to print; use --output policy-csv", test.Pool.Name))
+	}
+	rowsOnly := printRows != nil && f.report == ""
+	if rowsOnly {
 		runs = 1
 	}
 	progress := newProgress(cmd.ErrOrStderr(), "replaying", runs*len(test.Samples))
@@ -114,16 +118,16 @@ func (f *backtestFlags) run(cmd *cobra.Command, test replay.Backtest) error {
 
 	var result replay.Result
 	var err error
-	if bounds && f.report == "" {
-		result.Predictions, err = test.Predict(cmd.Context(), test.Options.Quantile)
+	if rowsOnly {
+		result.Timeline, err = test.Replay(cmd.Context(), test.Options.Quantile)
 	} else {
 		result, err = test.Run(cmd.Context())
 	}
 	if progress.finish(); err != nil {
 		return err
 	}
-	if bounds {
-		err = printBounds(cmd.OutOrStdout(), result)
+	if printRows != nil {
+		err = printRows.print(cmd.OutOrStdout(), test.Samples, result.Timeline)
 	} else {
 		err = printData(cmd.OutOrStdout(), f.output, result, func(w io.Writer) { printBacktest(w, result) })
 	}
@@ -133,12 +137,26 @@ func (f *backtestFlags) run(cmd *cobra.Command, test replay.Backtest) error {
 	return writeReport(f.report, result)
 }
 
-func printBounds(out io.Writer, result replay.Result) error {
+// sampleRows is an output with a row for each sample. Its own columns follow the time and the demand.
+type sampleRows struct {
+	header string
+	cells  func(timeline replay.Timeline, sample int) string
+}
+
+var backtestRows = map[string]*sampleRows{
+	"csv": {"bound", func(t replay.Timeline, i int) string { return plainNumber(t.Predictions[i].Bound) }},
+	"policy-csv": {"pods,placeholders", func(t replay.Timeline, i int) string {
+		return fmt.Sprintf("%d,%d", t.Pods[i], t.Placeholders[i])
+	}},
+}
+
+func plainNumber(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
+
+func (r *sampleRows) print(out io.Writer, samples []forecast.Sample, timeline replay.Timeline) error {
 	w := bufio.NewWriter(out)
-	fmt.Fprintln(w, "timestamp,demand,bound")
-	number := func(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
-	for _, p := range result.Predictions {
-		fmt.Fprintf(w, "%s,%s,%s\n", p.At.UTC().Format(time.RFC3339Nano), number(p.Demand), number(p.Bound))
+	fmt.Fprintf(w, "timestamp,demand,%s\n", r.header)
+	for i, sample := range samples {
+		fmt.Fprintf(w, "%s,%s,%s\n", sample.At.UTC().Format(time.RFC3339Nano), plainNumber(sample.Value), r.cells(timeline, i))
 	}
 	return w.Flush()
 }
@@ -159,7 +177,7 @@ func printBacktest(w io.Writer, result replay.Result) {
 		}
 		fmt.Fprintf(w, "\n%s\n", strings.Join(table.Notes, "\n"))
 	}
-	fmt.Fprintf(w, "\n%s\n", result.Verdict())
+	fmt.Fprintf(w, "\n%s\n", strings.Join(append(result.Advice(), result.Verdict()), "\n"))
 }
 
 func writeReport(path string, result replay.Result) error {

@@ -57,24 +57,27 @@ func (f *backtestFlags) usePool(cmd *cobra.Command, test *replay.Backtest) error
 	if err != nil {
 		return err
 	}
-	pool, err := forecastPoolAmong(pools)
+	pool, err := f.choosePool(pools)
 	if err != nil {
 		return err
 	}
 	if test.Calendars, err = loadCalendars(cmd, file, source.CalendarsOf(pool)); err != nil {
 		return err
 	}
-	var holidays []scheduler.Calendar
-	for _, name := range pool.Forecast.Holidays {
-		holidays = append(holidays, test.Calendars[name])
-	}
 	pool.Policy.LeadTime = f.lead.or(pool.Policy.LeadTime)
 	if !cmd.Flags().Changed("lead") {
 		noteAutoLeadTimes(cmd, pool)
 	}
 	test.Pool = &pool
-	test.Options.Lead, test.Options.History = pool.Policy.LeadTime, pool.Forecast.History
-	test.Options.Location = cmp.Or(pool.Policy.Location, time.UTC)
+	test.Options.Lead, test.Options.Location = pool.Policy.LeadTime, cmp.Or(pool.Policy.Location, time.UTC)
+	if pool.Forecast == nil {
+		return nil
+	}
+	var holidays []scheduler.Calendar
+	for _, name := range pool.Forecast.Holidays {
+		holidays = append(holidays, test.Calendars[name])
+	}
+	test.Options.History = pool.Forecast.History
 	test.Options.Holiday = func(at time.Time) bool { return source.IsHoliday(holidays, at) }
 	if !cmd.Flags().Changed("quantile") {
 		test.Options.Quantile = pool.Forecast.Quantile
@@ -85,22 +88,25 @@ func (f *backtestFlags) usePool(cmd *cobra.Command, test *replay.Backtest) error
 	return nil
 }
 
-func forecastPoolAmong(pools []config.Pool) (config.Pool, error) {
-	const fix = "add forecast: {query: ..., observeOnly: true} to try one out"
-	forecasting := slices.DeleteFunc(slices.Clone(pools), func(pool config.Pool) bool { return pool.Forecast == nil })
+// choosePool takes the only pool, or the only one with a forecast.
+func (f *backtestFlags) choosePool(pools []config.Pool) (config.Pool, error) {
+	const fix = "give its demand with --csv, or add forecast: {query: ..., observeOnly: true} to try one out"
+	if forecasting := slices.DeleteFunc(slices.Clone(pools), func(pool config.Pool) bool { return pool.Forecast == nil }); len(forecasting) > 0 {
+		pools = forecasting
+	}
 	switch {
-	case len(forecasting) == 1:
-		return forecasting[0], nil
-	case len(pools) == 1:
+	case len(pools) == 0:
+		return config.Pool{}, errors.New("the file has no pool")
+	case len(pools) == 1 && pools[0].Forecast == nil && f.csv == "":
 		return config.Pool{}, fmt.Errorf("pool %s has no forecast; %s", pools[0].Name, fix)
-	case len(forecasting) == 0:
-		return config.Pool{}, errors.New("no pool has a forecast; " + fix)
+	case len(pools) == 1:
+		return pools[0], nil
 	}
 	var names []string
-	for _, pool := range forecasting[:min(len(forecasting), 10)] {
+	for _, pool := range pools[:min(len(pools), 10)] {
 		names = append(names, pool.Name)
 	}
-	return config.Pool{}, wrongCall(fmt.Errorf("%d pools have a forecast; choose one with --pool: %s", len(forecasting), strings.Join(names, ", ")))
+	return config.Pool{}, wrongCall(fmt.Errorf("%d pools could be replayed; choose one with --pool: %s", len(pools), strings.Join(names, ", ")))
 }
 
 func (f *backtestFlags) readDemand(cmd *cobra.Command, test *replay.Backtest) error {
@@ -146,13 +152,20 @@ func (f *backtestFlags) fetchDemand(cmd *cobra.Command, test *replay.Backtest) e
 	defer prometheus.Close()
 
 	test.Source, test.Options.Step = settings.Query, step
-	until, piece := f.until.in(*test.Pool), fetchedAtOnce*step
+	until, piece := f.until.in(*test.Pool).Add(-settings.Delay), fetchedAtOnce*step
 	progress := newProgress(cmd.ErrOrStderr(), "fetching", int(span/piece)+1)
 	defer progress.finish()
 	for from := until.Add(-span); !from.After(until); from = from.Add(piece) {
-		samples, err := prometheus.Range(cmd.Context(), settings.Query, from, from.Add(min(piece-1, until.Sub(from))), step)
+		end := from.Add(min(piece-1, until.Sub(from)))
+		samples, err := prometheus.Range(cmd.Context(), settings.Query, from, end, step)
 		if err != nil {
-			return err
+			found, err := source.Salvage(cmd.Context(), prometheus, settings.Query, from, end, until, step)
+			if err != nil {
+				return err
+			}
+			if samples = found.Samples; found.Gap != nil {
+				fmt.Fprintf(cmd.ErrOrStderr(), "warning: demand is left out %s\n", found.Gap)
+			}
 		}
 		test.Samples = append(test.Samples, samples...)
 		progress.advance()

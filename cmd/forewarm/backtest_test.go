@@ -36,11 +36,26 @@ func TestBacktestPrintsABoundForEachSample(t *testing.T) {
 `}, got)
 }
 
+func TestBacktestPrintsWhatTheDaemonWouldHaveHeld(t *testing.T) {
+	for pool, want := range map[string][]string{
+		"podSelector: app=web, maxNodeCount: 3, leadTime: 10m, forecast: {query: q, perNode: 5, subtract: pods}": {"0", "0", "3", "3", "3"},
+		`windows: [{start: "09:10", end: "09:20", nodeCount: 7}], leadTime: 5m`:                                  {"0", "7", "7", "7", "0"},
+	} {
+		path := backtestFile(t, "forewarm.yaml", "prometheus: {url: http://prometheus}\npools: [{name: web, hardwareProfile: {cpu: 1}, "+pool+"}]")
+		got := forewarm(t, "backtest", "--config", path, "--csv", backtestFile(t, "demand.csv", backtestRamp), "--per-node", "5", "-o", "policy-csv")
+		rows := "timestamp,demand,pods,placeholders\n"
+		for i, count := range want {
+			rows += fmt.Sprintf("2027-03-01T09:%02d:00Z,%d,%d,%s\n", 5*i, 10*(i+1), 2*(i+1), count)
+		}
+		assert.Equal(t, result{stdout: rows}, got)
+	}
+}
+
 func TestBacktestComparesQuantilesAndWritesAReport(t *testing.T) {
 	report := filepath.Join(t.TempDir(), "report.html")
 	got := forewarm(t, "backtest", "--csv", backtestFile(t, "demand.csv", backtestRamp), "--per-node", "5", "--compare", "0.6", "--report", report)
 	require.Equal(t, 0, got.status, got.stderr)
-	assert.Regexp(t, `(?s)0\.6 +no headroom +0\.33 +0 +0\.0%.*best fixed \(2 nodes\).*0\.95 +no headroom.*needs no forecast`, got.stdout)
+	assert.Regexp(t, `(?s)The bill.*best fixed count +- +0 +0\.5 .*0\.6 +no headroom +0\.33 +0 +0\.0%.*best fixed \(2 nodes\).*0\.95 +no headroom.*needs no forecast`, got.stdout)
 	assert.FileExists(t, report)
 }
 

@@ -86,6 +86,8 @@ pools:
       step: 5m
       holidays: [holidays]
       reactionTime: 1m
+      stabilizationWindow: 10m
+      delay: 30s
       scaleDownDelay: 15m
       staleAfter: 30m
       subtract: pods

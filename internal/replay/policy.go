@@ -1,88 +1,120 @@
 package replay
 
 import (
+	"context"
 	"slices"
 	"time"
 
+	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/forecast"
 	"github.com/forewarm/forewarm/internal/source"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
-// Outcome is a policy replayed in whole nodes, which take the lead time to arrive and go as soon as nothing wants them.
-type Outcome struct {
-	Method   Method  `json:"method"`
-	Quantile float64 `json:"quantile,omitempty"`
-	// WaitedNodeHours is demand that had no node, and HoursShort is how long there was any.
-	WaitedNodeHours float64 `json:"waitedNodeHours"`
-	HoursShort      float64 `json:"hoursShort"`
-	// IdleNodeHours is placeholders, whether their nodes had arrived or not.
-	IdleNodeHours    float64 `json:"idleNodeHours"`
-	MostPlaceholders int     `json:"mostPlaceholders"`
-	// IdleCost is set if the pool has a costPerHour.
-	IdleCost *float64 `json:"idleCost,omitempty"`
+// These are the settings of a backtest without a pool.
+const (
+	noCap      = 1_000_000_000
+	staleAfter = 15 * time.Minute
+)
+
+// Timeline is what the daemon would have seen and held at each sample.
+type Timeline struct {
+	// Predictions is nil for a pool with no forecast.
+	Predictions        []forecast.Prediction
+	Pods, Placeholders []int
 }
 
-// counts returns the placeholders that the daemon would have held at each sample. Without predictions, that is the schedule alone.
-// The demand's own nodes stand for the real pods.
-func (b Backtest) counts(predictions []forecast.Prediction) []int {
-	counts := make([]int, len(b.Samples))
+// pool is the one to replay. Without one, that is a forecast alone, from which the real pods are subtracted.
+func (b Backtest) pool() config.Pool {
+	if b.Pool == nil {
+		return config.Pool{
+			Policy:   scheduler.Policy{LeadTime: b.Options.Lead, MaxNodeCount: new(noCap)},
+			Forecast: &config.Forecast{PerNode: b.PerNode, SubtractPods: true, StaleAfter: staleAfter},
+		}
+	}
+	pool := *b.Pool
+	if pool.Forecast != nil {
+		pool.Forecast = new(*pool.Forecast)
+		// A forecast that only observes is replayed to learn what trusting it would do.
+		pool.Forecast.PerNode, pool.Forecast.ObserveOnly = b.PerNode, false
+	}
+	return pool
+}
+
+// Replay runs the pool's whole policy, with its forecast at a quantile.
+func (b Backtest) Replay(ctx context.Context, quantile float64) (Timeline, error) {
+	timeline := Timeline{Pods: b.pods()}
+	var readings []scheduler.Reading
+	if settings := b.pool().Forecast; settings != nil {
+		var err error
+		if timeline.Predictions, readings, err = b.forecast(ctx, quantile, *settings); err != nil {
+			return Timeline{}, err
+		}
+	}
+	timeline.Placeholders = b.counts(timeline.Pods, readings)
+	return timeline, nil
+}
+
+// midStep is the instant that stands for a sample's whole step. A workload may react within a long one.
+func (b Backtest) midStep(sample forecast.Sample) time.Time { return sample.At.Add(b.Options.Step / 2) }
+
+// pods follow the demand at once, unless the pool subtracts demand and so says how its workload follows it.
+func (b Backtest) pods() []int {
+	pods, settings := make([]int, len(b.Samples)), b.pool().Forecast
+	for i, sample := range b.Samples {
+		if settings != nil && !settings.SubtractPods {
+			sample.Value = source.ServedDemand(b.Samples[:i+1], b.midStep(sample), *settings)
+		}
+		pods[i] = source.NodesFor(sample.Value, b.PerNode)
+	}
+	return pods
+}
+
+// forecast shows the forecaster each sample once it is as old as the delay.
+func (b Backtest) forecast(ctx context.Context, quantile float64, settings config.Forecast) ([]forecast.Prediction, []scheduler.Reading, error) {
+	options := b.Options
+	options.Quantile, options.Lead = quantile, options.Lead+settings.Delay
+	forecaster, err := source.NewForecaster(b.Samples[:1], options, settings)
+	if err != nil {
+		return nil, nil, err
+	}
+	predictions, readings := make([]forecast.Prediction, len(b.Samples)), make([]scheduler.Reading, len(b.Samples))
+	next := 1
+	for i, sample := range b.Samples {
+		if err := ctx.Err(); err != nil {
+			return nil, nil, err
+		}
+		for ; next <= i && !b.Samples[next].At.Add(settings.Delay).After(b.midStep(sample)); next++ {
+			forecaster.Observe(b.Samples[next], settings)
+		}
+		known := forecaster.Prediction()
+		predictions[i] = forecast.Prediction{At: sample.At, Demand: sample.Value, Bound: max(sample.Value, known.Bound), Method: known.Method}
+		readings[i] = forecaster.Reading(b.midStep(sample), settings).Proposal(settings)
+		if b.Advance != nil {
+			b.Advance()
+		}
+	}
+	return predictions, readings, nil
+}
+
+// counts returns the placeholders that the daemon would have held at each sample. Without readings, that is the schedule alone.
+func (b Backtest) counts(pods []int, readings []scheduler.Reading) []int {
+	counts, pool := make([]int, len(b.Samples)), b.pool()
 	var decision scheduler.Decision
 	var memory scheduler.Memory
 	var before scheduler.Inputs
 	for i, sample := range b.Samples {
-		pods := source.NodesFor(sample.Value, b.PerNode)
-		inputs := scheduler.Inputs{Calendars: b.Calendars, RealPods: map[string]int{"": pods}, Current: decision.Count}
-		if predictions != nil {
-			inputs.Readings = []scheduler.Reading{b.reading(i, predictions[i].Bound, pods)}
+		inputs := scheduler.Inputs{Calendars: b.Calendars, RealPods: map[string]int{"": pods[i]}, Current: decision.Count}
+		if readings != nil {
+			if inputs.Readings = []scheduler.Reading{readings[i]}; pool.Forecast.SubtractPods {
+				inputs.Readings[0].InUse = pods[i]
+			}
 		}
 		expired := !decision.ValidUntil.IsZero() && !sample.At.Before(decision.ValidUntil)
-		if i == 0 || expired || pods != before.RealPods[""] || !slices.Equal(inputs.Readings, before.Readings) {
-			decision, memory = scheduler.Decide(b.Pool.Policy, sample.At, inputs, memory)
+		if i == 0 || expired || pods[i] != pods[i-1] || !slices.Equal(inputs.Readings, before.Readings) {
+			decision, memory = scheduler.Decide(pool.Policy, sample.At, inputs, memory)
 		}
 		counts[i], before = decision.Count, inputs
 	}
 	return counts
-}
-
-func (b Backtest) reading(sample int, bound float64, pods int) scheduler.Reading {
-	settings := *b.Pool.Forecast
-	// A forecast that only observes is replayed to learn what trusting it would do.
-	settings.PerNode, settings.ObserveOnly = b.PerNode, false
-	figures := source.ForecastReading{Known: true, Bound: bound, LowestDemand: b.Samples[sample].Value}
-	since := source.ReactionStart(b.Samples[sample].At, settings.ReactionTime, b.Options.Step)
-	for i := sample - 1; i >= 0 && !b.Samples[i].At.Before(since); i-- {
-		figures.LowestDemand = min(figures.LowestDemand, b.Samples[i].Value)
-	}
-	reading := figures.Proposal(settings)
-	if settings.SubtractPods {
-		reading.InUse = pods
-	}
-	return reading
-}
-
-// outcome counts a node as ready once pods or placeholders have wanted it for the whole of the lead time.
-func (b Backtest) outcome(method Method, counts []int, start time.Time) Outcome {
-	outcome, hours := Outcome{Method: method}, b.Options.Step.Hours()
-	wanted := make([]int, len(counts))
-	for i, sample := range b.Samples {
-		pods := source.NodesFor(sample.Value, b.PerNode)
-		if wanted[i] = pods + counts[i]; sample.At.Before(start) {
-			continue
-		}
-		ready, ordered := wanted[i], sample.At.Add(-b.Options.Lead)
-		for earlier := i; earlier > 0 && b.Samples[earlier].At.After(ordered); earlier-- {
-			ready = min(ready, wanted[earlier-1])
-		}
-		if pods > ready {
-			outcome.WaitedNodeHours += float64(pods-ready) * hours
-			outcome.HoursShort += hours
-		}
-		outcome.IdleNodeHours += float64(counts[i]) * hours
-		outcome.MostPlaceholders = max(outcome.MostPlaceholders, counts[i])
-	}
-	if price := b.Pool.CostPerHour; price != nil {
-		outcome.IdleCost = new(*price * outcome.IdleNodeHours)
-	}
-	return outcome
 }

@@ -30,7 +30,7 @@ type Backtest struct {
 	// WarmUp is how much of the start is not scored. Nil is a week, or half of a shorter series.
 	WarmUp *time.Duration
 
-	// Pool, if set, has its whole policy replayed. Its Forecast must be set.
+	// Pool, if set, has its whole policy replayed.
 	Pool      *config.Pool
 	Calendars map[string]scheduler.Calendar
 
@@ -49,48 +49,32 @@ type Result struct {
 	StepSeconds float64   `json:"stepSeconds"`
 	LeadSeconds float64   `json:"leadSeconds"`
 	PerNode     float64   `json:"perNode"`
-	// Quantile is the chosen one among Comparisons.
-	Quantile    float64      `json:"quantile"`
-	Comparisons []Comparison `json:"comparisons"`
-	Policies    []Outcome    `json:"policies,omitempty"`
+	// Quantile is the chosen one.
+	Quantile float64 `json:"quantile"`
+	Bill     Bill    `json:"bill"`
+	// Policies has no headroom, a pool's windows alone, and the whole policy at each quantile if there is a forecast.
+	Policies []Outcome `json:"policies"`
+	// Comparisons score the forecast's bound.
+	Comparisons []Comparison `json:"comparisons,omitempty"`
 
-	// Predictions are those of the chosen quantile.
-	Predictions []forecast.Prediction `json:"-"`
-	needs       []need
-	zone        *time.Location
+	// Timeline is that of the chosen quantile.
+	Timeline Timeline `json:"-"`
+	fixed    fixedCounts
 }
 
 // Quantiles lists all that Run tries, from the lowest.
 func (b Backtest) Quantiles() []float64 {
+	if b.pool().Forecast == nil {
+		return nil
+	}
 	return slices.Compact(slices.Sorted(slices.Values(append([]float64{b.Options.Quantile}, b.Compare...))))
 }
 
-// Predict returns the bound at each sample.
-func (b Backtest) Predict(ctx context.Context, quantile float64) ([]forecast.Prediction, error) {
-	options := b.Options
-	options.Quantile = quantile
-	sequence, err := forecast.Backtest(b.Samples, options)
-	if err != nil {
-		return nil, err
-	}
-	predictions := make([]forecast.Prediction, 0, len(b.Samples))
-	for prediction := range sequence {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		if predictions = append(predictions, prediction); b.Advance != nil {
-			b.Advance()
-		}
-	}
-	return predictions, nil
-}
-
-// Run compares the forecast with simpler ways to keep headroom.
+// Run compares the policy with simpler ways to keep headroom.
 func (b Backtest) Run(ctx context.Context) (Result, error) {
 	result := Result{
 		Source: b.Source, Samples: len(b.Samples), From: b.Samples[0].At, Until: b.Samples[len(b.Samples)-1].At,
 		StepSeconds: b.Options.Step.Seconds(), LeadSeconds: b.Options.Lead.Seconds(), PerNode: b.PerNode, Quantile: b.Options.Quantile,
-		zone: b.Options.Location,
 	}
 	half := (result.Until.Sub(result.From) + b.Options.Step) / 2
 	warmUp := min(longestWarmUp, half.Truncate(b.Options.Step))
@@ -98,19 +82,17 @@ func (b Backtest) Run(ctx context.Context) (Result, error) {
 		warmUp = *b.WarmUp
 	}
 	result.ScoredFrom = result.From.Add(warmUp)
-	if result.needs = b.needsFrom(result.ScoredFrom); len(result.needs) == 0 {
+	needs := b.needsFrom(result.ScoredFrom)
+	if len(needs) == 0 {
 		return Result{}, fmt.Errorf("nothing can be scored: after the warm-up of %s, no sample is followed by a whole lead time of samples", Span(warmUp))
 	}
 
 	quantiles := b.Quantiles()
-	predictions, outcomes := make([][]forecast.Prediction, len(quantiles)), make([]Outcome, len(quantiles))
+	timelines := make([]Timeline, len(quantiles))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, quantile := range quantiles {
 		group.Go(func() (err error) {
-			if predictions[i], err = b.Predict(ctx, quantile); err == nil && b.Pool != nil {
-				outcomes[i] = b.outcome(PolicyWhole, b.counts(predictions[i]), result.ScoredFrom)
-				outcomes[i].Quantile = quantile
-			}
+			timelines[i], err = b.Replay(ctx, quantile)
 			return err
 		})
 	}
@@ -118,17 +100,24 @@ func (b Backtest) Run(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 
+	s := scoring{b, b.pods(), slices.IndexFunc(b.Samples, func(sample forecast.Sample) bool { return !sample.At.Before(result.ScoredFrom) })}
+	result.Policies = []Outcome{s.outcome(MethodNone, make([]int, len(b.Samples)))}
+	var chosen Outcome
 	var scheduled []int
 	if b.Pool != nil {
-		scheduled, result.Pool = b.counts(nil), b.Pool.Name
-		result.Policies = append([]Outcome{
-			b.outcome(MethodNone, make([]int, len(b.Samples)), result.ScoredFrom),
-			b.outcome(MethodWindows, scheduled, result.ScoredFrom),
-		}, outcomes...)
+		scheduled, result.Pool = b.counts(s.pods, nil), b.Pool.Name
+		chosen, result.Timeline = s.outcome(MethodWindows, scheduled), Timeline{Pods: s.pods, Placeholders: scheduled}
+		result.Policies = append(result.Policies, chosen)
 	}
 	for i, quantile := range quantiles {
-		result.Comparisons = append(result.Comparisons, b.compare(quantile, result.needs, predictions[i], scheduled))
+		outcome := s.outcome(PolicyWhole, timelines[i].Placeholders)
+		if outcome.Quantile = quantile; quantile == result.Quantile {
+			chosen, result.Timeline = outcome, timelines[i]
+		}
+		result.Policies = append(result.Policies, outcome)
+		result.Comparisons = append(result.Comparisons, b.compare(quantile, needs, timelines[i].Predictions, scheduled))
 	}
-	result.Predictions = predictions[slices.Index(quantiles, b.Options.Quantile)]
+	result.fixed = s.fixedCounts()
+	result.Bill = result.fixed.bill(chosen, result.Quantile)
 	return result, nil
 }

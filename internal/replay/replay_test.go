@@ -11,6 +11,7 @@ import (
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/forecast"
+	"github.com/forewarm/forewarm/internal/source"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -50,7 +51,7 @@ func TestMethodsAreScoredInNodesAndHours(t *testing.T) {
 }
 
 func TestThePolicyDecidesAsTheDaemonDoes(t *testing.T) {
-	bounds := []float64{10, 50, 50, 50, 10, 10}
+	targets, pods := []float64{10, 50, 50, 50, 10, 10}, []int{1, 1, 5, 5, 1, 1}
 	for name, test := range map[string]struct {
 		policy   scheduler.Policy
 		settings config.Forecast
@@ -58,20 +59,50 @@ func TestThePolicyDecidesAsTheDaemonDoes(t *testing.T) {
 	}{
 		"placeholders come before the demand":     {want: []int{0, 4, 0, 0, 0, 0}},
 		"an observer is replayed as if trusted":   {settings: config.Forecast{ObserveOnly: true}, want: []int{0, 4, 0, 0, 0, 0}},
-		"reactionTime keeps them":                 {settings: config.Forecast{ReactionTime: time.Minute}, want: []int{0, 4, 4, 0, 0, 0}},
-		"unless real pods are subtracted":         {settings: config.Forecast{ReactionTime: time.Minute, SubtractPods: true}, want: []int{0, 4, 0, 0, 0, 0}},
 		"scaleDownDelay ends on time":             {settings: config.Forecast{ScaleDownDelay: time.Hour}, want: []int{0, 4, 0, 0, 4, 0}},
 		"the cap cuts them":                       {policy: scheduler.Policy{MaxNodeCount: new(3)}, want: []int{0, 3, 0, 0, 0, 0}},
 		"the demand's nodes count towards floors": {policy: scheduler.Policy{Floor: 3}, want: []int{2, 4, 0, 0, 2, 2}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var predictions []forecast.Prediction
-			for _, bound := range bounds {
-				predictions = append(predictions, forecast.Prediction{Bound: bound})
+			test.settings.SubtractPods = true
+			b := hours(10, 10, 50, 50, 10, 10).withPool(test.policy, test.settings)
+			var readings []scheduler.Reading
+			for _, target := range targets {
+				readings = append(readings, source.ForecastReading{Known: true, Target: target}.Proposal(*b.pool().Forecast))
 			}
-			assert.Equal(t, test.want, hours(10, 10, 50, 50, 10, 10).withPool(test.policy, test.settings).counts(predictions))
+			assert.Equal(t, test.want, b.counts(pods, readings))
 		})
 	}
+}
+
+func TestAScheduleAloneIsSetBesideFixedCounts(t *testing.T) {
+	// The rises are 1, 2 and 4 nodes in six hours, and an hour of waiting is worth three idle ones.
+	b := hours(10, 20, 20, 40, 80, 80)
+	b.Pool = &config.Pool{Name: "web", Policy: scheduler.Policy{NodeCount: 3}, CostPerHour: new(0.5)}
+	result, err := b.Run(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, Bill{
+		WaitWeight:  3,
+		Policy:      Outcome{Method: MethodWindows, WaitedNodeHours: 1, HoursShort: 1, IdleNodeHours: 18, MostPlaceholders: 3, IdleCost: new(9.0)},
+		BestFixed:   Outcome{Method: MethodFixed, WaitedNodeHours: 4, HoursShort: 2, IdleNodeHours: 6, MostPlaceholders: 1, IdleCost: new(3.0)},
+		SameWaiting: Outcome{Method: MethodFixed, WaitedNodeHours: 1, HoursShort: 1, IdleNodeHours: 18, MostPlaceholders: 3, IdleCost: new(9.0)},
+		Ratio:       new(21.0 / 18),
+	}, result.Bill)
+	assert.Equal(t, "With its windows the pool waits 1 node-hours, against 7 with no headroom, and idles 18 at a cost of 9. "+
+		"A fixed count of 3 waits no more, and idles 18 at a cost of 9. The bill is 17% higher than that of the best fixed count (1).", result.Verdict())
+	var page strings.Builder
+	require.NoError(t, result.WriteReport(&page))
+	assert.Regexp(t, `(?s)Waiting against idle cost.*>fixed 1<.*>windows<.*The bill, in whole nodes`, page.String())
+}
+
+func TestAdviceNamesThePriceOfEachQuantile(t *testing.T) {
+	at := func(quantile, waited, idle float64) Outcome {
+		return Outcome{Method: PolicyWhole, Quantile: quantile, WaitedNodeHours: waited, IdleNodeHours: idle, IdleCost: new(idle / 2)}
+	}
+	assert.Equal(t, []string{
+		"Choose 0.95 over 0.8 if a node-hour of waiting is worse than 10 idle node-hours, which cost 5.",
+		"Quantile 0.99 saves no waiting over 0.95.",
+	}, Result{Policies: []Outcome{{Method: MethodNone}, at(0.8, 30, 100), at(0.95, 10, 300), at(0.99, 10, 500)}}.Advice())
 }
 
 func TestNodesTakeTheLeadTimeToArrive(t *testing.T) {
@@ -87,7 +118,9 @@ func TestNodesTakeTheLeadTimeToArrive(t *testing.T) {
 		"too few":  {[]int{0, 3, 3, 0, 0, 0, 0}, Outcome{WaitedNodeHours: 2, HoursShort: 2, IdleNodeHours: 6, MostPlaceholders: 3, IdleCost: new(3.0)}},
 		"in time":  {[]int{0, 4, 4, 0, 0, 0, 0}, Outcome{IdleNodeHours: 8, MostPlaceholders: 4, IdleCost: new(4.0)}},
 	} {
-		t.Run(name, func(t *testing.T) { assert.Equal(t, test.want, b.outcome("", test.counts, afternoon)) })
+		t.Run(name, func(t *testing.T) {
+			assert.Equal(t, test.want, scoring{Backtest: b, pods: b.pods()}.outcome("", test.counts))
+		})
 	}
 }
 

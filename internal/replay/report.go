@@ -26,17 +26,17 @@ type tick struct {
 	Label string
 }
 
-// chart is demand and its bound through time, in nodes. The paths are SVG's.
+// chart is the pods and all the nodes wanted, through time. The paths are SVG's.
 type chart struct {
 	Title                 string
-	Demand, Bound, Misses string
+	Pods, Wanted, Waiting string
 	Times, Levels         []tick
 }
 
-// bar is one method's cost, as percentages of the dearest.
-type bar struct {
-	Label, Cost  string
-	Waited, Idle float64
+// moment is one scored sample, in nodes.
+type moment struct {
+	at                    time.Time
+	pods, wanted, waiting int
 }
 
 // WriteReport writes one page that needs nothing else.
@@ -45,85 +45,72 @@ func (r Result) WriteReport(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	charts := []chart{r.chart("All that was scored", r.needs)}
-	if stretch := plotPoints * 2 / 3; len(r.needs) > 2*stretch {
-		worst := min(max(0, r.worstMiss()-stretch/2), len(r.needs)-stretch)
-		charts = append(charts, r.chart("The last stretch", r.needs[len(r.needs)-stretch:]), r.chart("Around the worst miss", r.needs[worst:][:stretch]))
+	moments, worst := r.moments()
+	charts := []chart{r.chart("All that was scored", moments)}
+	if stretch := plotPoints * 2 / 3; len(moments) > 2*stretch {
+		start := min(max(0, worst-stretch/2), len(moments)-stretch)
+		charts = append(charts, r.chart("The last stretch", moments[len(moments)-stretch:]), r.chart("Around the worst wait", moments[start:][:stretch]))
 	}
 	return page.Execute(w, struct {
 		Result
-		Charts []chart
-		Bars   []bar
-	}{r, charts, r.bars()})
+		TradeOff tradeOff
+		Charts   []chart
+	}{r, r.tradeOff(), charts})
 }
 
-func (r Result) worstMiss() (worst int) {
-	short := func(n need) float64 { return n.demand + n.rise - r.Predictions[n.sample].Bound }
-	for i, n := range r.needs {
-		if short(n) > short(r.needs[worst]) {
-			worst = i
+// moments also returns the index of the one at which most pods waited.
+func (r Result) moments() (moments []moment, worst int) {
+	pods, placeholders := r.Timeline.Pods, r.Timeline.Placeholders
+	waiting := r.fixed.waiting(placeholders)
+	for i := r.fixed.first; i < len(pods); i++ {
+		if moments = append(moments, moment{r.fixed.Samples[i].At, pods[i], pods[i] + placeholders[i], waiting[i]}); waiting[i] > moments[worst].waiting {
+			worst = len(moments) - 1
 		}
 	}
-	return worst
-}
-
-func (r Result) bars() (bars []bar) {
-	dearest := 0.0
-	for _, s := range r.chosen().Methods {
-		if s.CostRatio == nil {
-			return nil
-		}
-		b := bar{s.label(), fmt.Sprintf("%.2f", *s.CostRatio), r.Quantile * s.WaitedNodeHours, (1 - r.Quantile) * s.IdleNodeHours}
-		bars, dearest = append(bars, b), max(dearest, b.Waited+b.Idle)
-	}
-	for i := range bars {
-		bars[i].Waited, bars[i].Idle = math.Round(900*bars[i].Waited/dearest)/10, math.Round(900*bars[i].Idle/dearest)/10
-	}
-	return bars
+	return moments, worst
 }
 
 // chart draws the highest values of each point's samples, so that thinning hides no spike.
-func (r Result) chart(title string, needs []need) chart {
-	at := func(n need) time.Time { return r.Predictions[n.sample].At }
-	start, length := at(needs[0]), max(time.Second, at(needs[len(needs)-1]).Sub(at(needs[0])))
+func (r Result) chart(title string, moments []moment) chart {
+	start := moments[0].at
+	length := max(time.Second, moments[len(moments)-1].at.Sub(start))
 	x := func(t time.Time) float64 { return math.Round(10*plotWidth*float64(t.Sub(start))/float64(length)) / 10 }
-	highest := 0.0
-	for _, n := range needs {
-		highest = max(highest, (n.demand+n.rise)/r.PerNode, r.Predictions[n.sample].Bound/r.PerNode)
+	highest := 1
+	for _, m := range moments {
+		highest = max(highest, m.wanted)
 	}
-	levels, top := levelTicks(highest)
-	y := func(demand float64) float64 { return plotHeight * (1 - demand/r.PerNode/top) }
+	levels, top := levelTicks(float64(highest))
+	y := func(nodes int) float64 { return plotHeight * (1 - float64(nodes)/top) }
 
-	var demands, bounds, misses strings.Builder
-	stride := (len(needs) + plotPoints - 1) / plotPoints
+	var pods, wanted, waiting strings.Builder
 	var last time.Time
-	for group := range slices.Chunk(needs, stride) {
-		var demand, bound, missedPeak, missedBound float64
-		for _, n := range group {
-			own := r.Predictions[n.sample].Bound
-			demand, bound = max(demand, n.demand), max(bound, own)
-			if peak := n.demand + n.rise; !n.coveredBy(own-n.demand) && peak-own > missedPeak-missedBound {
-				missedPeak, missedBound = peak, own
+	for group := range slices.Chunk(moments, (len(moments)+plotPoints-1)/plotPoints) {
+		var most, worst moment
+		for _, m := range group {
+			if most.pods, most.wanted = max(most.pods, m.pods), max(most.wanted, m.wanted); m.waiting > worst.waiting {
+				worst = m
 			}
 		}
 		// A gap breaks the lines.
-		command, left := "L", x(at(group[0]))
-		if last.IsZero() || at(group[0]).Sub(last) > length/100+2*seconds(r.StepSeconds) {
+		command, left := "L", x(group[0].at)
+		if last.IsZero() || group[0].at.Sub(last) > length/100+2*seconds(r.StepSeconds) {
 			command = "M"
 		}
-		last = at(group[len(group)-1])
-		fmt.Fprintf(&demands, "%s%g %.1f", command, left, y(demand))
-		fmt.Fprintf(&bounds, "%s%g %.1f", command, left, y(bound))
-		if missedPeak > 0 {
-			fmt.Fprintf(&misses, "M%g %.1fV%.1f", left, y(missedBound), y(missedPeak))
+		last = group[len(group)-1].at
+		fmt.Fprintf(&pods, "%s%g %.1f", command, left, y(most.pods))
+		fmt.Fprintf(&wanted, "%s%g %.1f", command, left, y(most.wanted))
+		if worst.waiting > 0 {
+			fmt.Fprintf(&waiting, "M%g %.1fV%.1f", left, y(worst.pods-worst.waiting), y(worst.pods))
 		}
 	}
-	return chart{title, demands.String(), bounds.String(), misses.String(), timeTicks(start.In(r.zone), length, x), levels}
+	return chart{title, pods.String(), wanted.String(), waiting.String(), timeTicks(start.In(r.zone()), length, x), levels}
 }
 
 // levelTicks returns round levels from zero, of which the last is at least highest.
 func levelTicks(highest float64) (ticks []tick, top float64) {
-	highest = max(highest, 1e-9)
+	if highest < 0.01 {
+		highest = 1
+	}
 	unit := math.Pow(10, math.Floor(math.Log10(highest/5)))
 	for _, factor := range []float64{1, 2, 5, 10} {
 		if 5*factor*unit >= highest {

@@ -3,7 +3,6 @@ package replay
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -48,37 +47,18 @@ func percent(share float64) string { return strconv.FormatFloat(100*share, 'f', 
 
 // Summary says what was replayed, a sentence at a time.
 func (r Result) Summary() []string {
-	day := func(at time.Time) string { return at.In(r.zone).Format("2006-01-02 15:04") }
+	day := func(at time.Time) string { return at.In(r.zone()).Format("2006-01-02 15:04") }
 	unit := fmt.Sprintf("One node serves a demand of %g.", r.PerNode)
 	if r.PerNode == 1 && r.Pool == "" {
 		unit = "One node serves a demand of 1; --per-node changes that."
 	}
 	return []string{
-		fmt.Sprintf("%s: %s samples, %s apart, from %s to %s (%s).", r.Source, figure(float64(r.Samples)), Span(seconds(r.StepSeconds)), day(r.From), day(r.Until), r.zone),
+		fmt.Sprintf("%s: %s samples, %s apart, from %s to %s (%s).", r.Source, figure(float64(r.Samples)), Span(seconds(r.StepSeconds)), day(r.From), day(r.Until), r.zone()),
 		fmt.Sprintf("The lead time is %s, and the first %s is not scored. %s", Span(seconds(r.LeadSeconds)), Span(r.ScoredFrom.Sub(r.From)), unit),
 	}
 }
 
-func (r Result) chosen() Comparison {
-	return r.Comparisons[slices.IndexFunc(r.Comparisons, func(c Comparison) bool { return c.Quantile == r.Quantile })]
-}
-
-// Verdict sums up the forecast at the chosen quantile.
-func (r Result) Verdict() string {
-	methods := r.chosen().Methods
-	score := methods[len(methods)-1]
-	covers := fmt.Sprintf("At quantile %g the forecast covers %s of peaks", r.Quantile, percent(score.Coverage))
-	switch ratio := score.CostRatio; {
-	case ratio == nil:
-		return covers + ". A fixed headroom meets this demand exactly, so it needs no forecast."
-	case *ratio < 0.95:
-		return fmt.Sprintf("%s, and costs %.0f%% less than the best fixed headroom.", covers, 100*(1-*ratio))
-	case *ratio <= 1.05:
-		return covers + ", and costs about the same as the best fixed headroom."
-	default:
-		return fmt.Sprintf("%s, and costs %.0f%% more than the best fixed headroom.", covers, 100*(*ratio-1))
-	}
-}
+func (r Result) zone() *time.Location { return r.fixed.Options.Location }
 
 func (s Score) label() string {
 	switch {
@@ -102,54 +82,85 @@ func (m Method) label() string {
 
 // Tables puts the figures into words.
 func (r Result) Tables() []Table {
+	if len(r.Comparisons) == 0 {
+		return []Table{r.billTable()}
+	}
+	return []Table{r.billTable(), r.boundTable()}
+}
+
+func (r Result) boundTable() Table {
 	table := Table{
-		Title:  "Headroom against the peak of each lead time",
-		Header: []string{"Quantile", "Headroom", "Waited", "Idle", "Covered", "Cost"},
+		Title:  "The forecast's bound against the peak of each lead time",
+		Header: []string{"Quantile", "Headroom", "Above", "Below", "Covered", "Loss"},
 		Notes: []string{
-			"Waited is demand above the headroom and Idle is headroom above the demand, both in node-hours.",
-			"Cost weighs the two as the quantile does (19 to 1 at 0.95). The best fixed headroom, chosen with hindsight, is 1.",
+			"This scores the bound, and is not what you pay. Above and Below are how far the peaks lay from it, in node-hours.",
+			"Loss weighs the two as the quantile does. The best fixed headroom, chosen with hindsight, is 1.",
 		},
 	}
 	for _, comparison := range r.Comparisons {
 		var rows [][]string
 		for _, s := range comparison.Methods {
-			cost := "-"
-			if s.CostRatio != nil {
-				cost = strconv.FormatFloat(*s.CostRatio, 'f', 2, 64)
-			}
-			rows = append(rows, []string{fmt.Sprint(comparison.Quantile), s.label(), figure(s.WaitedNodeHours), figure(s.IdleNodeHours), percent(s.Coverage), cost})
+			rows = append(rows, []string{fmt.Sprint(comparison.Quantile), s.label(), figure(s.WaitedNodeHours), figure(s.IdleNodeHours), percent(s.Coverage), ratioText(s.CostRatio)})
 		}
 		table.Groups = append(table.Groups, rows)
 	}
-	if len(r.Policies) == 0 {
-		return []Table{table}
-	}
-	return []Table{table, r.policyTable()}
+	return table
 }
 
-func (r Result) policyTable() Table {
+func ratioText(ratio *float64) string {
+	if ratio == nil {
+		return "-"
+	}
+	return strconv.FormatFloat(*ratio, 'f', 2, 64)
+}
+
+func (r Result) billTable() Table {
 	table := Table{
-		Title:  fmt.Sprintf("Pool %s, in whole nodes that take %s to arrive", r.Pool, Span(seconds(r.LeadSeconds))),
-		Header: []string{"Quantile", "Policy", "Waited", "Idle", "Hours short", "Most placeholders"},
+		Title:  fmt.Sprintf("The bill, in whole nodes that take %s to arrive", Span(seconds(r.LeadSeconds))),
+		Header: []string{"Policy", "Quantile", "Waited", "Idle", "Hours short", "Most placeholders", "Bill"},
 		Notes: []string{
-			"Waited is demand that had no node and Idle is placeholders, both in node-hours.",
-			"The whole policy is the windows, forecast, delays and caps. Triggers, holds and percentage are left out.",
+			"Waited is pods that had no node and Idle is placeholders, both in node-hours. " + r.podsNote(),
+			fmt.Sprintf("Bill counts an hour of waiting as %s idle ones, as quantile %g does. The best fixed count, chosen with hindsight, is 1.", figure(r.Bill.WaitWeight), r.Quantile),
 		},
 	}
-	if r.Policies[0].IdleCost != nil {
+	if r.Pool != "" {
+		table.Notes = append(table.Notes, "Windows, the forecast, delays and the pool's own caps are replayed. Triggers, holds, percentage, budgets and a team's caps are not.")
+	}
+	if r.Bill.Policy.IdleCost != nil {
 		table.Header = append(table.Header, "Idle cost")
 	}
 	var rows [][]string
-	for _, o := range r.Policies {
-		row := []string{"-", o.Method.label(), figure(o.WaitedNodeHours), figure(o.IdleNodeHours), figure(o.HoursShort), strconv.Itoa(o.MostPlaceholders)}
+	add := func(label string, o Outcome) {
+		row := []string{label, "-", figure(o.WaitedNodeHours), figure(o.IdleNodeHours), figure(o.HoursShort), strconv.Itoa(o.MostPlaceholders), ratioText(r.Bill.ratio(o))}
 		if o.Quantile > 0 {
-			row[0] = fmt.Sprint(o.Quantile)
+			row[1] = fmt.Sprint(o.Quantile)
 		}
 		if o.IdleCost != nil {
 			row = append(row, figure(*o.IdleCost))
 		}
 		rows = append(rows, row)
 	}
+	add(MethodNone.label(), r.Policies[0])
+	add("best fixed count", r.Bill.BestFixed)
+	add("fixed count, same waiting", r.Bill.SameWaiting)
+	for _, o := range r.Policies[1:] {
+		add(r.policyLabel(o), o)
+	}
 	table.Groups = [][][]string{rows}
 	return table
+}
+
+func (r Result) policyLabel(o Outcome) string {
+	if r.Pool == "" && o.Method == PolicyWhole {
+		return MethodForecast.label()
+	}
+	return o.Method.label()
+}
+
+func (r Result) podsNote() string {
+	settings := r.fixed.pool().Forecast
+	if settings == nil || settings.SubtractPods {
+		return "Pods follow the demand at once."
+	}
+	return fmt.Sprintf("Pods come %s after the demand, and go %s after it.", Span(settings.ReactionTime), Span(settings.ReactionTime+settings.StabilizationWindow))
 }

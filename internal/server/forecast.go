@@ -7,6 +7,7 @@ import (
 
 	"github.com/forewarm/forewarm/internal/api"
 	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/source"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -44,7 +45,8 @@ func forecastOf(pool *snapshot.Pool) *api.Forecast {
 	switch {
 	case proposal.Health == scheduler.HealthStale:
 	case !reading.At.IsZero():
-		forecast.Demand, forecast.Bound, forecast.Replicas = finite(reading.Demand), finite(reading.Bound), &proposal.Total
+		forecast.Demand, forecast.Bound = finite(reading.Demand), finite(reading.Bound)
+		forecast.Replicas = new(max(proposal.Total, source.NodesFor(reading.HeldBound, settings.PerNode)))
 	case proposal.Total > 0: // remembered from before a restart
 		forecast.Replicas = &proposal.Total
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -15,17 +16,22 @@ import (
 const (
 	// forecastPiece is how many steps are fetched at a go, so that a failure late in a long load loses little.
 	forecastPiece = 8640
-	// forecastLateSteps is how long a step with no data is asked for again.
-	forecastLateSteps = 10
+	// The steps of the last forecastReread are read again at each poll, and at least forecastRereadSteps of them.
+	forecastReread      = 10 * time.Minute
+	forecastRereadSteps = 2
+	// forecastTries is how often an old span must fail before what fails of it is left out.
+	forecastTries = 3
+	// forecastLongestWait lets a pool with a long step see late data, and its pods arrive, within the step.
+	forecastLongestWait = time.Minute
 )
 
 var errForecastNoData = errors.New(`the query returns no data now; check its labels, and add "or vector(0)" if no series means no demand`)
 
 // forecastQuery is what pools must agree on to share a feed.
 type forecastQuery struct {
-	server        config.Endpoint
-	promQL        string
-	step, history time.Duration
+	server               config.Endpoint
+	promQL               string
+	step, history, delay time.Duration
 }
 
 // forecastLimits bounds the requests to one server. Loads have their own limit, so that polls do not wait for them.
@@ -41,14 +47,20 @@ type forecastFeed struct {
 	limits forecastLimits
 	stop   context.CancelFunc
 	wake   chan struct{}
+	log    *slog.Logger
 	// pools is guarded by Forecasts.mu.
 	pools []*forecastPool
 
 	// The rest belongs to the feed's goroutine.
 	client  *forecast.Prometheus
 	history forecastHistory
-	// next is the first step that is still to be asked for.
+	// next is the first step that has not been read.
 	next time.Time
+	// failures counts the fetches of old steps that have failed in a row.
+	failures int
+	// revised is the samples that have changed since the pools were last told.
+	revised []forecast.Sample
+	late    lateData
 }
 
 func (f *forecastFeed) nudge() {
@@ -79,7 +91,7 @@ func (f *forecastFeed) run(ctx context.Context, now func() time.Time, update fun
 		} else {
 			update(f.history.problemAt(until))
 			// The slack lets a scrape that was under way at the step arrive.
-			backOff, wait = 0, min(until.Add(step).Sub(now()), step)+min(step/10, 2*time.Second)
+			backOff, wait = 0, min(until.Add(step+f.query.delay).Sub(now()), step, forecastLongestWait)+min(step/10, 2*time.Second)
 		}
 		select {
 		case <-ctx.Done():
@@ -89,7 +101,7 @@ func (f *forecastFeed) run(ctx context.Context, now func() time.Time, update fun
 	}
 }
 
-// catchUp fetches the steps up to the present one, which it returns.
+// catchUp fetches the steps up to the newest that is older than the delay, which it returns.
 func (f *forecastFeed) catchUp(ctx context.Context, now func() time.Time) (until time.Time, err error) {
 	if f.client == nil {
 		if f.client, err = forecast.NewPrometheus(f.query.server.URL, f.query.server.HTTPConfig); err != nil {
@@ -98,7 +110,8 @@ func (f *forecastFeed) catchUp(ctx context.Context, now func() time.Time) (until
 	}
 	// A load keeps its turn to the end, so that of many pools the first are soon ready.
 	step, limit := f.query.step, f.limits.polls
-	if now().Sub(f.next) > 2*forecastLateSteps*step {
+	reread := max(forecastReread.Truncate(step), forecastRereadSteps*step)
+	if now().Sub(f.next) > f.query.delay+2*reread {
 		limit = f.limits.loads
 	}
 	if err := limit.Acquire(ctx, 1); err != nil {
@@ -106,37 +119,67 @@ func (f *forecastFeed) catchUp(ctx context.Context, now func() time.Time) (until
 	}
 	defer limit.Release(1)
 	for {
-		until = now().Truncate(step)
+		until = now().Add(-f.query.delay).Truncate(step)
 		oldest := until.Add(step - f.query.history).Truncate(step)
 		if f.next.Before(oldest) || f.next.After(until.Add(step)) {
 			// Nothing that is kept is of use, or the clock has been set back.
 			f.history.reset(step)
-			f.next = oldest
+			f.next, f.revised, f.late = oldest, nil, lateData{}
 		}
 		f.history.dropBefore(oldest)
-		end := f.next.Add((forecastPiece - 1) * step)
-		if !end.Before(until) {
-			return until, f.fetch(ctx, until)
+		recent := latest(oldest, until.Add(-reread))
+		if !f.next.Before(recent) {
+			return until, f.fetchRecent(ctx, recent, until, now())
 		}
-		if err := f.fetch(ctx, end); err != nil {
+		if err := f.fetchOld(ctx, f.next.Add(min((forecastPiece-1)*step, recent.Sub(f.next)-step)), until); err != nil {
 			return until, err
 		}
-		f.next = end.Add(step)
 	}
 }
 
-func (f *forecastFeed) fetch(ctx context.Context, until time.Time) error {
-	step := f.query.step
-	samples, err := f.client.Range(ctx, f.query.promQL, f.next, until, step)
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// fetchOld reads from the next step until end. A part that keeps failing while the present answers becomes a gap.
+func (f *forecastFeed) fetchOld(ctx context.Context, end, present time.Time) error {
+	samples, err := f.client.Range(ctx, f.query.promQL, f.next, end, f.query.step)
+	if err != nil {
+		if f.failures++; f.failures < forecastTries {
+			return err
+		}
+		found, err := Salvage(ctx, f.client, f.query.promQL, f.next, end, present, f.query.step)
+		if err != nil {
+			return err
+		}
+		if samples = found.Samples; found.Gap != nil {
+			f.log.Warn("part of a forecast's history is left out", "query", f.query.promQL, "error", found.Gap)
+		}
+	} else {
+		f.failures = 0
+	}
+	for _, sample := range samples {
+		f.history.set(sample)
+	}
+	f.next = end.Add(f.query.step)
+	return nil
+}
+
+// fetchRecent reads the new steps, and again those before them that late data may have changed.
+func (f *forecastFeed) fetchRecent(ctx context.Context, from, until, now time.Time) error {
+	samples, err := f.client.Range(ctx, f.query.promQL, from, until, f.query.step)
 	if err != nil {
 		return err
 	}
 	for _, sample := range samples {
-		f.history.add(sample)
-		f.next = sample.At.Add(step)
+		if before := f.history.set(sample); sample.At.Before(f.next) && before != sample.Value && sample.Check() == nil {
+			f.revised = append(f.revised, sample)
+			f.late.note(sample.At, now, before, sample.Value)
+		}
 	}
-	if settled := until.Add(-forecastLateSteps * step); f.next.Before(settled) {
-		f.next = settled
-	}
+	f.next = until.Add(f.query.step)
 	return nil
 }

@@ -24,15 +24,20 @@ func (h *forecastHistory) reset(step time.Duration) {
 
 func (h *forecastHistory) at(index int) time.Time { return h.first.Add(time.Duration(index) * h.step) }
 
-// add takes a sample that is later than the others.
-func (h *forecastHistory) add(sample forecast.Sample) {
+// set stores a sample, and returns the value that its step had, or NaN.
+func (h *forecastHistory) set(sample forecast.Sample) (before float64) {
 	if len(h.values) == 0 {
 		h.first = sample.At
 	}
-	for h.at(len(h.values)).Before(sample.At) {
+	for sample.At.Before(h.first) {
+		h.first, h.values = h.at(-1), slices.Insert(h.values, 0, math.NaN())
+	}
+	for !h.at(len(h.values)).After(sample.At) {
 		h.values = append(h.values, math.NaN())
 	}
-	h.values = append(h.values, sample.Value)
+	i := h.index(sample.At)
+	before, h.values[i] = h.values[i], sample.Value
+	return before
 }
 
 func (h *forecastHistory) dropBefore(oldest time.Time) {

@@ -6,32 +6,54 @@ import (
 	"slices"
 	"time"
 
+	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/forecast"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
 const (
-	forecastOutlookInterval = 15 * time.Minute
+	forecastOutlookInterval = 5 * time.Minute
 	// forecastHolidayMemory covers the longest history, and the days that its first day is compared with.
 	forecastHolidayMemory = 60 * 24 * time.Hour
 )
 
-// forecastModel is one pool's model, and what it was fitted with.
+// forecastSettings is what a pool's readings depend on, beside its feed.
+type forecastSettings struct {
+	config.Forecast
+	lead     time.Duration
+	zone     *time.Location
+	holidays []scheduler.Calendar
+}
+
+// horizon is how far past a sample its bound must reach, in whole steps. Late data has that much further to look.
+func (s forecastSettings) horizon() time.Duration {
+	return max(s.Step, (s.lead + s.Delay + s.Step - 1).Truncate(s.Step))
+}
+
+func (s forecastSettings) sameModel(other forecastSettings) bool {
+	return s.horizon() == other.horizon() && s.Quantile == other.Quantile && s.zone.String() == other.zone.String()
+}
+
+// forecastModel is one pool's forecaster, and what it was fitted with.
 type forecastModel struct {
-	model    *forecast.Model
+	*Forecaster
 	settings forecastSettings
 	resets   int
 	// holidays keeps the answers that the model was given, to tell whether a change of calendar concerns it.
 	holidays map[time.Time]bool
 
-	newest    time.Time
 	outlook   []ForecastPoint
 	outlookAt time.Time
 }
 
-// fits reports whether the model can go on with these settings, and if so takes over their calendars.
-func (m *forecastModel) fits(settings forecastSettings, history *forecastHistory) bool {
-	if m.model == nil || m.resets != history.resets || !m.settings.sameModel(settings) {
+// follows reports whether there is a model, and the history is still the one that it learnt from.
+func (m *forecastModel) follows(history *forecastHistory) bool {
+	return m.Forecaster != nil && m.resets == history.resets
+}
+
+// suits reports whether the model can go on with these settings, and if so takes over their calendars.
+func (m *forecastModel) suits(settings forecastSettings) bool {
+	if !m.settings.sameModel(settings) {
 		return false
 	}
 	same := func(a, b scheduler.Calendar) bool { return reflect.ValueOf(a).Comparable() && a == b }
@@ -46,16 +68,13 @@ func (m *forecastModel) fits(settings forecastSettings, history *forecastHistory
 	return true
 }
 
-func (m *forecastModel) fit(settings forecastSettings, query forecastQuery, history *forecastHistory) (err error) {
+// fit needs a history that ends with a usable value.
+func (m *forecastModel) fit(settings forecastSettings, history *forecastHistory) (err error) {
 	*m = forecastModel{settings: settings, resets: history.resets, holidays: map[time.Time]bool{}}
-	samples := history.since(time.Time{})
-	m.model, err = forecast.Fit(samples, forecast.Options{
-		Step: query.step, History: query.history, Lead: settings.lead, Quantile: settings.quantile,
+	m.Forecaster, err = NewForecaster(history.since(time.Time{}), forecast.Options{
+		Step: settings.Step, History: settings.History, Lead: settings.horizon(), Quantile: settings.Quantile,
 		Location: settings.zone, Holiday: m.isHoliday,
-	})
-	if err == nil {
-		m.newest = samples[len(samples)-1].At
-	}
+	}, settings.Forecast)
 	return err
 }
 
@@ -70,33 +89,27 @@ func (m *forecastModel) isHoliday(at time.Time) bool {
 	return holiday
 }
 
-// read shows the model the steps that it has not seen. The history must end with a usable value.
-func (m *forecastModel) read(settings forecastSettings, history *forecastHistory) ForecastReading {
-	prediction := m.model.Bound(history.since(m.newest), history.at(len(history.values)))
-	m.newest = prediction.At
-	if prediction.At.Sub(m.outlookAt) >= forecastOutlookInterval {
-		m.outlook, m.outlookAt = nil, prediction.At
-		for _, point := range m.model.Outlook(forecastOutlookInterval) {
-			m.outlook = append(m.outlook, ForecastPoint{point.At, point.Demand, point.Bound})
+// read shows the model the steps that it has not seen.
+func (m *forecastModel) read(now time.Time, settings forecastSettings, history *forecastHistory) ForecastReading {
+	for _, sample := range history.since(m.latest.At.Add(1)) {
+		m.Observe(sample, settings.Forecast)
+	}
+	reading := m.Reading(now, settings.Forecast)
+	if !reading.Known {
+		return reading
+	}
+	if at := reading.At.Truncate(forecastOutlookInterval); !at.Equal(m.outlookAt) {
+		points := m.model.Outlook(forecastOutlookInterval)
+		m.outlook, m.outlookAt = make([]ForecastPoint, len(points)), at
+		for i, point := range points {
+			m.outlook[i] = ForecastPoint{point.At, point.Demand, point.Bound}
 		}
 	}
-	reading := ForecastReading{
-		Known: true, At: prediction.At, Demand: prediction.Demand, LowestDemand: prediction.Demand,
-		Bound: prediction.Bound, Method: string(prediction.Method), Outlook: m.outlook,
-	}
-	for _, sample := range history.since(ReactionStart(prediction.At, settings.reactionTime, history.step)) {
-		reading.LowestDemand = min(reading.LowestDemand, sample.Value)
-	}
+	reading.Outlook = m.outlook
 	if accuracy, known := m.model.Accuracy(); known {
 		reading.Coverage, reading.CostRatio = &accuracy.Coverage, &accuracy.CostRatio
 	}
 	return reading
-}
-
-// ReactionStart is where the reaction time before a sample begins. It is rounded up to whole steps, since
-// demand may have risen just before the sample.
-func ReactionStart(sample time.Time, reactionTime, step time.Duration) time.Time {
-	return sample.Add(-(reactionTime + step - 1).Truncate(step))
 }
 
 // IsHoliday reports whether any of the calendars touches the day that holds an instant, in that instant's zone.

@@ -30,6 +30,10 @@ func (s forecastSource) Read(needs Needs, now time.Time, into *Observations) {
 		return
 	}
 	into.Forecast = new(s.forecasts.Reading(needs.Pool.Name, now))
-	into.propose(into.Forecast.Proposal(*settings), settings.SubtractPods)
+	reading := into.Forecast.Proposal(*settings)
+	if _, known := into.Pods[""]; !known {
+		reading.InUseKnown = false
+	}
+	into.propose(reading, settings.SubtractPods)
 	into.fail("Forecast", "forecast", into.Forecast.Problem)
 }

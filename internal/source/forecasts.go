@@ -17,8 +17,12 @@ import (
 	"github.com/forewarm/forewarm/scheduler"
 )
 
-// forecastGrace is how long past its step a reading may wait for a slow answer before it is no longer known.
-const forecastGrace = 90 * time.Second
+const (
+	// forecastGrace is how long past its step a reading may wait for a slow answer before it is no longer known.
+	forecastGrace = 90 * time.Second
+	// forecastRefitWait is the longest that a feed waits for its turn to refit. It tries again after its next poll.
+	forecastRefitWait = 15 * time.Second
+)
 
 // Forecasts keeps the pools' forecasts up to date in the background. It is safe for concurrent use.
 type Forecasts struct {
@@ -26,8 +30,8 @@ type Forecasts struct {
 	log     *slog.Logger
 	now     func() time.Time
 	running sync.WaitGroup
-	// One first fit and one prediction run at a time. That leaves the processor to
-	// scheduled pools, and no loaded forecast queues behind those that are loading.
+	// One fit and one prediction run at a time. That leaves the processor to
+	// scheduled pools, and no prediction queues behind a fit.
 	fitting, predicting *semaphore.Weighted
 
 	mu     sync.Mutex
@@ -47,18 +51,6 @@ type forecastPool struct {
 	model forecastModel
 }
 
-// forecastSettings is what a pool's model depends on, beside its feed.
-type forecastSettings struct {
-	lead, reactionTime time.Duration
-	quantile           float64
-	zone               *time.Location
-	holidays           []scheduler.Calendar
-}
-
-func (s forecastSettings) sameModel(other forecastSettings) bool {
-	return s.lead == other.lead && s.quantile == other.quantile && s.zone.String() == other.zone.String()
-}
-
 // NewForecasts calls changed, from its own goroutines, whenever a pool has a new reading.
 func NewForecasts(changed func(pool string), log *slog.Logger) *Forecasts {
 	return &Forecasts{
@@ -73,10 +65,8 @@ func (f *Forecasts) Set(pool config.Pool, holidays []scheduler.Calendar) {
 		f.Remove(pool.Name)
 		return
 	}
-	query := forecastQuery{pool.Forecast.Prometheus, pool.Forecast.Query, pool.Forecast.Step, pool.Forecast.History}
-	settings := forecastSettings{
-		pool.Policy.LeadTime, pool.Forecast.ReactionTime, pool.Forecast.Quantile, cmp.Or(pool.Policy.Location, time.UTC), holidays,
-	}
+	query := forecastQuery{pool.Forecast.Prometheus, pool.Forecast.Query, pool.Forecast.Step, pool.Forecast.History, pool.Forecast.Delay}
+	settings := forecastSettings{*pool.Forecast, pool.Policy.LeadTime, cmp.Or(pool.Policy.Location, time.UTC), holidays}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.closed {
@@ -106,57 +96,99 @@ func (f *Forecasts) feedFor(query forecastQuery) *forecastFeed {
 		}
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	feed := &forecastFeed{query: query, limits: limits, stop: stop, wake: make(chan struct{}, 1)}
+	feed := &forecastFeed{query: query, limits: limits, stop: stop, wake: make(chan struct{}, 1), log: f.log}
 	f.feeds = append(f.feeds, feed)
 	f.running.Go(func() { feed.run(ctx, f.now, func(problem error) { f.update(ctx, feed, problem) }) })
 	return feed
 }
 
-// update gives each of a feed's pools a new reading, or the feed's problem.
+// update gives each of a feed's pools a new reading, or the feed's problem. Only then does it refit any.
 func (f *Forecasts) update(ctx context.Context, feed *forecastFeed, problem error) {
 	f.mu.Lock()
 	pools := slices.Clone(feed.pools)
 	f.mu.Unlock()
 	for _, pool := range pools {
-		f.mu.Lock()
-		settings, before := pool.settings, pool.reading
-		f.mu.Unlock()
-
-		reading, err := before, problem
-		if err == nil {
-			reading, err = f.read(ctx, pool, settings)
+		if pool.model.follows(&feed.history) {
+			for _, sample := range feed.revised {
+				pool.model.revise(sample, pool.model.settings.Forecast)
+			}
 		}
-		if err != nil {
-			reading = before
-			reading.Known, reading.Problem = false, err
+		f.publish(ctx, pool, problem)
+	}
+	if feed.revised = nil; problem != nil {
+		return
+	}
+	turn, cancel := context.WithTimeout(ctx, min(feed.query.step/2, forecastRefitWait))
+	defer cancel()
+	for _, pool := range pools {
+		if f.refit(turn, pool) {
+			f.publish(ctx, pool, nil)
 		}
-		if ctx.Err() != nil {
-			return
-		}
-		f.mu.Lock()
-		pool.reading = reading
-		f.mu.Unlock()
-		f.logChange(pool.name, before, reading)
-		f.changed(pool.name)
 	}
 }
 
-func (f *Forecasts) read(ctx context.Context, pool *forecastPool, settings forecastSettings) (ForecastReading, error) {
+func (f *Forecasts) publish(ctx context.Context, pool *forecastPool, problem error) {
+	f.mu.Lock()
+	settings, before := pool.settings, pool.reading
+	f.mu.Unlock()
+
+	reading := ForecastReading{Problem: problem}
+	if problem == nil {
+		reading = f.read(ctx, pool, settings)
+	}
+	if failed := reading; failed.Problem != nil {
+		reading = before
+		reading.Known, reading.Problem, reading.Doubted = false, failed.Problem, failed.Doubted
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	reading.SuggestedDelay = pool.feed.late.suggestion(f.now(), settings.Step)
+	f.mu.Lock()
+	pool.reading = reading
+	f.mu.Unlock()
+	f.logChange(pool.name, before, reading)
+	f.changed(pool.name)
+}
+
+// read fits a model only if there is none. One with outdated settings goes on answering until its turn to be refitted.
+func (f *Forecasts) read(ctx context.Context, pool *forecastPool, settings forecastSettings) ForecastReading {
 	history, turn := &pool.feed.history, f.predicting
-	current := pool.model.fits(settings, history)
-	if !current {
+	fitted := pool.model.follows(history)
+	if !fitted {
 		turn = f.fitting
 	}
 	if err := turn.Acquire(ctx, 1); err != nil {
-		return ForecastReading{}, err
+		return ForecastReading{Problem: err}
 	}
 	defer turn.Release(1)
-	if !current {
-		if err := pool.model.fit(settings, pool.feed.query, history); err != nil {
-			return ForecastReading{}, fmt.Errorf("fit the forecast: %w", err)
+	if !fitted {
+		if err := pool.model.fit(settings, history); err != nil {
+			return ForecastReading{Problem: fmt.Errorf("fit the forecast: %w", err)}
 		}
 	}
-	return pool.model.read(settings, history), nil
+	return pool.model.read(f.now(), settings, history)
+}
+
+// refit renews a model that needs it, if its turn comes before ctx ends. It reports whether the reading is outdated.
+func (f *Forecasts) refit(ctx context.Context, pool *forecastPool) bool {
+	f.mu.Lock()
+	settings := pool.settings
+	f.mu.Unlock()
+	if !pool.model.follows(&pool.feed.history) {
+		return false
+	}
+	suits := pool.model.suits(settings)
+	if suits && !pool.model.model.FitDue() || f.fitting.Acquire(ctx, 1) != nil {
+		return false
+	}
+	defer f.fitting.Release(1)
+	if suits {
+		pool.model.model.Refit()
+		return false
+	}
+	_ = pool.model.fit(settings, &pool.feed.history) // a failure leaves no model, so the next reading tries again and reports it
+	return true
 }
 
 func (f *Forecasts) logChange(pool string, before, after ForecastReading) {
@@ -179,7 +211,7 @@ func (f *Forecasts) Reading(pool string, now time.Time) ForecastReading {
 		return ForecastReading{}
 	}
 	reading := entry.reading
-	if reading.Known && now.Sub(reading.At).Abs() > entry.feed.query.step+forecastGrace {
+	if reading.Known && now.Sub(reading.At).Abs() > entry.feed.query.step+entry.feed.query.delay+forecastGrace {
 		reading.Known = false
 		reading.Problem = fmt.Errorf("the newest sample is from %s; Prometheus is slow, or the clock has moved", reading.At.Format(time.RFC3339))
 	}

@@ -8,15 +8,13 @@ import (
 	"math"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/forewarm/forewarm/internal/watch"
 )
 
 const (
 	// shortWait is how long a count may wait for a lesser write. A floor still falls before Karpenter's one-second batch closes.
 	shortWait = 300 * time.Millisecond
-	// longWait is for writes that are making progress, or that a new pool cannot start without.
+	// longWait is for the priority class, without which a new pool cannot start.
 	longWait = 2 * time.Second
 )
 
@@ -50,7 +48,7 @@ func (r *Reconciler) ApplyCount(ctx context.Context, target Target, now time.Tim
 			_ = r.ensureClass(brief, placeholderClass(r.options.Owner)) // ApplyUpkeep tries again for longer, and returns the error
 			cancel()
 		}
-		err = v.backend.applyCount(ctx, v, target)
+		err = v.backend.applyCount(ctx, v, r.withSafeCount(target, v.spec.podClass()))
 	}
 	_, kept := r.leftovers(target.Spec)
 	return errors.Join(err, r.scale(ctx, kept, target.Count, target.Reason))
@@ -70,7 +68,7 @@ func (r *Reconciler) ApplyUpkeep(ctx context.Context, target Target, now time.Ti
 			errs = append(errs, r.ensureClass(ctx, placeholderClass(r.options.Owner)))
 		}
 		if v.backend != nil {
-			errs = append(errs, v.backend.applyUpkeep(ctx, v))
+			errs = append(errs, v.backend.applyUpkeep(ctx, v, target))
 		}
 		errs = append(errs, v.cache.apply(ctx))
 	}
@@ -110,10 +108,11 @@ func (r *Reconciler) Scale(ctx context.Context, pool string, count int, reason s
 func (r *Reconciler) scale(ctx context.Context, objects []*object, count int, reason string) error {
 	var errs []error
 	for _, o := range objects {
-		want := state{o.state.shape, patched{o.state.homeRecorded, count}}
+		safe := r.withSafeCount(Target{Count: count, Reason: reason}, o.class)
+		want := state{o.state.shape, patched{o.state.homeRecorded, safe.Count}}
 		if _, differs := o.in.differences(o, want); differs && o.in.Kind != kindDaemonSet && o.in.Kind != kindPodTemplate {
 			stored, err := o.in.scale(ctx, o, want)
-			r.recordCount(o, stored, reason)
+			r.recordCount(o, stored, safe.Reason)
 			errs = append(errs, err)
 		}
 	}
@@ -141,26 +140,4 @@ func (v *view) writeCount(ctx context.Context, c *collection, want manifest, rea
 	stored, err := c.converge(ctx, v.main, want)
 	v.r.recordCount(v.main, stored, reason)
 	return err
-}
-
-func (r *Reconciler) recordCount(before, after *object, reason string) {
-	var from int
-	if before != nil {
-		from = max(before.state.replicas, 0)
-	}
-	if after == nil || after.state.replicas == from {
-		return
-	}
-	message := fmt.Sprintf("Scaled from %d to %d", from, after.state.replicas)
-	if reason != "" {
-		message += ": " + reason
-	}
-	r.record(after, corev1.EventTypeNormal, "Scaled", message)
-}
-
-func (r *Reconciler) record(about *object, eventType, reason, message string) {
-	if r.options.Recorder != nil {
-		reference := &corev1.ObjectReference{APIVersion: about.in.APIVersion, Kind: about.in.Kind, Namespace: about.Namespace, Name: about.Name, UID: about.UID}
-		r.options.Recorder.Event(reference, eventType, reason, message)
-	}
 }

@@ -90,17 +90,6 @@ func TestZoneShares(t *testing.T) {
 	}
 }
 
-func TestTimeToWarmSumsUpTheLatestNodes(t *testing.T) {
-	var warmUps []warmUp
-	for i := 1; i <= 30; i++ {
-		warmUps = append(warmUps, warmUp{node: fmt.Sprint(i), needed: noon, warm: noon.Add(time.Duration(i) * time.Second)})
-	}
-	var h history
-	for range 2 {
-		assert.Equal(t, &TimeToWarm{Seconds: 28, MedianSeconds: 20, Samples: 20}, h.timeToWarm(warmUps))
-	}
-}
-
 func TestSurvivorsAreWarmPackedSpreadAndDearer(t *testing.T) {
 	require.NoError(t, flag.Set("rapid.seed", "1"))
 	rapid.Check(t, func(t *rapid.T) {

@@ -68,7 +68,7 @@ func (b *bufferBackend) applyCount(ctx context.Context, v *view, target Target) 
 	return v.writeCount(ctx, api.buffers, want, target.Reason)
 }
 
-func (b *bufferBackend) applyUpkeep(ctx context.Context, v *view) (err error) {
+func (b *bufferBackend) applyUpkeep(ctx context.Context, v *view, _ Target) (err error) {
 	if api := b.api(v.scope); api.absent == nil && v.main != nil {
 		_, err = b.applyTemplate(ctx, v, api)
 	}
@@ -82,10 +82,12 @@ func (b *bufferBackend) applyTemplate(ctx context.Context, v *view, api *bufferA
 }
 
 func (b *bufferBackend) observe(v *view, status *Status) (map[string]int, []warmUp) {
-	room := v.freeRoom()
-	warmByZone := estimateWarm(status, room)
+	warmByZone, warmUps := v.observeRoom(v.freeRoom(), status)
 	b.report(v, status)
-	return warmByZone, v.history.roomWarmUps(room, status.Warm < status.DesiredPods, v.now)
+	if meta.FindStatusCondition(status.Conditions, ConditionShort) != nil || meta.FindStatusCondition(status.Conditions, ConditionBackendUnavailable) != nil {
+		v.history.warmUps.fromRoom(nil, 0, v.now) // no node is being launched, so the clock does not run
+	}
+	return warmByZone, warmUps
 }
 
 func (b *bufferBackend) report(v *view, status *Status) {

@@ -5,7 +5,6 @@ import (
 	"context"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -15,10 +14,9 @@ const BackendDeployment Backend = "deployment"
 
 type deploymentBackend struct{}
 
-// Every scope watches Deployments anyway, and one needs no upkeep.
+// Every scope watches Deployments anyway.
 func (deploymentBackend) start(context.Context, *Reconciler)        {}
 func (deploymentBackend) collections(*scope) ([]*collection, error) { return nil, nil }
-func (deploymentBackend) applyUpkeep(context.Context, *view) error  { return nil }
 
 func (deploymentBackend) render(into *Objects, owner Owner, spec Spec, count int) {
 	into.Deployment = renderDeployment(owner, spec, count)
@@ -29,14 +27,21 @@ func (deploymentBackend) objects(spec Spec) []objectID {
 }
 
 func (deploymentBackend) applyCount(ctx context.Context, v *view, target Target) error {
-	if v.main.writable() && target.Count < v.main.state.replicas {
-		// No retry could help once the count is written, so this is an Event and no error.
-		if err := v.setDeletionCosts(ctx, target.Count, v.r.shortWait, v.r.longWait); err != nil {
-			v.r.record(v.main, corev1.EventTypeWarning, "DeletionCostsNotSet",
-				"The placeholders that stay may hold more nodes than they need: "+err.Error())
-		}
+	count := v.countForNow(ctx, target.Count)
+	err := v.writeCount(ctx, v.scope.deployments, renderDeployment(v.r.options.Owner, v.spec, count), target.Reason)
+	if count == target.Count {
+		v.history.shrink.end()
 	}
-	return v.writeCount(ctx, v.scope.deployments, renderDeployment(v.r.options.Owner, v.spec, target.Count), target.Reason)
+	return err
+}
+
+// applyUpkeep sets the deletion costs that a lower count is waiting for.
+func (deploymentBackend) applyUpkeep(ctx context.Context, v *view, target Target) error {
+	if v.history.shrink.isWaiting() {
+		pods, cost, _ := v.costsToSet(target.Count)
+		_ = v.setCosts(ctx, pods, cost) // the count reports a failure
+	}
+	return nil
 }
 
 func (deploymentBackend) observe(v *view, status *Status) (map[string]int, []warmUp) {

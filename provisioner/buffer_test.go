@@ -156,6 +156,8 @@ func testBufferEstimate(t *testing.T, f *fixture) {
 	cluster.SetImage(f.image("model"), testcluster.Image{PullTime: time.Second})
 	assert.Nil(t, untilWarm(3).TimeToWarm)
 
+	lacking := time.Now() // a node's timestamp has whole seconds
+	f.eventually(func(c *assert.CollectT) { assert.Greater(c, time.Now().Unix(), lacking.Unix()) })
 	f.addNode("b")
 	status := untilWarm(6)
 	assert.Equal(t, map[string]ZoneStatus{"a": {Desired: 3, Warm: 3}, "b": {Desired: 3, Warm: 3}}, status.Zones)

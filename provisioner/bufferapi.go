@@ -54,7 +54,7 @@ func (b *bufferBackend) follow(ctx context.Context, r *Reconciler, s *scope) {
 		// A plain no is asked about again only for a pool that needs a yes.
 		err := b.api(s).absent
 		definite := errors.Is(err, errNoCRD) || errors.Is(err, errClusterScoped) || errors.Is(err, errNoDynamic) || apierrors.IsForbidden(err)
-		if definite && (time.Since(asked) < r.rediscoverEvery || len(r.poolsOnFreeRoom()) == 0) {
+		if definite && (time.Since(asked) < r.rediscoverEvery || len(r.poolsOnNodes(false)) == 0) {
 			return
 		}
 		asked = time.Now()

@@ -1,8 +1,10 @@
 package provisioner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -75,4 +77,55 @@ func (r *Reconciler) ensureClass(ctx context.Context, want *schedulingv1.Priorit
 		return unlessWatched(r.classes.Watch, err)
 	}
 	return err
+}
+
+// classDanger says why no placeholder may be created under a class, or is "". A class that the user names is the user's to judge.
+func (r *Reconciler) classDanger(name string) string {
+	found := r.classes.List(name)
+	if name != PlaceholderClass || len(found) == 0 {
+		return ""
+	}
+	ours, usual := found[0], int32(0)
+	var lower []string
+	for _, other := range r.classes.All() {
+		if other.GlobalDefault {
+			usual = other.Value
+		}
+		if other.Value < ours.Value {
+			lower = append(lower, other.Name)
+		}
+	}
+	preempts := ours.PreemptionPolicy == nil || *ours.PreemptionPolicy != corev1.PreemptNever
+	switch {
+	case ours.Value > usual && preempts:
+		return fmt.Sprintf("has the value %d, so placeholders could preempt real pods", ours.Value)
+	case ours.Value >= 0 && ours.Value >= usual:
+		return fmt.Sprintf("has the value %d, so placeholders would not give way to real pods", ours.Value)
+	case preempts && len(lower) > 0:
+		return "lacks preemptionPolicy: Never, so placeholders could preempt pods of the class " + slices.Min(lower)
+	}
+	return ""
+}
+
+// withSafeCount keeps a target at zero while its placeholders would have a dangerous class.
+func (r *Reconciler) withSafeCount(target Target, class string) Target {
+	if danger := r.classDanger(class); danger != "" {
+		target.Count, target.Reason = 0, "PriorityClass "+class+" "+danger
+	}
+	return target
+}
+
+// podClass is "" for a pool that runs no placeholder pods.
+func (s Spec) podClass() string {
+	if !s.runsPlaceholders() {
+		return ""
+	}
+	return cmp.Or(s.PriorityClassName, PlaceholderClass)
+}
+
+func (v *view) reportClass(status *Status) {
+	if danger := v.r.classDanger(v.spec.podClass()); danger != "" {
+		status.raise(ConditionPriorityClassUnsafe, "CouldHarmPods", fmt.Sprintf(
+			"PriorityClass %s %s. The pool keeps no placeholder until that class is deleted, and Forewarm has made its own", PlaceholderClass, danger))
+	}
 }

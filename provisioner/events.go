@@ -2,6 +2,7 @@ package provisioner
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +19,7 @@ const eventFields = "involvedObject.kind!=ReplicaSet,involvedObject.kind!=Deploy
 	"reason!=Unhealthy,reason!=BackOff,reason!=SuccessfulDelete"
 
 // An event is what is kept of an Event about an image cache. Only Events name a hanging pull, or say why a DaemonSet has no pods.
+// Of an Event about a placeholder, only its subject is kept.
 type event struct {
 	metav1.ObjectMeta
 	stem      string
@@ -29,20 +31,41 @@ type event struct {
 	at        time.Time
 }
 
-// eventsAbout watches a namespace's Events from the first time that it is asked about one of its objects.
+// refusalFields select the Events by which Karpenter and Cluster Autoscaler say that they launch no node for a pod.
+var refusalFields = []string{"source=karpenter,reason=FailedScheduling", "reason=NotTriggerScaleUp"}
+
+// eventCache watches some of a namespace's Events, from the first time that they are asked for.
 // Events only add detail, so a failing watch is no problem.
-func (r *Reconciler) eventsAbout(subject metav1.Object) []*event {
-	events, watched := r.events.Load(subject.GetNamespace())
+func (r *Reconciler) eventCache(namespace, fields string) *watch.Cache[*event] {
+	key := [2]string{namespace, fields}
+	events, watched := r.events.Load(key)
 	if !watched {
 		fresh := watch.New(watch.Options[*corev1.Event, *event]{
-			Resource: "Events", Source: watch.From(r.options.Client.CoreV1().Events(subject.GetNamespace()), r.options.Client), Fields: eventFields,
-			Example: &corev1.Event{}, Trim: trimEvent, Group: func(e *event) string { return e.about }, Put: func(e *event) { r.wakeStem(e.stem) },
+			Resource: "Events", Source: watch.From(r.options.Client.CoreV1().Events(namespace), r.options.Client), Fields: fields,
+			Example: &corev1.Event{}, Trim: trimEvent, Group: func(e *event) string { return e.about },
+			Put: func(e *event) { r.wakeStem(e.stem) }, StateChanged: r.wakeAll,
 		})
-		if events, watched = r.events.LoadOrStore(subject.GetNamespace(), fresh); !watched {
+		if events, watched = r.events.LoadOrStore(key, fresh); !watched {
 			go r.runLater(fresh.Run)
 		}
 	}
-	return events.(*watch.Cache[*event]).List(string(subject.GetUID()))
+	return events.(*watch.Cache[*event])
+}
+
+// eventsAbout takes a cache pod or its DaemonSet.
+func (r *Reconciler) eventsAbout(subject metav1.Object) []*event {
+	return r.eventCache(subject.GetNamespace(), eventFields).List(string(subject.GetUID()))
+}
+
+// launchRefused reports whether an autoscaler has said that it launches no node for a placeholder.
+func (r *Reconciler) launchRefused(p *pod) (refused, known bool) {
+	known = true
+	for _, fields := range refusalFields {
+		events := r.eventCache(p.Namespace, fields)
+		known = known && !errors.Is(events.Problem(), watch.ErrLoading)
+		refused = refused || len(events.List(string(p.UID))) > 0
+	}
+	return refused, known
 }
 
 func trimEvent(live *corev1.Event) *event {
@@ -51,11 +74,14 @@ func trimEvent(live *corev1.Event) *event {
 	if dash := strings.LastIndex(name, "-"); live.InvolvedObject.Kind == "Pod" && dash > 0 {
 		name = name[:dash]
 	}
-	if stem(name) == "" || !strings.HasSuffix(name, cacheSuffix) {
+	if stem(name) == "" {
 		return e
 	}
-	e.stem = stem(name)
-	e.about, e.reason, e.message = string(live.InvolvedObject.UID), live.Reason, live.Message
+	e.about = string(live.InvolvedObject.UID)
+	if !strings.HasSuffix(name, cacheSuffix) {
+		return e
+	}
+	e.stem, e.reason, e.message = stem(name), live.Reason, live.Message
 	e.warning = live.Type == corev1.EventTypeWarning
 	e.at = cmp.Or(live.LastTimestamp.Time, live.CreationTimestamp.Time)
 	if _, container, ok := strings.Cut(live.InvolvedObject.FieldPath, "{"); ok {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -17,14 +18,19 @@ type node struct {
 	corev1.Node
 	// usable means Ready, not cordoned and not being removed.
 	usable bool
+	// readyAt is when the node last became Ready.
+	readyAt time.Time
 }
 
 func trimNode(live *corev1.Node) *node {
 	n := &node{Node: corev1.Node{ObjectMeta: identity(live)}}
 	n.Labels, n.Spec.Taints, n.Status.Allocatable = live.Labels, live.Spec.Taints, live.Status.Allocatable
-	ready := slices.ContainsFunc(live.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
+	var ready bool
+	for _, c := range live.Status.Conditions {
+		if c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue {
+			ready, n.readyAt = true, cmp.Or(c.LastTransitionTime.Time, live.CreationTimestamp.Time)
+		}
+	}
 	leaving := slices.ContainsFunc(live.Spec.Taints, func(t corev1.Taint) bool { return slices.Contains(removalTaints, t.Key) })
 	n.usable = ready && !leaving && !live.Spec.Unschedulable && live.DeletionTimestamp == nil
 	return n
@@ -54,5 +60,5 @@ func (r *Reconciler) nodeChanged(before, after *node) {
 			r.wake(p.pool)
 		}
 	}
-	r.wake(r.poolsOnFreeRoom()...)
+	r.wake(r.poolsOnNodes(true)...)
 }

@@ -38,6 +38,10 @@ type object struct {
 	foreign string
 	state   state
 
+	// scaledBy is the field manager that set the replicas, unless that is Forewarm.
+	scaledBy string
+	// class is the priority class of a Deployment's pods.
+	class string
 	// refusal is why a Deployment cannot create pods.
 	refusal string
 	// These four are a DaemonSet's.
@@ -94,12 +98,14 @@ func (c *collection) trim(meta manifest) *object {
 		return trimmed
 	}
 	trimmed.state = c.owner.stateOf(meta)
+	trimmed.scaledBy = otherWriter(meta)
 	// An update has to carry over what others have added to these.
 	trimmed.Labels, trimmed.Annotations = meta.GetLabels(), meta.GetAnnotations()
 	trimmed.OwnerReferences, trimmed.Finalizers = meta.GetOwnerReferences(), meta.GetFinalizers()
 
 	switch live := meta.(type) {
 	case *appsv1.Deployment:
+		trimmed.class = live.Spec.Template.Spec.PriorityClassName
 		for _, condition := range live.Status.Conditions {
 			if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue && condition.Reason == "FailedCreate" {
 				trimmed.refusal = condition.Message

@@ -42,13 +42,15 @@ func (r *Reconciler) observe(spec Spec, count int, now time.Time, h *history) St
 
 	v := r.view(s, spec, now, h)
 	v.reportConflicts(&status)
+	v.reportClass(&status)
+	v.reportOtherWriter(&status)
 	var warmUps []warmUp
 	if v.backend != nil {
 		var warmByZone map[string]int
 		warmByZone, warmUps = v.backend.observe(v, &status)
 		status.Zones = shareOut(status.DesiredPods, spec.Zones, warmByZone)
 	}
-	status.TimeToWarm = h.timeToWarm(warmUps)
+	status.TimeToWarm = h.warmUps.timeToWarm(warmUps, func(name string) bool { return v.node(name) != nil })
 	v.cache.report(&status)
 	v.cache.reportBreaker(&status)
 	v.cache.dueForRefresh() // for the time of the next one
@@ -104,6 +106,7 @@ func (v *view) reportConflicts(status *Status) {
 
 // countPlaceholders returns the warm ones in each zone that has any placeholder.
 func (v *view) countPlaceholders(status *Status) map[string]int {
+	status.Spare = v.sparePlaceholders()
 	warmByZone := map[string]int{}
 	for _, p := range v.placeholders {
 		switch {

@@ -102,8 +102,8 @@ func TestAForgottenPoolLeavesNothingInMemory(t *testing.T) {
 	f := newFixture(t)
 	f.target.Spec.Backend = BackendCapacityBuffer
 	f.status()
-	require.Equal(t, []string{"web"}, f.poolsOnFreeRoom())
+	require.Equal(t, []string{"web"}, f.poolsOnNodes(true))
 	f.Forget("web")
-	assert.Empty(t, f.poolsOnFreeRoom())
+	assert.Empty(t, f.poolsOnNodes(true))
 	assert.Nil(t, f.historyOf("web"))
 }

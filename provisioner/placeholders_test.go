@@ -134,12 +134,14 @@ func TestTimeToWarmIncludesThePull(t *testing.T) {
 	f.target.Count, f.target.Spec.Cache.Images = 2, []string{f.image("model")}
 	assert.Nil(t, f.status().TimeToWarm)
 	began := time.Now()
-	measured := f.warm(1).TimeToWarm
-	require.NotNil(t, measured)
+	f.warm(1)
+	measured := f.until(func(c *assert.CollectT, s Status) { assert.NotNil(c, s.TimeToWarm) }).TimeToWarm
 	assert.Equal(t, 1, measured.Samples)
 	assert.GreaterOrEqual(t, measured.Seconds, 4.0)
 	assert.LessOrEqual(t, measured.Seconds, time.Since(began).Seconds()+1)
 
 	f.start(f.namespace)
-	assert.Equal(t, measured, f.status().TimeToWarm, "a restart reads it off the cluster")
+	f.until(func(c *assert.CollectT, s Status) {
+		assert.Equal(c, measured, s.TimeToWarm, "a restart reads it off the cluster")
+	})
 }

@@ -29,6 +29,7 @@ type pod struct {
 	pool, role string
 	node       string
 	bound      bool
+	boundAt    time.Time
 	phase      corev1.PodPhase
 	ready      bool
 	containers []container
@@ -66,6 +67,8 @@ func trimPod(live *corev1.Pod) *pod {
 		case corev1.PodScheduled:
 			if !holds && live.Spec.NodeName == "" {
 				p.unschedulable = &condition
+			} else if holds {
+				p.boundAt = condition.LastTransitionTime.Time
 			}
 		case corev1.DisruptionTarget:
 			p.preempted = holds && condition.Reason == corev1.PodReasonPreemptionByScheduler

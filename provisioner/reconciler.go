@@ -22,8 +22,8 @@ import (
 type Reconciler struct {
 	options Options
 	// rediscoverEvery is how soon a CRD that is installed later gets noticed.
-	rediscoverEvery     time.Duration
-	shortWait, longWait time.Duration
+	rediscoverEvery                time.Duration
+	shortWait, longWait, costStall time.Duration
 	// started holds the context of Start, once that is called.
 	started chan context.Context
 
@@ -36,12 +36,12 @@ type Reconciler struct {
 	// occupants are other people's pods, which are not watched until a pool depends on them.
 	occupants      *watch.Cache[*occupant]
 	watchOccupants sync.Once
-	// events maps a namespace to its *watch.Cache[*event].
+	// events maps a namespace and a field selector to a *watch.Cache[*event].
 	events sync.Map
 
-	mu         sync.Mutex
-	known      map[string]*history // the pools that were asked about
-	onFreeRoom map[string]bool     // those of them that any node or pod may concern
+	mu      sync.Mutex
+	known   map[string]*history // the pools that were asked about
+	onNodes map[string]bool     // those of them that any node may concern: true if any pod may too
 }
 
 // NewReconciler returns a Reconciler that knows nothing until Start.
@@ -50,9 +50,9 @@ func NewReconciler(options Options) *Reconciler {
 		options.Changed = func(string) {}
 	}
 	r := &Reconciler{
-		options: options, rediscoverEvery: 5 * time.Second, shortWait: shortWait, longWait: longWait,
+		options: options, rediscoverEvery: 5 * time.Second, shortWait: shortWait, longWait: longWait, costStall: costStall,
 		started: make(chan context.Context, 1), classTurn: make(chan struct{}, 1),
-		scopes: map[string]*scope{}, known: map[string]*history{}, onFreeRoom: map[string]bool{},
+		scopes: map[string]*scope{}, known: map[string]*history{}, onNodes: map[string]bool{},
 	}
 	for _, entry := range registry {
 		r.backends = append(r.backends, entry.create())
@@ -157,7 +157,7 @@ func (r *Reconciler) Forget(pool string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.known, pool)
-	delete(r.onFreeRoom, pool)
+	delete(r.onNodes, pool)
 }
 
 // owned leaves out objects that are already being deleted.
@@ -177,11 +177,11 @@ func (r *Reconciler) scopeOf(namespace string) *scope {
 func (r *Reconciler) track(spec Spec) *history {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if spec.usesFreeRoom() {
-		r.onFreeRoom[spec.Name] = true
+	if spec.usesFreeRoom() || spec.FillNode {
+		r.onNodes[spec.Name] = spec.usesFreeRoom()
 		r.watchOccupants.Do(func() { go r.runLater(r.occupants.Run) })
 	} else {
-		delete(r.onFreeRoom, spec.Name)
+		delete(r.onNodes, spec.Name)
 	}
 	if r.known[spec.Name] == nil {
 		r.known[spec.Name] = &history{stem: stem(spec.placeholderName())}

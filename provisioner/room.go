@@ -1,6 +1,7 @@
 package provisioner
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -34,6 +35,8 @@ type occupant struct {
 	metav1.ObjectMeta
 	node     string
 	requests amounts
+	// overhead is set for a pod that comes with its node: a DaemonSet's, or a static one.
+	overhead bool
 }
 
 func (r *Reconciler) newOccupantCache() *watch.Cache[*occupant] {
@@ -43,42 +46,57 @@ func (r *Reconciler) newOccupantCache() *watch.Cache[*occupant] {
 		Example: &corev1.Pod{}, Group: func(o *occupant) string { return o.node },
 		Trim: func(live *corev1.Pod) *occupant {
 			requests := resourcehelper.PodRequests(live, resourcehelper.PodResourcesOptions{})
-			return &occupant{ObjectMeta: identity(live), node: live.Spec.NodeName, requests: podAmounts(requests)}
+			controller := metav1.GetControllerOfNoCopy(live)
+			return &occupant{
+				ObjectMeta: identity(live), node: live.Spec.NodeName, requests: podAmounts(requests),
+				overhead: controller != nil && (controller.Kind == kindDaemonSet || controller.Kind == "Node"),
+			}
 		},
 		Changed: func(before, after *occupant) {
 			if before == nil || after == nil || before.node != after.node || !maps.Equal(before.requests, after.requests) {
-				r.wake(r.poolsOnFreeRoom()...)
+				r.wake(r.poolsOnNodes(cmp.Or(after, before).overhead)...)
 			}
 		},
-		StateChanged: func() { r.wake(r.poolsOnFreeRoom()...) },
+		StateChanged: func() { r.wake(r.poolsOnNodes(true)...) },
 	})
 }
 
-// freeRoom gives, for each warm node that a placeholder could go to, how many would fit.
-func (v *view) freeRoom() map[*node]int {
-	spec := v.spec
+// matchingNodes gives the nodes that a placeholder could go to, if they were usable and it were small enough.
+func (r *Reconciler) matchingNodes(spec Spec) []*node {
 	placement := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{
 		Spec: corev1.PodSpec{NodeSelector: spec.NodeSelector, Affinity: withinZones(spec.NodeAffinity, spec.Zones)},
 	})
 	repels := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
-	size := podAmounts(spec.Requests)
-	room := map[*node]int{}
-	for _, n := range v.r.nodes.All() {
-		if matches, _ := placement.Match(&n.Node); !matches || !n.usable || !v.cache.isOn(n.Name) {
-			continue
+	return slices.DeleteFunc(r.nodes.All(), func(n *node) bool {
+		if matches, _ := placement.Match(&n.Node); !matches {
+			return true
 		}
-		if _, repelled := schedulinghelper.FindMatchingUntoleratedTaint(klog.Background(), n.Spec.Taints, spec.Tolerations, repels, true); repelled {
-			continue
-		}
+		_, repelled := schedulinghelper.FindMatchingUntoleratedTaint(klog.Background(), n.Spec.Taints, spec.Tolerations, repels, true)
+		return repelled
+	})
+}
+
+// freeRoom gives, for each usable node that a placeholder could go to, how many would fit.
+func (v *view) freeRoom() map[*node]int {
+	size, room := podAmounts(v.spec.Requests), map[*node]int{}
+	for _, n := range v.r.matchingNodes(v.spec) {
 		fit := howManyFit(size, n, v.r.occupants.List(n.Name))
-		if spec.OnePerNode {
+		if v.spec.OnePerNode {
 			fit = min(fit, 1)
 		}
-		if fit > 0 {
+		if fit > 0 && n.usable {
 			room[n] = fit
 		}
 	}
 	return room
+}
+
+// observeRoom is backend.observe for capacity that is free room on nodes.
+func (v *view) observeRoom(room map[*node]int, status *Status) (map[string]int, []warmUp) {
+	status.Spare = spareRoom(room, status.DesiredPods)
+	maps.DeleteFunc(room, func(n *node, _ int) bool { return !n.usable || !v.cache.isOn(n.Name) })
+	warmByZone := estimateWarm(status, room)
+	return warmByZone, v.history.warmUps.fromRoom(room, status.DesiredPods-status.Warm, v.now)
 }
 
 func howManyFit(size amounts, n *node, occupants []*occupant) int {

@@ -3,18 +3,32 @@ package provisioner
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
-var errSlowPods = errors.New("writes to pods are slow; look for an admission webhook that hangs")
+const (
+	// A lower count stops waiting for deletion costs when none has been set for costStall, and after costLimit in any case.
+	costStall = 5 * time.Second
+	costLimit = time.Minute
+)
 
-// A nodePods is the placeholders on one node that are alike in being warm.
+// shrinkProgress is how a pool's wait for deletion costs is going. The count and the upkeep share it.
+type shrinkProgress struct {
+	mu sync.Mutex
+	// began is zero unless the count is waiting. lastSet is when a cost was last set.
+	began, lastSet time.Time
+	failure        error
+	timer          *time.Timer
+}
+
+// nodePods are the placeholders on one node that are alike in being warm.
 type nodePods struct {
 	zone string
 	warm bool
@@ -22,29 +36,105 @@ type nodePods struct {
 	kept int
 }
 
-// setDeletionCosts sets deletion costs so that the count placeholders that stay sit on few nodes, in every zone.
-// Left alone, a ReplicaSet thins all nodes evenly and frees none.
-// The count is waiting, so it gives up when no cost has been set for stallAfter, and after limit in any case.
-func (v *view) setDeletionCosts(ctx context.Context, count int, stallAfter, limit time.Duration) error {
-	groups, total := v.podsByNode()
-	if count == 0 || count >= total || interchangeable(groups) {
-		return nil
+// costsToSet gives the pods that need a deletion cost, so that the count placeholders that stay sit on few nodes, in every zone.
+// Left alone, a ReplicaSet thins all nodes evenly and frees none. It also gives how many placeholders run.
+func (v *view) costsToSet(count int) (pods []*pod, cost, running int) {
+	if !v.main.writable() || count == 0 || count >= v.main.state.replicas {
+		return nil, 0, 0
 	}
-	keep, drop := chooseSurvivors(groups, count)
-	pods, cost := cheapestSeparation(keep, drop)
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	stall := time.AfterFunc(stallAfter, cancel)
-	defer stall.Stop()
+	groups, running := v.podsByNode()
+	if count < running && !interchangeable(groups) {
+		pods, cost = cheapestSeparation(chooseSurvivors(groups, count))
+	}
+	return pods, cost, running
+}
+
+func (v *view) setCosts(ctx context.Context, pods []*pod, cost int) error {
+	progress := &v.history.shrink
 	return eachPod(pods, func(p *pod) error {
-		err := v.scope.pods.setMetadata(ctx, p, "annotations", corev1.PodDeletionCost, strconv.Itoa(cost))
+		if !progress.isWaiting() {
+			return nil
+		}
+		err := ctx.Err()
 		if err == nil {
-			stall.Reset(stallAfter)
-		} else if ctx.Err() != nil {
-			return errSlowPods
+			err = v.scope.pods.setMetadata(ctx, p, "annotations", corev1.PodDeletionCost, strconv.Itoa(cost))
+		}
+		progress.mu.Lock()
+		defer progress.mu.Unlock()
+		if err == nil {
+			progress.lastSet = time.Now()
+		} else if ctx.Err() == nil {
+			progress.failure = err
 		}
 		return err
 	})
+}
+
+// countForNow is the count to write. If the deletion costs take more than a moment, the upkeep sets the rest.
+// Meanwhile only the placeholders that do not run are withdrawn, since those are what would buy nodes.
+func (v *view) countForNow(ctx context.Context, count int) int {
+	progress := &v.history.shrink
+	pods, cost, running := v.costsToSet(count)
+	if len(pods) > 0 && progress.begin() {
+		brief, cancel := context.WithTimeout(ctx, v.r.shortWait)
+		defer cancel()
+		if v.setCosts(brief, pods, cost) == nil {
+			pods = nil
+		} else {
+			v.r.wake(v.spec.Name) // for the upkeep
+		}
+	}
+	if len(pods) > 0 {
+		// No retry could help once the count is written, so a failure is an Event and no error.
+		err := progress.keepWaiting(v.r.costStall, func() { v.r.wake(v.spec.Name) })
+		if err == nil {
+			return min(running, v.main.state.replicas)
+		}
+		v.r.record(v.main, corev1.EventTypeWarning, "DeletionCostsNotSet", "The placeholders that stay may hold more nodes than they need: "+err.Error())
+	}
+	return count
+}
+
+// begin is false if the count is waiting already.
+func (p *shrinkProgress) begin() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.began.IsZero() {
+		return false
+	}
+	p.began, p.lastSet, p.failure = time.Now(), time.Now(), nil
+	return true
+}
+
+func (p *shrinkProgress) end() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.began = time.Time{}
+}
+
+func (p *shrinkProgress) isWaiting() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return !p.began.IsZero()
+}
+
+// keepWaiting says why the count should wait no longer. Otherwise it calls wake when that may have changed.
+func (p *shrinkProgress) keepWaiting(stall time.Duration, wake func()) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.failure != nil:
+		return p.failure
+	case time.Since(p.lastSet) >= stall:
+		return fmt.Errorf("no write to a pod was answered for %s", stall)
+	case time.Since(p.began) >= max(costLimit, stall):
+		return fmt.Errorf("setting the deletion costs took over %s", costLimit)
+	}
+	if p.timer != nil {
+		p.timer.Stop()
+	}
+	p.timer = time.AfterFunc(stall-time.Since(p.lastSet), wake)
+	return nil
 }
 
 // podsByNode leaves out placeholders that are not running and ready: a ReplicaSet deletes those first, whatever they cost.

@@ -5,9 +5,11 @@ import (
 	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -78,11 +80,39 @@ func TestAHangingWebhookDoesNotBlockAScaleDown(t *testing.T) {
 	f.hangPodUpdates()
 	f.takeEvents()
 
-	f.shortWait = shortWait
-	f.untilReplicas(4)
-	events := f.takeEvents()
-	assert.Contains(t, events, "Normal Scaled Scaled from 8 to 4")
-	assert.Contains(t, events[0], "Warning DeletionCostsNotSet The placeholders that stay may hold more nodes than they need: writes to pods are slow")
+	f.shortWait, f.costStall = shortWait, time.Second
+	f.untilCountAlone(4)
+	assert.Equal(t, []string{
+		"Warning DeletionCostsNotSet The placeholders that stay may hold more nodes than they need: no write to a pod was answered for 1s",
+		"Normal Scaled Scaled from 8 to 4",
+	}, slices.Compact(f.takeEvents()))
+}
+
+func TestWhileDeletionCostsAreSetOnlyPendingPlaceholdersGo(t *testing.T) {
+	f := newFixture(t)
+	f.addNode("")
+	f.addNode("")
+	f.target.Count = 11
+	f.until(func(c *assert.CollectT, s Status) {
+		assert.Equal(c, PodStates{Running: 8, Pending: 3}, s.PodStates)
+		assert.Len(c, slices.DeleteFunc(s.Spare, func(s Spare) bool { return s.Node == "" }), 8)
+	})
+	release := f.hangPodUpdates()
+	f.shortWait, f.target.Count = shortWait, 4
+	f.eventually(func(c *assert.CollectT) {
+		require.NoError(c, f.ApplyCount(t.Context(), f.target, f.now()))
+		assert.EqualValues(c, 8, *f.deployment(c).Spec.Replicas)
+	})
+
+	release()
+	f.warm(0)
+	nodes := map[string]bool{}
+	for _, p := range f.pods(t, RolePlaceholder) {
+		if p.DeletionTimestamp == nil {
+			nodes[p.Spec.NodeName] = true
+		}
+	}
+	assert.Len(t, nodes, 1)
 }
 
 // untilCountAlone writes a count with no upkeep.

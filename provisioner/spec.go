@@ -19,6 +19,8 @@ type Spec struct {
 
 	// Requests is the size of one placeholder.
 	Requests corev1.ResourceList
+	// FillNode says that the caller sets Requests from Reconciler.NodeRoom. Changed then follows all nodes.
+	FillNode bool
 
 	NodeSelector map[string]string
 	Tolerations  []corev1.Toleration

@@ -20,6 +20,8 @@ type Status struct {
 	Warm int `json:"warm"`
 	// WarmIsEstimate is set when Warm comes from the free room on nodes, as it does for a CapacityBuffer.
 	WarmIsEstimate bool `json:"warmIsEstimate"`
+	// Spare is the capacity that the pool pays for, warm or not.
+	Spare []Spare `json:"-"`
 	// Zones is never nil. It leaves out nodes that have no zone.
 	Zones map[string]ZoneStatus `json:"zones"`
 
@@ -106,6 +108,10 @@ const (
 	ConditionNameConflict = "NameConflict"
 	// ConditionNamespaceNotWatched means that the pool's namespace is outside Options.Namespaces, or cannot be read.
 	ConditionNamespaceNotWatched = "NamespaceNotWatched"
+	// ConditionPriorityClassUnsafe means that PlaceholderClass exists with settings that could harm real pods. The count is kept at zero.
+	ConditionPriorityClassUnsafe = "PriorityClassUnsafe"
+	// ConditionOtherWriter means that something else keeps changing the pool's replicas. The message names it.
+	ConditionOtherWriter = "OtherWriter"
 	// ConditionShort means that placeholders are missing. Its reason is Unschedulable, Quota, Admission, NotStarting or NodeUnavailable.
 	ConditionShort = "Short"
 	// ConditionImageCacheDegraded means that nodes still lack images after ImageCache.DegradedAfter, or that cache pods are refused.

@@ -2,14 +2,18 @@ package provisioner
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 )
 
-func (r *Reconciler) poolsOnFreeRoom() []string {
+// poolsOnNodes names the pools whose capacity is free room. If the size of a node has changed, it adds those that fill nodes.
+func (r *Reconciler) poolsOnNodes(resized bool) (pools []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Collect(maps.Keys(r.onFreeRoom))
+	for pool, usesFreeRoom := range r.onNodes {
+		if usesFreeRoom || resized {
+			pools = append(pools, pool)
+		}
+	}
+	return pools
 }
 
 func (r *Reconciler) wake(pools ...string) {
@@ -42,6 +46,9 @@ func (r *Reconciler) poolsWhere(concerned func(*history) bool) (pools []string) 
 
 func (r *Reconciler) objectChanged(before, after *object) {
 	o := cmp.Or(after, before)
+	if before != nil && after != nil && after.scaledBy != "" && after.state.replicas != before.state.replicas {
+		r.noteReset(o.pool, after.scaledBy)
+	}
 	if !o.isForeign() {
 		r.wake(o.pool)
 	}

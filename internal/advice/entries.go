@@ -127,6 +127,11 @@ var entries = []entry{
 		fix:   "Check the API server and any NetworkPolicy. The daemon recovers by itself.",
 	},
 	{
+		condition: "OtherWriter", severity: Warning,
+		cause: "Another controller, such as Argo CD, Flux or an autoscaler of pods, keeps changing the pool's replicas.",
+		fix:   "Stop the writer that the message names from managing the pool's objects. Change the count with `forewarm hold` or `forewarm ensure`.",
+	},
+	{
 		condition: "Overridden", severity: Info,
 		cause: "Fields that were set through the API hide what the pool's definition says.",
 		fix:   "Copy them into the definition if they should stay. `forewarm reset POOL` drops them.",
@@ -135,6 +140,11 @@ var entries = []entry{
 		condition: "OverrideIgnored", severity: Warning,
 		cause: "What was set through the API does not fit the configuration file, so it is ignored.",
 		fix:   "Drop it with `forewarm reset POOL`, or set a valid value with `forewarm ensure POOL`.",
+	},
+	{
+		condition: "PriorityClassUnsafe", severity: Error,
+		cause: "The PriorityClass `forewarm-placeholder` was made by someone else, with settings that could harm real pods.",
+		fix:   "Run `kubectl delete priorityclass forewarm-placeholder`, and Forewarm makes its own. Or give the pool a `priorityClassName`.",
 	},
 	{
 		condition: "RecordUnreadable", severity: Error,

@@ -16,7 +16,7 @@ groups:
       - alert: ForewarmPoolBroken
         expr: >-
           max by (cluster, namespace, job, pool, condition) (forewarm_pool_condition{condition=~
-          "ApplyFailing|BackendUnavailable|Invalid|NameConflict|NamespaceNotWatched|OverrideIgnored|RecordUnreadable|WorkloadMissing"})
+          "ApplyFailing|BackendUnavailable|Invalid|NameConflict|NamespaceNotWatched|OverrideIgnored|PriorityClassUnsafe|RecordUnreadable|WorkloadMissing"})
         for: 10m
         labels:
           severity: warning

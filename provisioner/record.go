@@ -1,0 +1,92 @@
+package provisioner
+
+import (
+	"cmp"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/record"
+)
+
+const (
+	// A pool's first changes of count each get an Event. After that, one Event sums up the changes of each period.
+	scaleEventBurst  = 10
+	scaleEventPeriod = 30 * time.Second
+)
+
+// scaleEvents limits the Events about one pool's count, which a floor may change many times a second.
+type scaleEvents struct {
+	mu      sync.Mutex
+	limiter *rate.Limiter
+	// changes is how many are waiting for the next Event, which starts at from.
+	changes, from int
+	latest        scaleChange
+}
+
+type scaleChange struct {
+	about    *corev1.ObjectReference
+	from, to int
+	reason   string
+}
+
+func (r *Reconciler) recordCount(before, after *object, reason string) {
+	var from int
+	if before != nil {
+		from = max(before.state.replicas, 0)
+	}
+	if after != nil && after.state.replicas != from {
+		r.recordChange(after.pool, scaleChange{after.reference(), from, after.state.replicas, reason})
+	}
+}
+
+func (r *Reconciler) recordChange(pool string, change scaleChange) {
+	if r.options.Recorder != nil {
+		cmp.Or(r.historyOf(pool), &history{}).scaled.add(change, r.options.Recorder)
+	}
+}
+
+func (s *scaleEvents) add(change scaleChange, recorder record.EventRecorder) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.latest = change
+	if s.changes++; s.changes > 1 {
+		return
+	}
+	if s.from = change.from; s.limiter == nil {
+		s.limiter = rate.NewLimiter(rate.Every(scaleEventPeriod), scaleEventBurst)
+	}
+	if delay := s.limiter.Reserve().Delay(); delay > 0 {
+		time.AfterFunc(delay, func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.flush(recorder)
+		})
+	} else {
+		s.flush(recorder)
+	}
+}
+
+func (s *scaleEvents) flush(recorder record.EventRecorder) {
+	message := fmt.Sprintf("Scaled from %d to %d", s.from, s.latest.to)
+	if s.changes > 1 {
+		message += fmt.Sprintf(" in %d changes", s.changes)
+	}
+	if s.latest.reason != "" {
+		message += ": " + s.latest.reason
+	}
+	s.changes = 0
+	recorder.Event(s.latest.about, corev1.EventTypeNormal, "Scaled", message)
+}
+
+func (r *Reconciler) record(about *object, eventType, reason, message string) {
+	if r.options.Recorder != nil {
+		r.options.Recorder.Event(about.reference(), eventType, reason, message)
+	}
+}
+
+func (o *object) reference() *corev1.ObjectReference {
+	return &corev1.ObjectReference{APIVersion: o.in.APIVersion, Kind: o.in.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID}
+}

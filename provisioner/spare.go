@@ -1,0 +1,66 @@
+package provisioner
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Spare is one placeholder, or its worth of the free room that another backend keeps.
+type Spare struct {
+	// Node is empty while a placeholder waits for one.
+	Node string
+	// Created is zero for free room, and Bound is then when its node joined.
+	Created, Bound time.Time
+}
+
+func (v *view) sparePlaceholders() (spare []Spare) {
+	for _, p := range v.placeholders {
+		switch {
+		case p.finished():
+		case p.bound:
+			spare = append(spare, Spare{p.node, p.CreationTimestamp.Time, cmp.Or(p.boundAt, p.CreationTimestamp.Time)})
+		default:
+			spare = append(spare, Spare{Created: p.CreationTimestamp.Time})
+		}
+	}
+	return spare
+}
+
+// spareRoom takes up to count of the room, from the newest nodes, which are the ones that were bought for it.
+func spareRoom(room map[*node]int, count int) (spare []Spare) {
+	for _, n := range slices.SortedFunc(maps.Keys(room), func(a, b *node) int {
+		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	}) {
+		for range min(room[n], count-len(spare)) {
+			spare = append(spare, Spare{Node: n.Name, Bound: n.CreationTimestamp.Time})
+		}
+	}
+	return spare
+}
+
+// Arrival says when a node could first take pods, and when it first held the pool's images, for a pod that started on it
+// at the given time. Images that are still being pulled count as arriving just after it. What is not known is zero.
+func (r *Reconciler) Arrival(spec Spec, name string, started time.Time) (ready, images time.Time) {
+	if n := r.nodes.Get(name); n != nil {
+		// A later transition is that of a node which was away for a while.
+		if ready = n.CreationTimestamp.Time; n.readyAt.After(ready) && !n.readyAt.After(started) {
+			ready = n.readyAt
+		}
+	}
+	s := r.scopeOf(spec.Namespace)
+	if s == nil {
+		return ready, images
+	}
+	for _, p := range s.pods.Indexed(nodeIndex, name) {
+		// A cache pod that is stuck, or that replaced another, says nothing of what this pod waited for.
+		if age := started.Sub(p.CreationTimestamp.Time); p.pool != spec.Name || p.role != RoleImageCache || age < 0 || age > spec.Cache.degradedAfter() {
+			continue
+		}
+		if images = p.startedAt(); slices.ContainsFunc(p.containers, func(c container) bool { return !c.pulled }) {
+			images = started.Add(time.Second)
+		}
+	}
+	return ready, images
+}

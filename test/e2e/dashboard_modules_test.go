@@ -36,6 +36,9 @@ var dashboardModuleCases = map[string]struct{ module, expression, want string }{
 	"a small amount never reads as free": {
 		"format.js", `[0, 0.00004, 0.004, 0.035, 0.0999, 1234.5, null].map(m.money).join(' ')`, "0.00 0.00004 0.004 0.035 0.10 1,234.50 unknown",
 	},
+	"spare capacity costs by the hour whether or not it is pods": {
+		"ledger.js", `[[2, 3, 1], [2, undefined, 4], [2, 3, null], [null, 3, 3]].map(figures => String(m.hourlyCost(...figures)))`, "6,8,null,null",
+	},
 	"a period is a whole day, a week from Monday, or a month": {
 		"period.js", `[['day', -5], ['week', 0], ['week', -1], ['month', -1], ['month', -3]].map(p => Object.values(m.periodOf('2028-03-05', ...p)).join(' '))`,
 		"2028-02-29 2028-02-29,2028-02-28 2028-03-05,2028-02-21 2028-02-27,2028-02-01 2028-02-29,2027-12-01 2027-12-31",

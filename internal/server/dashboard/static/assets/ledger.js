@@ -6,6 +6,9 @@ import { tile } from './widgets.js';
 
 export const waitingSaved = ({ savedSeconds }) => (savedSeconds == null ? 'unknown' : `≈ ${duration(savedSeconds * 1000)}`);
 
+// A backend with no pods of its own has spare capacity that is warm, and nothing that runs.
+export const hourlyCost = (price, running, warm) => (price == null || warm == null ? null : price * Math.max(running ?? 0, warm));
+
 export const costTile = ({ day, month } = {}, hourly) => tile('Cost this month', money(month?.cost),
   [day?.cost != null && `${money(day.cost)} today`, hourly != null && `${money(hourly)} an hour now`].filter(Boolean).join(', ')
     || (month && `${number(month.nodeHours)} node-hours, with no price`));

@@ -4,7 +4,7 @@ import { get, recent } from './api.js';
 import { h } from './dom.js';
 import { money, number, originName, plural } from './format.js';
 import { findings, needsAttention, rank, stateOf } from './health.js';
-import { costTile, savedTile, sumOf } from './ledger.js';
+import { costTile, hourlyCost, savedTile, sumOf } from './ledger.js';
 import { clock, relative } from './time.js';
 import { badge, change, choices, empty, icon, menu, meter, more, PAGE_SIZE, poolLink, prose, tile, warmOfWanted } from './widgets.js';
 
@@ -79,7 +79,7 @@ function annotate(pool, daemon, spend) {
     team: pool.team ?? NO_TEAM,
     origin: originName(pool.origin),
     overridden: pool.conditions.some((condition) => condition.type === 'Overridden'),
-    hourlyCost: pool.costPerHour == null || warm == null ? null : pool.costPerHour * (pool.running ?? 0),
+    hourlyCost: hourlyCost(pool.costPerHour, pool.running, warm),
     text: [pool.name, pool.team, state.label, state.cause, pool.reason, ...conditions].join(' ').toLowerCase(),
   };
 }

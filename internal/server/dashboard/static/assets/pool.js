@@ -10,7 +10,7 @@ import { h } from './dom.js';
 import { number } from './format.js';
 import { findings, needsAttention, stateOf } from './health.js';
 import { holdsCard } from './holds.js';
-import { costTile, savedTile } from './ledger.js';
+import { costTile, hourlyCost, savedTile } from './ledger.js';
 import { outcomeNotice } from './outcome.js';
 import { clock, duration, knownZone, MINUTE, relative } from './time.js';
 import { layOutWeek, weekCard } from './week.js';
@@ -111,6 +111,6 @@ function totals({ status, settings, warm, zone }, { now }) {
       ? tile('Next change', change(next, status.desiredPods), `${clock(Date.parse(next.at), now, zone)}, ${relative(next.at, now)}`)
       : tile('Next change', status.frozen ? 'unknown' : 'none', !status.frozen && 'Unless a source changes'),
     tile('Time to warm', timeToWarm ? duration(timeToWarm.seconds * 1000) : 'unknown', `Lead time ${lead}`),
-    costTile(spend, status.known && settings.costPerHour != null ? settings.costPerHour * podStates.running : null),
+    costTile(spend, hourlyCost(settings.costPerHour, podStates.running, warm)),
     savedTile('Saved starts this month', spend?.month));
 }

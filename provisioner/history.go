@@ -30,11 +30,14 @@ type history struct {
 	marked map[types.UID]bool
 }
 
-// date gives each condition the time at which this process first saw it.
+// date gives each condition that the cluster does not date the time at which this process first saw it.
 func (h *history) date(conditions []metav1.Condition, now time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for i := range conditions {
+		if !conditions[i].LastTransitionTime.IsZero() {
+			continue
+		}
 		conditions[i].LastTransitionTime = metav1.NewTime(now)
 		if earlier := meta.FindStatusCondition(h.conditions, conditions[i].Type); earlier != nil {
 			conditions[i].LastTransitionTime = earlier.LastTransitionTime

@@ -123,6 +123,7 @@ func TestDashboard(t *testing.T) {
 	tab.step("every page fits a small phone", fitAPhone)
 	tab.step("with the cluster unreachable, no pool is ready", d.loseTheCluster)
 	tab.step("a lost daemon is said to be lost, and is found again", d.loseTheDaemon)
+	tab.step("a shortage keeps its age through a restart", d.dateAShortageByItsPod)
 }
 
 func (d *dashboardScene) filterByTeamAndOrigin(b *browser) {

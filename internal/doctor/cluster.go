@@ -30,6 +30,8 @@ type cluster struct {
 	daemonSets func() ([]appsv1.DaemonSet, error)
 	classes    func() ([]schedulingv1.PriorityClass, error)
 	cutoff     func() int32
+
+	karpenterPools func() ([]karpenterPool, error)
 }
 
 func readCluster(ctx context.Context, options Options) (*cluster, error) {
@@ -48,6 +50,7 @@ func readCluster(ctx context.Context, options Options) (*cluster, error) {
 		return list.Items, err
 	})
 	c.cutoff = sync.OnceValue(func() int32 { return c.readCutoff(ctx) })
+	c.karpenterPools = sync.OnceValues(func() ([]karpenterPool, error) { return c.readKarpenterPools(ctx) })
 	return c, nil
 }
 

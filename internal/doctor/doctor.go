@@ -112,7 +112,9 @@ func (e *exam) run(ctx context.Context) {
 	e.objects = provisioner.Render(provisioner.Owner{Instance: e.Instance}, e.pool.Spec, 1)
 	e.checkPriority(ctx)
 	e.checkHardAffinity()
-	e.checkNodes()
+	if atZero := e.checkKarpenter(); !atZero {
+		e.checkNodes()
+	}
 	if !e.checkNamespace(ctx) {
 		return
 	}

@@ -57,7 +57,7 @@ func (w *ward) expand(text string) string { return strings.ReplaceAll(text, "$NS
 
 var apiVersions = map[string]string{
 	"Deployment": "apps/v1", "DaemonSet": "apps/v1", "PriorityClass": "scheduling.k8s.io/v1", "HorizontalPodAutoscaler": "autoscaling/v2",
-	"CustomResourceDefinition": "apiextensions.k8s.io/v1",
+	"CustomResourceDefinition": "apiextensions.k8s.io/v1", "NodePool": karpenterGroup + "/v1",
 }
 
 // add creates an object from the fields of a YAML flow mapping.

@@ -16,6 +16,7 @@ func TestAPriorityBelowTheCutoff(t *testing.T) {
 	w.pool("priorityClassName: too-low").finds("error priority-cutoff … priority -11 (class too-low) … cutoff of -10")
 
 	w.addCRD("nodepools", "NodePool", karpenterGroup, "v1")
+	w.withNodePool("default", whenEmpty, "")
 	w.finds("warning priority-cutoff")
 }
 

@@ -1,0 +1,114 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+const doNotDisrupt = karpenterGroup + "/do-not-disrupt"
+
+// checkKarpenter sets the placeholders against the NodePools. It reports whether the pool merely has no node yet.
+func (e *exam) checkKarpenter() (atZero bool) {
+	template := e.placeholder()
+	if template == nil || !e.hasKarpenter() {
+		return false
+	}
+	pools, err := e.karpenterPools()
+	if e.unreadable("node-pools", err) {
+		return false
+	}
+	var serving []karpenterPool
+	var refusals []string
+	for _, pool := range pools {
+		if refusal := pool.refusal(template.Spec); refusal != "" {
+			refusals = append(refusals, pool.Name+" "+refusal)
+		} else {
+			serving = append(serving, pool)
+		}
+	}
+	if len(serving) == 0 {
+		e.add(Warning, "node-pools", "no Karpenter NodePool can launch a node for a placeholder: "+cmp.Or(some(refusals), "there is none"),
+			"match the pool's nodeSelector, zones and tolerations to a NodePool; ignore this if another autoscaler serves the pool")
+		return false
+	}
+	e.checkNodePoolLimits(serving)
+	e.checkConsolidation(serving, template)
+
+	nodes, err := e.nodes()
+	return err == nil && len(selected(nodes, template.Spec)) == 0 &&
+		slices.ContainsFunc(serving, func(p karpenterPool) bool { return p.namesAll(template.Spec) })
+}
+
+func (e *exam) checkNodePoolLimits(serving []karpenterPool) {
+	each := corev1.ResourceList{}
+	maps.Copy(each, e.pool.Spec.Requests)
+	if e.pool.Spec.OnePerNode {
+		each["nodes"] = resource.MustParse("1")
+	}
+	room := 0
+	var limits []string
+	for _, pool := range serving {
+		fit, scarcest := placeholdersUnder(pool.Spec.Limits, each)
+		if scarcest == "" {
+			return
+		}
+		limit := pool.Spec.Limits[scarcest]
+		room, limits = room+fit, append(limits, fmt.Sprintf("%s (%s: %s)", pool.Name, scarcest, &limit))
+	}
+	has := fmt.Sprintf("the limits of NodePool %s hold at most %d of the pool's placeholders", some(limits), room)
+	switch scheduled, most := e.peaks(); {
+	case room < scheduled:
+		e.add(Warning, "node-pool-limit", fmt.Sprintf("%s, and it needs %d", has, scheduled), "raise the limits, and allow for the real pods too")
+	case room < most && (e.pool.Forecast != nil || len(e.pool.Triggers) > 0 || e.pool.Percentage > 0):
+		e.add(Warning, "node-pool-limit", fmt.Sprintf("%s, and it may ask for %d", has, most), fmt.Sprintf("raise the limits, or set maxNodeCount: %d", room))
+	}
+}
+
+// placeholdersUnder gives no resource if nothing that a placeholder takes is limited.
+func placeholdersUnder(limits, each corev1.ResourceList) (room int, scarcest corev1.ResourceName) {
+	return placeholdersWithin(corev1.ResourceQuota{Spec: corev1.ResourceQuotaSpec{Hard: limits}}, nil, each)
+}
+
+// disruption is a NodePool's field of that name.
+type disruption struct {
+	ConsolidationPolicy string   `json:"consolidationPolicy"`
+	ConsolidateAfter    string   `json:"consolidateAfter"`
+	Budgets             []budget `json:"budgets"`
+}
+
+type budget struct {
+	Nodes    string   `json:"nodes"`
+	Schedule string   `json:"schedule"`
+	Reasons  []string `json:"reasons"`
+}
+
+// repacks says whether Karpenter evicts pods to put them on fewer or cheaper nodes.
+func (d disruption) repacks() bool {
+	return d.ConsolidationPolicy != "WhenEmpty" && d.ConsolidateAfter != "Never" && !slices.ContainsFunc(d.Budgets, func(b budget) bool {
+		return strings.TrimSuffix(b.Nodes, "%") == "0" && b.Schedule == "" && (len(b.Reasons) == 0 || slices.Contains(b.Reasons, "Underutilized"))
+	})
+}
+
+func (e *exam) checkConsolidation(serving []karpenterPool, placeholder *corev1.PodTemplateSpec) {
+	// A buffer's annotations never reach Karpenter.
+	if placeholder.Annotations[doNotDisrupt] == "true" && e.objects.Deployment != nil {
+		return
+	}
+	var names []string
+	for _, pool := range serving {
+		if pool.Spec.Disruption.repacks() {
+			names = append(names, pool.Name)
+		}
+	}
+	if len(names) > 0 {
+		e.add(Warning, "consolidation",
+			fmt.Sprintf("NodePool %s consolidates nodes that are in use, so Karpenter may evict placeholders and real pods whenever the pool shrinks", some(names)),
+			"set its disruption.consolidationPolicy to WhenEmpty; ignore this if the pods may be moved")
+	}
+}

@@ -20,19 +20,19 @@ ARCH ?= amd64,arm64
 PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64,windows/arm64
 DIST ?= dist/$(VERSION)
 
-.PHONY: help build demo dist image manifests tools test test-node test-faults bench lint
+.PHONY: help build demo dist image manifests tools test test-node test-autoscaler test-faults bench bench-autoscaler lint
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build the commands into bin/
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
 
-demo: ## Run Forewarm on a throw-away control plane, until Ctrl-C or for DEMO_FOR (such as 1m)
-	@$(INSTALL) $(CONTROL_PLANE) prometheus
+demo: ## Run Forewarm on a throw-away control plane, until Ctrl-C or for DEMO_FOR (such as 1m). AUTOSCALER=karpenter uses the real one
+	@$(INSTALL) $(CONTROL_PLANE) prometheus $(if $(filter karpenter,$(AUTOSCALER)),kwok)
 	@echo "Building the demo. The first build takes a few minutes."
 	@go build -o bin/test/demo ./internal/dev/demo
-	@exec bin/test/demo $(if $(DEMO_FOR),-for=$(DEMO_FOR))
+	@exec bin/test/demo $(if $(DEMO_FOR),-for=$(DEMO_FOR)) $(if $(AUTOSCALER),-autoscaler=$(AUTOSCALER))
 
 image: ## Build the image for each ARCH into dist/, or push it with IMAGE=registry/name:tag PUSH=true
 	go run ./internal/dev/image/build -arch='$(ARCH)' -version='$(VERSION)' -image='$(IMAGE)' $(if $(PUSH),-push=$(PUSH))
@@ -59,6 +59,15 @@ test-node: ## Install the image with Helm on a real kubelet (Debian, as root)
 	@$(INSTALL) $(CONTROL_PLANE) helm $(NODE)
 	go test -tags node -count=1 -timeout 30m -v ./test/node
 
+# These tests mostly wait for nodes, so many can run at once.
+test-autoscaler: ## Run the tests against the real Karpenter, whose first build takes a few minutes
+	@$(INSTALL) $(CONTROL_PLANE) kwok
+	go test -tags autoscaler -count=1 -parallel 16 -timeout 30m -v ./test/autoscaler
+
+bench-autoscaler: ## Run the benchmarks on the real Karpenter, or those that match BENCH
+	@$(INSTALL) $(CONTROL_PLANE) kwok
+	go test -tags autoscaler -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 60m ./test/autoscaler
+
 test-faults: tools ## Run the long form of the fault tests
 	FOREWARM_FAULTS=long go test -count=1 -timeout 60m -v ./test/faults
 
@@ -67,6 +76,6 @@ bench: tools ## Run the benchmarks, or those that match BENCH
 
 lint: ## Run gofmt, go vet and golangci-lint
 	@$(INSTALL) golangci-lint
-	@unformatted=$$(gofmt -l $$(go list -tags node -f '{{.Dir}}' $(PACKAGES))) && test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
-	go vet -tags node $(PACKAGES)
-	"$(FOREWARM_TOOLS)/bin/golangci-lint" run --build-tags node $(PACKAGES)
+	@unformatted=$$(gofmt -l $$(go list -tags node,autoscaler -f '{{.Dir}}' $(PACKAGES))) && test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
+	go vet -tags node,autoscaler $(PACKAGES)
+	"$(FOREWARM_TOOLS)/bin/golangci-lint" run --build-tags node,autoscaler $(PACKAGES)

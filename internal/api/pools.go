@@ -97,6 +97,7 @@ type Settings struct {
 	Floor                 int     `json:"floor"`
 	MaxNodeCount          *int    `json:"maxNodeCount,omitempty"`
 	LeadTimeSeconds       float64 `json:"leadTimeSeconds"`
+	AutoLeadTime          bool    `json:"autoLeadTime,omitempty"`
 	ScaleDownDelaySeconds float64 `json:"scaleDownDelaySeconds"`
 	Suspended             bool    `json:"suspended"`
 	CircuitBreakerEnabled bool    `json:"circuitBreakerEnabled"`
@@ -120,6 +121,8 @@ type Status struct {
 
 	provisioner.Status
 	Advice []advice.Explanation `json:"advice" doc:"The likely cause and next step for each condition, in their order."`
+
+	LeadTimeSeconds float64 `json:"leadTimeSeconds" doc:"The lead time in force, which leadTime: auto moves."`
 
 	Decision  scheduler.Decision `json:"decision"`
 	Next      *Change            `json:"next,omitempty" doc:"The next change of the count, if every source keeps its answer."`

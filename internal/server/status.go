@@ -67,7 +67,7 @@ func (s *server) statusOf(c *call, pool *snapshot.Pool) api.Status {
 	status := api.Status{
 		Name: pool.Name, Origin: string(pool.Origin), DecidedAt: pool.At.UTC(), Frozen: pool.Frozen,
 		Ready:  whyWarmIsUnknown(pool, c.daemon) == "" && pool.Status.Warm >= pool.Status.DesiredPods,
-		Status: pool.Status, Decision: pool.Decision, Next: nextChange(pool),
+		Status: pool.Status, Decision: pool.Decision, Next: nextChange(pool), LeadTimeSeconds: pool.Config.Policy.LeadTime.Seconds(),
 		Holds: holdsOf(c, pool), Overrides: overridesOf(pool, c.now), Triggers: []api.Trigger{}, Forecast: forecastOf(pool),
 		Usage: s.usageOf(pool.Name, pool.Config.CostPerHour, c.now),
 	}
@@ -112,7 +112,7 @@ func settingsOf(pool config.Pool) api.Settings {
 	settings := api.Settings{
 		Namespace: spec.Namespace, Timezone: zoneOf(pool).String(), Backend: string(cmp.Or(spec.Backend, provisioner.BackendDeployment)),
 		Requests: map[string]string{}, NodeCount: policy.NodeCount, Floor: policy.Floor, MaxNodeCount: policy.MaxNodeCount,
-		LeadTimeSeconds: policy.LeadTime.Seconds(), ScaleDownDelaySeconds: policy.ScaleDownDelay.Seconds(),
+		LeadTimeSeconds: policy.LeadTime.Seconds(), AutoLeadTime: pool.AutoLeadTime, ScaleDownDelaySeconds: policy.ScaleDownDelay.Seconds(),
 		Suspended: policy.Suspended, CircuitBreakerEnabled: spec.Cache.BreakerOpen,
 		Windows: []string{}, Zones: orEmpty(spec.Zones), Images: orEmpty(spec.Cache.Images), CostPerHour: pool.CostPerHour,
 	}

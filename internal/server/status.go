@@ -65,7 +65,7 @@ func (s *server) getStatus(c *call) (api.Status, error) {
 
 func (s *server) statusOf(c *call, pool *snapshot.Pool) api.Status {
 	status := api.Status{
-		Name: pool.Name, Origin: string(pool.Origin), DecidedAt: pool.At.UTC(), Frozen: pool.Frozen,
+		Name: pool.Name, Origin: string(pool.Origin), Team: pool.Config.Team, DecidedAt: pool.At.UTC(), Frozen: pool.Frozen,
 		Ready:  whyWarmIsUnknown(pool, c.daemon) == "" && pool.Status.Warm >= pool.Status.DesiredPods,
 		Status: pool.Status, Decision: pool.Decision, Next: nextChange(pool), LeadTimeSeconds: pool.Config.Policy.LeadTime.Seconds(),
 		Holds: holdsOf(c, pool), Overrides: overridesOf(pool, c.now), Triggers: []api.Trigger{}, Forecast: forecastOf(pool),

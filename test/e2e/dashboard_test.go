@@ -94,7 +94,7 @@ func TestDashboard(t *testing.T) {
 		b.sees("#chart", "Asia/Tokyo", "Wanted 2", "Warm 2")
 		b.sees("#sources .winner", "nodeCount", "wins")
 		b.sees("#zones", "tokyo-a", "2 of 2")
-		b.sees("#settings", "Origin File")
+		b.sees("#settings", "Origin File", "Team shop")
 		b.counts("#week .strip", 7)
 		b.fill(".plots", kb.ArrowRight)
 		b.sees("#chart", "Wanted 2", "Warm unknown")

@@ -43,7 +43,7 @@ func readToken(o *object) Token {
 		Name:      o.get("name").required("add a name for the audit log to show").plainName(),
 		TokenFile: o.reader.beside(o.get("tokenFile").required("add the path of a file that holds the token").text()),
 		Role:      Role(o.get("role").required("add viewer, requester or admin").oneOf(string(RoleViewer), string(RoleRequester), string(RoleAdmin))),
-		Pools:     pools.words(value.poolName),
+		Pools:     pools.words(value.anyPoolName),
 	}
 	// An empty list reads as "no pool", and would grant them all.
 	if pools.set() && len(token.Pools) == 0 {

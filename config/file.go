@@ -40,6 +40,8 @@ type File struct {
 	// Pools stay as written until they are resolved, which keeps unset apart from zero under an override.
 	pools     map[string]*node
 	poolNames []string
+	// forWarmPool is set in the part of a file that a WarmPool is read against.
+	forWarmPool bool
 }
 
 // Load reads and parses a file. The error is a Problems.

@@ -126,6 +126,9 @@ func (p *poolReader) needPrice(at value) {
 	default:
 		return
 	}
-	at.problem("the pool has no price, so "+whose+" cannot be kept",
-		"add costPerHour to the pool, or "+string(pool.Prices.missingFor(pool.Spec.Requests))+" to prices")
+	fix := "add costPerHour to the pool, or "
+	if p.file.forWarmPool {
+		at.field, fix = "spec.hardwareProfile", "ask the platform to add "
+	}
+	at.problem("the pool has no price, so "+whose+" cannot be kept", fix+string(pool.Prices.missingFor(pool.Spec.Requests))+" to prices")
 }

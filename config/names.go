@@ -82,6 +82,16 @@ func (v value) poolName() string {
 	return name
 }
 
+// anyPoolName also takes a WarmPool's.
+func (v value) anyPoolName() string {
+	w, dotted := WarmPoolNamed(v.peek())
+	if !dotted {
+		return v.poolName()
+	}
+	v.failed(w.checkName())
+	return w.PoolName()
+}
+
 func checkPoolName(name string) error {
 	cleaned := notInPoolName.ReplaceAllString(strings.ToLower(name), "")
 	if cleaned == name && name != "" && len(name) <= maxPoolName {

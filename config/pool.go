@@ -37,6 +37,8 @@ type Pool struct {
 
 	Forecast *Forecast
 	Triggers []Trigger
+	// Calendars are a WarmPool's own. One hides the file's calendar of the same name.
+	Calendars map[string]Calendar
 
 	// CostPerHour is the pool's own price of one placeholder, if it has one. Price gives the one in force.
 	CostPerHour *float64

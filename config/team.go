@@ -3,6 +3,7 @@ package config
 import (
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +12,8 @@ import (
 )
 
 const maxTeams = 1000
+
+var encodedSeparator = regexp.MustCompile(`(?i)%(2e|2f|5c|25)`)
 
 // Permission is a word in a team's allow list.
 type Permission string
@@ -34,7 +37,12 @@ type Team struct {
 
 	Allow     []Permission
 	AllowURLs []string
+
+	// anyURL is set only in AnyTeam.
+	anyURL bool
 }
+
+func (t Team) allows(permission Permission) bool { return slices.Contains(t.Allow, permission) }
 
 // Team finds a team by its name.
 func (f *File) Team(name string) (Team, bool) {
@@ -61,7 +69,8 @@ func (f *File) firstTeam(matches func(Team) bool) (Team, bool) {
 // AllowsURL reports whether the address lies under one of AllowURLs. Hosts and path segments are compared whole,
 // so https://example.org/a allows neither https://example.org.uk/a nor https://example.org/ab.
 func (t Team) AllowsURL(address *url.URL) bool {
-	if slices.Contains(strings.Split(address.Path, "/"), "..") {
+	// Some servers also climb out of a folder on "..;", on a backslash, or after decoding the path twice.
+	if strings.Contains(address.Path, "/..") || strings.Contains(address.Path, `\`) || encodedSeparator.MatchString(address.Path) {
 		return false
 	}
 	return slices.ContainsFunc(t.AllowURLs, func(text string) bool {

@@ -1,0 +1,169 @@
+package config
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/forewarm/forewarm/internal/boundary"
+	"github.com/forewarm/forewarm/internal/overlay"
+)
+
+var warmPoolNamePattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$`)
+
+// WarmPool is a pool that a team declares in its own namespace. Its spec is not trusted.
+type WarmPool struct {
+	Namespace, Name string
+	Spec            json.RawMessage
+}
+
+// PoolName is the pool's name in the API, the commands and the metrics.
+func (w WarmPool) PoolName() string { return w.Namespace + "." + w.Name }
+
+// WarmPoolNamed splits a pool's name into a WarmPool's. It is false of a pool from anywhere else.
+func WarmPoolNamed(pool string) (WarmPool, bool) {
+	namespace, name, dotted := strings.Cut(pool, ".")
+	return WarmPool{Namespace: namespace, Name: name}, dotted
+}
+
+// ValidPoolName reports whether a pool could have the name, wherever it is defined.
+func ValidPoolName(pool string) bool {
+	if w, ok := WarmPoolNamed(pool); ok {
+		return w.checkName() == nil
+	}
+	return checkPoolName(pool) == nil
+}
+
+// checkName keeps the pool's name within a label's value.
+func (w WarmPool) checkName() error {
+	switch {
+	case len(validation.IsDNS1123Label(w.Namespace)) > 0:
+		return mistake{quoted(w.Namespace) + " is not a valid namespace", "write at most 63 lower-case letters, digits and hyphens"}
+	case !warmPoolNamePattern.MatchString(w.Name):
+		return mistake{quoted(w.Name) + " is not a valid name for a WarmPool", "write at most 40 lower-case letters, digits and hyphens"}
+	case len(w.PoolName()) > validation.LabelValueMaxLength:
+		return mistake{"the namespace and the name have more than 62 characters together", "shorten the name"}
+	}
+	return nil
+}
+
+// ServesWarmPools reports whether some team has namespaces.
+func (f *File) ServesWarmPools() bool {
+	return slices.ContainsFunc(f.Teams, func(t Team) bool { return len(t.Namespaces) > 0 })
+}
+
+// ResolveWarmPool is Resolve for a WarmPool. The spec, with the override on it, must also keep to what its team is allowed.
+func (f *File) ResolveWarmPool(w WarmPool, override json.RawMessage) (Pool, Problems) {
+	r := &reader{}
+	spec := r.parseSpec(w.Spec)
+	if patch := r.parseSpec(override); len(r.problems) == 0 {
+		refuseCredentials(value{reader: r, node: patch})
+		spec = patched(spec, patch)
+	}
+	if len(r.problems) > 0 {
+		return Pool{}, r.sorted()
+	}
+	return f.readWarmPool(w, value{reader: r, node: spec, field: "spec"})
+}
+
+func (r *reader) parseSpec(data json.RawMessage) *node {
+	if len(data) > boundary.MaxSpecBytes {
+		r.add(0, "spec", fmt.Sprintf("is larger than %d KiB", boundary.MaxSpecBytes>>10), "move long lists of dates into an iCalendar document")
+		return nil
+	}
+	if len(bytes.TrimSpace(data)) == 0 {
+		return &node{kind: mapNode}
+	}
+	spec, err := parseOverride(data)
+	if err != nil {
+		r.add(0, "spec", "is not a mapping of fields", "write a pool's fields, such as hardwareProfile and nodeCount")
+	}
+	return spec
+}
+
+func (f *File) readWarmPool(w WarmPool, spec value) (Pool, Problems) {
+	r := spec.reader
+	team, owned := f.TeamOf(w.Namespace)
+	named := value{reader: r, field: "metadata.name", line: spec.line}
+	if !named.failed(w.checkName()) && !owned {
+		r.add(spec.line, "metadata.namespace", quoted(w.Namespace)+" belongs to no team", "ask the platform to add it to a team's namespaces")
+	}
+	if len(r.problems) > 0 {
+		return Pool{}, r.sorted()
+	}
+
+	check := &specCheck{team: team, namespace: w.Namespace, spec: spec}
+	check.fields("", spec)
+	refusals := len(r.problems)
+
+	var pool Pool
+	settled(spec, w, team).fields(func(o *object) {
+		own := readCalendars(o.get("calendars"))
+		pool = f.seenBy(team, own).readPool(o, w.PoolName())
+		o.get("name")
+		if len(own) > 0 {
+			pool.Calendars = own
+		}
+	})
+	check.finish(pool, refusals)
+	if len(r.problems) > 0 {
+		return Pool{}, r.sorted()
+	}
+	f.confine(&pool, team)
+	return pool, nil
+}
+
+// settled gives a spec the fields that follow from its namespace.
+func settled(spec value, w WarmPool, team Team) value {
+	patch := &node{kind: mapNode, entries: []entry{
+		{key: "namespace", node: &node{kind: scalarNode, text: w.Namespace}},
+		{key: "team", node: &node{kind: scalarNode, text: team.Name}},
+	}}
+	// The API server fills in nodeCount: 0, which /scale needs.
+	if count := spec.at("nodeCount"); spec.at("spareResources").set() && count.is(scalarNode) && count.node.text == "0" {
+		patch.entries = append(patch.entries, entry{key: "nodeCount", node: &node{kind: nullNode}})
+	}
+	spec.node = patched(spec.node, patch)
+	return spec
+}
+
+// seenBy is the part of the file that a team's WarmPools may use, with one pool's own calendars.
+func (f *File) seenBy(team Team, calendars map[string]Calendar) *File {
+	seen := &File{
+		Calendars: overlay.Map(f.Calendars, calendars), Prices: f.Prices, Budget: f.Budget, Teams: []Team{team},
+		timezone: f.timezone, computeKinds: f.computeKinds, namesPrometheus: true, forWarmPool: true,
+	}
+	if team.allows(AllowPrometheus) {
+		seen.prometheus, seen.namesPrometheus = f.prometheus, f.namesPrometheus
+	}
+	return seen
+}
+
+// confine narrows the defaults that would reach further than a spec may.
+func (f *File) confine(pool *Pool, team Team) {
+	pool.PodNamespaces = []string{pool.Spec.Namespace}
+	if !team.allows(AllowImages) {
+		pool.Spec.Cache.Images = []string{} // or a followed workload would supply its own
+	}
+	// A redirect could lead anywhere. The platform's own server is trusted.
+	pin := func(endpoint *Endpoint) {
+		if endpoint.URL != f.prometheus.URL || !team.allows(AllowPrometheus) {
+			endpoint.HTTPConfig.FollowRedirects = false
+		}
+	}
+	if pool.Forecast != nil {
+		pin(&pool.Forecast.Prometheus)
+	}
+	for i := range pool.Triggers {
+		pin(&pool.Triggers[i].Endpoint)
+	}
+	for name, calendar := range pool.Calendars {
+		calendar.Endpoint.HTTPConfig.FollowRedirects = false
+		pool.Calendars[name] = calendar
+	}
+}

@@ -1,0 +1,180 @@
+package config
+
+import (
+	"fmt"
+	"net/url"
+	"regexp/syntax"
+	"slices"
+	"strings"
+
+	"github.com/forewarm/forewarm/internal/boundary"
+)
+
+// specCheck holds a WarmPool's spec to boundary.Rules. What is merely malformed is left to the parser.
+type specCheck struct {
+	team      Team
+	namespace string
+	spec      value
+	// unclassified are the fields with no rule.
+	unclassified []value
+}
+
+// fields checks each field of a mapping, or of each mapping in a list.
+func (c *specCheck) fields(path string, v value) {
+	for _, item := range v.items() {
+		if !item.is(mapNode) {
+			continue
+		}
+		item.each(func(key string, field value) {
+			path := boundary.Child(path, key)
+			rule := boundary.Rules[path]
+			if c.checkClass(rule, field, item); withinLimits(path, field) && boundary.HasParts(path) {
+				c.fields(path, field)
+			}
+		})
+	}
+}
+
+func (c *specCheck) checkClass(rule boundary.Rule, field, parent value) {
+	switch text := field.peek(); rule.Class {
+	case boundary.Open:
+	case boundary.Never:
+		field.problem("cannot be set in a WarmPool", "remove it; "+rule.Instead)
+	case boundary.Images:
+		if !field.is(listNode) || len(field.node.items) > 0 {
+			c.need(AllowImages, field)
+		}
+	case boundary.Warmup:
+		c.need(AllowWarmup, field)
+	case boundary.Query:
+		if !parent.at("prometheus").at("url").set() {
+			c.need(AllowPrometheus, field)
+		}
+	case boundary.OwnNamespace:
+		c.checkNamespaces(field)
+	case boundary.URL:
+		c.checkURL(field)
+	case boundary.Backend:
+		c.checkBackend(field, parent)
+	case boundary.JSONPath:
+		if strings.ContainsAny(text, "@[{") {
+			field.problem("holds a modifier or a multipath, which a WarmPool cannot use", "write a plain path, such as queue.waiting")
+		}
+	case boundary.EventPattern:
+		if !c.spec.at("calendars").at(parent.at("calendar").peek()).set() {
+			field.problem("applies only to a calendar of the WarmPool's own", "define the window's calendar under spec.calendars")
+		}
+		checkPatternSize(field)
+	case boundary.Pattern:
+		checkPatternSize(field)
+	default:
+		c.unclassified = append(c.unclassified, field)
+	}
+}
+
+// peek is a scalar's text, and reports nothing.
+func (v value) peek() string {
+	if !v.is(scalarNode) {
+		return ""
+	}
+	return strings.TrimSpace(v.node.text)
+}
+
+func (c *specCheck) need(permission Permission, field value) {
+	if !c.team.allows(permission) {
+		field.problem(fmt.Sprintf("needs %s in the allow list of team %s", permission, c.team.Name), "remove it, or ask the platform for that")
+	}
+}
+
+func (c *specCheck) checkNamespaces(field value) {
+	for _, item := range field.items() {
+		for name := range strings.SplitSeq(item.peek(), ",") {
+			if name = strings.TrimSpace(name); name != "" && name != c.namespace {
+				item.problem(quoted(name)+" is not the WarmPool's own namespace", "remove it; a WarmPool sees only "+c.namespace)
+			}
+		}
+	}
+}
+
+// checkURL never repeats the text, because it may hold a secret.
+func (c *specCheck) checkURL(field value) {
+	text := field.peek()
+	if rest, subscribes := strings.CutPrefix(text, "webcal://"); subscribes {
+		text = "https://" + rest
+	}
+	switch address, err := url.Parse(text); {
+	case err != nil || address.Host == "" || !strings.HasPrefix(text[len(address.Scheme):], "://"):
+		field.problem("is not a URL, and a WarmPool cannot read a file", "write an address that starts with http:// or https://")
+	case !c.team.anyURL && !c.team.AllowsURL(address):
+		field.problem("is not under the allowURLs of team "+c.team.Name, "use an address that is, or ask the platform to add this one")
+	}
+}
+
+func (c *specCheck) checkBackend(field, parent value) {
+	for name, class := range boundary.Backends {
+		if strings.EqualFold(name, field.peek()) {
+			c.checkClass(boundary.Rule{Class: class}, field, parent)
+			return
+		}
+	}
+	field.problem(quoted(field.peek())+" is not a backend that a WarmPool can use", "use deployment, capacityBuffer or perNode")
+}
+
+func checkPatternSize(field value) {
+	expression, err := syntax.Parse(field.peek(), syntax.Perl)
+	if err == nil && patternSize(expression) > boundary.MaxPatternSize {
+		field.problem("is too large an expression for a WarmPool", "shorten it, and write + or * in place of a count such as {100}")
+	}
+}
+
+// patternSize counts without compiling, which is itself slow for a large expression.
+func patternSize(expression *syntax.Regexp) int {
+	size := 1
+	if expression.Op == syntax.OpLiteral {
+		size = len(expression.Rune)
+	}
+	for _, part := range expression.Sub {
+		size += patternSize(part) * max(1, expression.Min, expression.Max)
+	}
+	return size
+}
+
+func withinLimits(path string, field value) bool {
+	rule, count := boundary.Rules[path], len(field.node.items)
+	if _, keyed := boundary.Rules[path+".*"]; keyed {
+		count = len(field.node.entries)
+	}
+	if rule.Most > 0 && count > rule.Most {
+		field.problem(fmt.Sprintf("has %d items", count), fmt.Sprintf("keep at most %d in a WarmPool", rule.Most))
+		return false
+	}
+	if rule.Least > 0 {
+		if length, err := ParseDuration(field.peek()); err == nil && length > 0 && length < rule.Least {
+			field.problem(quoted(field.peek())+" is too short for a WarmPool", "write at least "+shortDuration(rule.Least))
+		}
+	}
+	return true
+}
+
+// finish comes after the parser. The reader's first problems, as many as refusals, are the check's own.
+func (c *specCheck) finish(pool Pool, refusals int) {
+	r := c.spec.reader
+	reported := func(among Problems, field string) bool {
+		return slices.ContainsFunc(among, func(p Problem) bool {
+			return field == p.Field || strings.HasPrefix(field, p.Field+".") || strings.HasPrefix(field, p.Field+"[")
+		})
+	}
+	own := r.problems[:refusals:refusals]
+	r.problems = append(own, slices.DeleteFunc(r.problems[refusals:], func(p Problem) bool { return reported(own, p.Field) })...)
+
+	// The parser has a better answer for a misspelt field, and may take one such as {days: mon,wed} as it was meant.
+	for _, field := range c.unclassified {
+		if !reported(r.problems, field.field) && !field.is(blankNode) {
+			field.problem("cannot be set in a WarmPool", "remove it")
+		}
+	}
+	if forecast := pool.Forecast; forecast != nil && forecast.History/forecast.Step > boundary.MaxForecastSamples {
+		c.spec.at("forecast").at("history").problem(
+			fmt.Sprintf("comes to more than %d samples", boundary.MaxForecastSamples), "shorten it, or lengthen the step")
+	}
+}

@@ -56,7 +56,7 @@ func newDoctorCommand() *cobra.Command {
 		patience := cmp.Or(timeout.or(5*time.Minute), math.MaxInt64)
 		ctx, cancel := context.WithTimeoutCause(cmd.Context(), patience, fmt.Errorf("the checks took longer than --timeout %s", patience))
 		defer cancel()
-		daemon := doctor.Installation{Client: found.client, Instance: install.instance, Namespace: found.namespace, Sources: definition.Sources(file)}
+		daemon := doctor.Installation{Client: found.client, Instance: install.instance, Namespace: found.namespace, Sources: definition.Sources(file, nil)}
 		pools, undefined := daemon.Pools(ctx, *only, time.Now())
 		if *only != "" && len(pools) == 0 && !slices.ContainsFunc(undefined, func(f doctor.Finding) bool { return f.Pool == *only }) {
 			_, problems := file.Resolve(*only, nil)

@@ -22,7 +22,7 @@ const (
 	Invalid State = "invalid"
 	// Removed is a pool that has left its source and waits to be pruned.
 	Removed State = "removed"
-	// Terminated is a pool made through the API that has lost its last field. It is pruned at once.
+	// Terminated is a pool made through the API that has lost its last field, or a deleted WarmPool. It does not wait for pruneAfter.
 	Terminated State = "terminated"
 	// Unreadable is a pool whose record this version cannot open.
 	Unreadable State = "unreadable"
@@ -54,12 +54,24 @@ type Pool struct {
 	// Superseded is set while the record holds a definition that an earlier source has replaced.
 	Superseded bool
 
+	// WarmPool is nil unless the cluster has one for this pool. Spec is the one in force, and SpecProblems say why that is not the latest.
+	WarmPool     *WarmPool
+	Spec         json.RawMessage
+	SpecProblems config.Problems
+
 	source   Source
 	document json.RawMessage
 }
 
 // Of is the one place that decides a pool's definition and state.
 func Of(facts Facts, now time.Time) Pool {
+	if _, ok := config.WarmPoolNamed(facts.Name); ok {
+		return ofWarmPool(facts, now)
+	}
+	return of(facts, now)
+}
+
+func of(facts Facts, now time.Time) Pool {
 	record := facts.Stored.Record
 	pool := Pool{Name: facts.Name, Origin: store.OriginFile}
 	for _, source := range facts.Sources {

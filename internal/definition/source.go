@@ -20,8 +20,13 @@ type Source interface {
 }
 
 // Sources lists where pools are defined. The first that defines a name owns it.
-func Sources(file *config.File) []Source {
-	return []Source{fileSource{file}, apiSource{file}}
+// WarmPools may be nil.
+func Sources(file *config.File, warmPools WarmPools) []Source {
+	sources := []Source{fileSource{file}, apiSource{file}}
+	if warmPools != nil {
+		sources = append(sources, warmPoolSource{file: file, all: warmPools})
+	}
+	return sources
 }
 
 type fileSource struct{ *config.File }

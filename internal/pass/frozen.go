@@ -117,6 +117,7 @@ func (s *step) showFrozen() {
 	default:
 		s.pool.Config = withDefaults(s.pool.Config, s.Input)
 	}
+	s.pool.Config = withWarmPoolDefaults(s.pool.Config, s.Replica.Config)
 }
 
 // onlyLower is the write for a pool whose objects cannot be rendered.

@@ -32,12 +32,17 @@ type RecordUpdate struct {
 	Memory   scheduler.Memory
 	Shape    *workload.Shape
 	LeadTime store.LeadTime
+	// Owner is the pool's WarmPool, if it has one.
+	Owner store.WarmPoolIdentity
 	// DropDefinition drops a definition through the API that the file has replaced.
 	DropDefinition bool
 }
 
 // Apply is the edit for store.Update.
 func (u *RecordUpdate) Apply(record *store.Record) error {
+	if err := record.Claim(u.Owner); err != nil {
+		return err
+	}
 	record.Memory, record.Shape, record.LeadTime = u.Memory, u.Shape, u.LeadTime
 	if u.DropDefinition && record.Origin == store.OriginAPI {
 		record.Origin, record.Overrides = store.OriginFile, nil
@@ -61,7 +66,7 @@ func (s *step) keepMemory() {
 	// it would bring the pool back after its removal from the file.
 	drop := s.Definition.Superseded && s.elapsed(s.state.supersededSince, s.Replica.Config.PruneAfter)
 	if state.urgent || drop {
-		s.writes.Record = &RecordUpdate{Memory: own, Shape: s.state.shape, LeadTime: s.state.lead, DropDefinition: drop}
+		s.writes.Record = &RecordUpdate{Memory: own, Shape: s.state.shape, LeadTime: s.state.lead, Owner: s.Definition.Identity(), DropDefinition: drop}
 	}
 }
 

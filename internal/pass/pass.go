@@ -30,6 +30,8 @@ type State struct {
 	frozen *frozenState
 	// These are readings of Input.Steady: since when the pool has been removed, and its record's definition superseded.
 	removedSince, supersededSince time.Time
+	// So are these, for a WarmPool with no usable spec and for a deleted one.
+	invalidSince, terminatedSince time.Time
 }
 
 // Input is all that a pass may know.
@@ -78,6 +80,8 @@ type Writes struct {
 	Record *RecordUpdate
 	// Remove is the record of a pool that is to go, with its objects.
 	Remove *store.Stored
+	// WarmPool is the one that Target comes from, if any.
+	WarmPool *definition.WarmPool
 }
 
 // step gathers one Output.
@@ -92,10 +96,12 @@ type step struct {
 
 // Step runs one pass. It changes neither of its arguments.
 func Step(state State, in Input) Output {
+	state, in = fresh(state, in)
 	s := &step{Input: in, state: state}
 	s.pool = &snapshot.Pool{Name: in.Definition.Name, At: in.Now, Origin: in.Definition.Origin, Definition: in.Definition, Record: in.Stored.Record}
 	s.state.Definition = in.Definition
 	s.state.removedSince = s.since(state.removedSince, in.Definition.State == definition.Removed)
+	s.state.invalidSince = s.since(state.invalidSince, in.Definition.State == definition.Invalid)
 	s.state.supersededSince = s.since(state.supersededSince, in.Definition.Superseded)
 	for _, override := range in.Definition.Overrides {
 		s.wakeAt(override.ExpiresAt)
@@ -105,12 +111,13 @@ func Step(state State, in Input) Output {
 	case definition.Absent:
 		return Output{}
 	case definition.Terminated:
-		s.prune()
-		return Output{State: State{Definition: in.Definition}, Writes: s.writes}
+		return s.stepTerminated()
 	case definition.Active:
 		s.stepActive()
+		s.noteWarmPool()
 	case definition.Invalid:
 		s.stepInvalid()
+		s.withdraw()
 	case definition.Removed:
 		s.stepRemoved()
 	case definition.Unreadable:

@@ -37,10 +37,13 @@ type Daemon struct {
 	ConfigLoadedAt time.Time
 	// Reloads and ReloadFailures count the changed files that were taken and refused.
 	Reloads, ReloadFailures int
+
+	// WarmPools is live, unlike the rest. It may be nil.
+	WarmPools definition.WarmPools
 }
 
 // Sources lists where pools are defined, in order of precedence.
-func (d Daemon) Sources() []definition.Source { return definition.Sources(d.Config) }
+func (d Daemon) Sources() []definition.Source { return definition.Sources(d.Config, d.WarmPools) }
 
 // Board is safe for concurrent use.
 type Board struct {

@@ -31,6 +31,7 @@ func (r *Record) parts() []part {
 		{"shape", &r.Shape},
 		{"leadTime", &r.LeadTime},
 		{"reconcileAt", &r.ReconcileAt},
+		{"warmPool", &r.WarmPool},
 	}
 }
 

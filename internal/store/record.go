@@ -30,6 +30,8 @@ type Record struct {
 	LeadTime LeadTime
 	// ReconcileAt is how a follower passes a request for a pass on to the leader.
 	ReconcileAt time.Time
+	// WarmPool is the one that the record belongs to, if any.
+	WarmPool WarmPoolIdentity
 }
 
 // LeadTime is the value in force under leadTime: auto. It is zero until one has been measured.

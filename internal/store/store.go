@@ -4,7 +4,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -80,7 +79,7 @@ func (s *Store) Start(ctx context.Context) {
 		// There is no label selector, because a record that lost a label would look deleted.
 		Example: &corev1.ConfigMap{},
 		Trim: func(configMap *corev1.ConfigMap) *corev1.ConfigMap {
-			if !strings.HasPrefix(configMap.Name, s.Name("")) {
+			if _, isRecord := s.poolOf(configMap.Name); !isRecord {
 				return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: configMap.Name, Namespace: configMap.Namespace, ResourceVersion: configMap.ResourceVersion}}
 			}
 			configMap.ManagedFields = nil
@@ -143,15 +142,12 @@ func (s *Store) Delete(ctx context.Context, pool string, read Stored) error {
 	return nil
 }
 
-// Name is that of a pool's ConfigMap.
-func (s *Store) Name(pool string) string { return s.options.Instance + "-pool-" + pool }
-
 func (s *Store) labels(pool string) map[string]string {
 	return map[string]string{provisioner.LabelInstance: s.options.Instance, provisioner.LabelPool: pool}
 }
 
 func (s *Store) onWatch(configMap *corev1.ConfigMap, exists bool) {
-	pool, named := strings.CutPrefix(configMap.Name, s.Name(""))
+	pool, named := s.poolOf(configMap.Name)
 	if !named {
 		return
 	}

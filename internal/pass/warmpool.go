@@ -1,0 +1,60 @@
+package pass
+
+import (
+	"time"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/store"
+)
+
+// deletionGrace covers a watch that has not yet seen a new WarmPool, whose record another replica has written.
+// The garbage collector removes a deleted WarmPool's objects without it.
+const deletionGrace = 5 * time.Second
+
+// fresh drops the state and the record that an earlier WarmPool of the same name has left.
+func fresh(state State, in Input) (State, Input) {
+	owner := in.Definition.Identity()
+	if owner.UID == "" {
+		return state, in
+	}
+	if state.Definition.Identity().UID != owner.UID {
+		state = State{}
+	}
+	if in.Stored.WarmPool.UID != owner.UID {
+		in.Stored.Record = store.Record{Origin: store.OriginFile}
+	}
+	return state, in
+}
+
+// withWarmPoolDefaults gives even a WarmPool that does not resolve its namespace and its team.
+func withWarmPoolDefaults(pool config.Pool, file *config.File) config.Pool {
+	if w, ok := config.WarmPoolNamed(pool.Name); ok && pool.Team == "" {
+		team, _ := file.TeamOf(w.Namespace)
+		pool.Spec.Namespace, pool.Team = w.Namespace, team.Name
+	}
+	return pool
+}
+
+func (s *step) noteWarmPool() {
+	if s.writes.Target != nil {
+		s.writes.WarmPool = s.Definition.WarmPool
+	}
+}
+
+// withdraw removes the objects of a WarmPool that has no usable spec, or a permission could never be taken back.
+// It waits as for a pool that has left the file.
+func (s *step) withdraw() {
+	if s.Definition.WarmPool != nil && s.HasObjects && s.elapsed(s.state.invalidSince, s.Replica.Config.PruneAfter) && s.Replica.ConfigError == nil {
+		s.writes = Writes{Remove: &store.Stored{}} // its holds stay
+	}
+}
+
+// stepTerminated shows nothing, and removes what is left.
+func (s *step) stepTerminated() Output {
+	state := State{Definition: s.Definition, terminatedSince: s.since(s.state.terminatedSince, true)}
+	if s.Definition.Origin != store.OriginWarmPool || s.elapsed(state.terminatedSince, deletionGrace) {
+		s.prune()
+		s.wake = 0
+	}
+	return Output{State: state, Writes: s.writes, Wake: s.wake}
+}

@@ -39,6 +39,19 @@ var dashboardModuleCases = map[string]struct{ module, expression, want string }{
 	"spare capacity costs by the hour whether or not it is pods": {
 		"ledger.js", `[[2, 3, 1], [2, undefined, 4], [2, 3, null], [null, 3, 3]].map(figures => String(m.hourlyCost(...figures)))`, "6,8,null,null",
 	},
+	"a node shows its warm-up step, and the step that failed": {
+		"cache.js", `import('/assets/dom.js').then(({render}) => {
+			const page = document.createElement('div');
+			render(page, [m.cacheCard({settings: {images: []}, status: {known: true, circuitBreaker: {}, daemonSet: {
+				totalPods: 2, failures: [{node: 'b', step: 'load', cause: 'exit code 3'}], steps: [
+					{node: 'a', step: 'weights', number: 1, of: 2, state: 'Running', since: '1970-01-01T00:00Z'},
+					{node: 'b', step: 'load', number: 2, of: 2, state: 'Failed'},
+				],
+			}}}, {daemon: {caller: {}}, now: 120000})]);
+			return [...page.querySelectorAll('li :is(b, p + p, small)')].map(e => e.textContent.replace(/\s/g, ' ')).join('|');
+		})`,
+		"b|Step 2 of 2, load: failed|Step load: exit code 3|a|Step 1 of 2, weights: running for 2 min",
+	},
 	"a period is a whole day, a week from Monday, or a month": {
 		"period.js", `[['day', -5], ['week', 0], ['week', -1], ['month', -1], ['month', -3]].map(p => Object.values(m.periodOf('2028-03-05', ...p)).join(' '))`,
 		"2028-02-29 2028-02-29,2028-02-28 2028-03-05,2028-02-21 2028-02-27,2028-02-01 2028-02-29,2027-12-01 2027-12-31",

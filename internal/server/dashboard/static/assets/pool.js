@@ -110,7 +110,7 @@ function totals({ status, settings, warm, zone }, { now }) {
     next
       ? tile('Next change', change(next, status.desiredPods), `${clock(Date.parse(next.at), now, zone)}, ${relative(next.at, now)}`)
       : tile('Next change', status.frozen ? 'unknown' : 'none', !status.frozen && 'Unless a source changes'),
-    tile('Time to warm', timeToWarm ? duration(timeToWarm.seconds * 1000) : 'unknown', `Lead time ${lead}`),
+    tile('Time to warm', timeToWarm ? duration(timeToWarm.seconds * 1000) : 'unknown', `Lead time ${lead}${settings.autoLeadTime ? ', automatic' : ''}`),
     costTile(spend, hourlyCost(settings.costPerHour, podStates.running, warm)),
     savedTile('Saved starts this month', spend?.month));
 }

@@ -22,7 +22,11 @@ type Calendar struct {
 	Endpoint Endpoint
 	Path     string
 	// Match is a regular expression that an event's summary must match.
-	Match           string
+	Match string
+	// MatchDescription must match its description, and Exclude must match neither of the two.
+	MatchDescription, Exclude string
+	// UserAgent, if set, replaces "forewarm" in requests to Endpoint.
+	UserAgent       string
 	RefreshInterval time.Duration
 }
 
@@ -52,26 +56,37 @@ func (c *Calendar) read(o *object) {
 	})
 	c.readCountry(country, o.get("region"))
 
-	match, interval, httpConfig := o.get("match"), o.get("refreshInterval"), o.get("httpConfig")
+	match, description, exclude := o.get("match"), o.get("matchDescription"), o.get("exclude")
+	interval, httpConfig, userAgent := o.get("refreshInterval"), o.get("httpConfig"), o.get("userAgent")
 	if !ics.set() {
-		for _, v := range []value{match, interval, httpConfig} {
+		for _, v := range []value{match, description, exclude, interval, httpConfig, userAgent} {
 			v.refused("applies only to an ics", "add the ics, or remove it")
 		}
 		return
 	}
-	if _, ok := parsed(match, parsePattern); ok {
-		c.Match = match.node.text
-	}
+	c.Match, c.MatchDescription, c.Exclude = match.pattern(), description.pattern(), exclude.pattern()
 	location := ics.text()
 	if !strings.Contains(location, "://") {
 		httpConfig.refused("applies only to a URL", "remove it")
+		userAgent.refused("applies only to a URL", "remove it")
 		c.Path, c.RefreshInterval = o.reader.beside(location), interval.duration(10*time.Second, time.Second, week)
 		return
+	}
+	if c.UserAgent = userAgent.text(); printable(c.UserAgent) != c.UserAgent {
+		userAgent.problem("is not usable in a header", "write one line, such as Mozilla/5.0")
 	}
 	if rest, subscribes := strings.CutPrefix(location, "webcal://"); subscribes {
 		ics.node = &node{kind: scalarNode, line: ics.node.line, text: "https://" + rest}
 	}
 	c.Endpoint, c.RefreshInterval = readEndpoint(ics, httpConfig), interval.duration(15*time.Minute, time.Second, week)
+}
+
+// pattern gives a regular expression as written, with any spaces at its ends.
+func (v value) pattern() string {
+	if _, ok := parsed(v, parsePattern); ok {
+		return v.node.text
+	}
+	return ""
 }
 
 func parsePattern(text string) (*regexp.Regexp, error) {

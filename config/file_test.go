@@ -1,6 +1,7 @@
 package config
 
 import (
+	"regexp"
 	"testing"
 	"time"
 
@@ -124,7 +125,7 @@ func TestScheduleIsRead(t *testing.T) {
 			Name: "launch", Location: london, When: scheduler.Once{Start: date(2027, 3, 1).Add(9 * time.Hour), End: date(2027, 3, 1).Add(15 * time.Hour)},
 			NodeCount: new(30), Priority: 1,
 		},
-		{Name: "exams", Location: london, When: scheduler.OnCalendar("exams"), NodeCount: new(13), Floor: new(3)},
+		{Name: "exams", Location: london, When: scheduler.OnCalendar("exams"), NodeCount: new(13), Floor: new(3), NodeCountPattern: regexp.MustCompile(`hub: (\d+)`), SumOverlaps: true},
 	}, windows)
 }
 

@@ -106,7 +106,7 @@ func TestBadCalendars(t *testing.T) {
 		"dates: [2027-03-02..2027-03-01]": ".dates[0]: … ends before it starts",
 		"country: Germany":                ".country: no holidays are known … DE",
 		"country: DE, region: XX":         ".region: … is not a region of DE … BY",
-		"country: US, region: CA":         ".region: no regional holidays",
+		"country: FR, region: 67":         ".region: no regional holidays",
 		"country: AU":                     ".region: … depend on the region … NSW",
 		"dates: [], region: BY":           ".region: needs a country",
 		"dates: [], match: a":             ".match: applies only to an ics",

@@ -212,9 +212,15 @@ var foreignNames = map[string]string{
 	"affinity": "nodeAffinity", "resources": "hardwareProfile", "requests": "hardwareProfile",
 }
 
+// mostFieldsListed is how many names still read well on one line. The schema's test raises it, to learn them all.
+var mostFieldsListed = 12
+
 func fixUnknownField(key string, known []string) string {
 	if ours := foreignNames[key]; slices.Contains(known, ours) {
 		return "did you mean " + ours + "?"
+	}
+	if len(known) > mostFieldsListed && nearest(key, known) == "" {
+		return "remove it, or look up the field in docs/configuration.md"
 	}
 	return choose(key, known)
 }

@@ -57,7 +57,11 @@ func (t timing) byCron() scheduler.Recurrence {
 	recurrence, _ := parsed(t.cron, func(expression string) (scheduler.Recurrence, error) {
 		recurrence, err := scheduler.ParseCron(expression, length)
 		if err != nil {
-			return nil, mistake{quoted(expression) + " is not a usable cron expression: " + printable(err.Error()), `write five fields, such as "0 8 * * mon-fri"`}
+			cause, fix, hasFix := strings.Cut(err.Error(), "; for ")
+			if fix = "for " + fix; !hasFix {
+				fix = `write five fields, such as "0 8 * * mon-fri"`
+			}
+			return nil, mistake{quoted(expression) + " is not a usable cron expression: " + printable(cause), printable(fix)}
 		}
 		return recurrence, nil
 	})

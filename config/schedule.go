@@ -75,6 +75,7 @@ func (p *poolReader) window(o *object) scheduler.Window {
 		Add:          o.get("add").flag(),
 	}
 	window.When = when.recurrence(p.file, window.Location)
+	p.readEventCounts(o, &window)
 
 	if printable(window.Name) != window.Name || utf8.RuneCountInString(window.Name) > maxWindowName {
 		name.problem("is not a usable name", fmt.Sprintf("write one line of at most %d characters", maxWindowName))
@@ -91,7 +92,7 @@ func (p *poolReader) window(o *object) scheduler.Window {
 		refill.refused("applies only to a window's floor", "write floor in place of nodeCount, or remove it")
 	}
 	setsFigure := false
-	for _, key := range []string{"nodeCount", "spareResources", "floor", "floorResources", "maxNodeCount"} {
+	for _, key := range []string{"nodeCount", "nodeCountPattern", "spareResources", "floor", "floorResources", "maxNodeCount"} {
 		setsFigure = setsFigure || o.get(key).set()
 	}
 	if !setsFigure {

@@ -71,6 +71,8 @@ func walk(schema *jsonschema.Schema, document any, visit func(*jsonschema.Schema
 
 func TestTheSchemaListsExactlyTheParsersFields(t *testing.T) {
 	const stranger = "qqqqqqqqqqqq"
+	defer func(most int) { mostFieldsListed = most }(mostFieldsListed)
+	mostFieldsListed = 1000
 	document := decodeFile(t, "testdata/everything.yaml")
 	unused := map[string]bool{}
 	walk(compileSchema(t), document, func(schema *jsonschema.Schema, mapping map[string]any) {

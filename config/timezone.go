@@ -1,16 +1,12 @@
 package config
 
 import (
-	_ "embed"
 	"strings"
 	"sync"
 	"time"
-)
 
-// timezoneNames lists the IANA zones in Go's lib/time/zoneinfo.zip. It serves only to correct a spelling.
-//
-//go:embed timezones.txt
-var timezoneNames string
+	"github.com/forewarm/forewarm/internal/zones"
+)
 
 // misleadingZones are real names, which would put most schedules that use them an hour out all summer.
 var misleadingZones = map[string]string{
@@ -32,12 +28,7 @@ func parseTimezone(name string) (*time.Location, error) {
 	if zone, cached := timezones.Load(name); cached {
 		return zone.(*time.Location), nil
 	}
-	names := strings.Fields(timezoneNames)
-	for _, known := range names {
-		if strings.EqualFold(known, name) {
-			name = known
-		}
-	}
+	name = zones.Spell(name)
 	if fix, misleads := misleadingZones[name]; misleads {
 		return nil, mistake{name + " has no daylight saving time", fix}
 	}
@@ -49,7 +40,7 @@ func parseTimezone(name string) (*time.Location, error) {
 	}
 	fix := "write an IANA name such as Europe/Berlin or America/New_York, or UTC"
 	// The nearest name to an abbreviation or an offset would be another zone altogether.
-	if match := nearest(name, names); match != "" && len(name) > 4 && !strings.ContainsAny(name, "+0123456789") {
+	if match := nearest(name, zones.Names()); match != "" && len(name) > 4 && !strings.ContainsAny(name, "+0123456789") {
 		fix = "did you mean " + match + "?"
 	}
 	return nil, mistake{quoted(name) + " is not a time zone", fix}

@@ -2,8 +2,10 @@ package scheduler
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
+	"time"
 )
 
 const calendarsSource = "calendars"
@@ -13,6 +15,8 @@ type missingCalendars struct {
 	names  []string
 	health Health
 	memory SourceMemory
+	// withheld gives the known value of each timeline that lookWarily has lowered.
+	withheld map[string]int
 }
 
 func (p *pass) findMissingCalendars() {
@@ -25,35 +29,95 @@ func (p *pass) findMissingCalendars() {
 		memory.Total = p.inputs.Current
 	}
 	health := p.unknown(calendarsSource, defaultStaleAfter, &memory)
-	p.missing = missingCalendars{names, health, memory}
+	p.missing = missingCalendars{names, health, memory, map[string]int{}}
 }
 
-// lookWarily buys nothing for a window that a missing calendar might close.
+// waitsFor reports whether any of the calendars is missing.
+func (m missingCalendars) waitsFor(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(m.names, name) })
+}
+
+// mightOpen reports whether a missing calendar could open the window.
+func (m missingCalendars) mightOpen(w Window) bool {
+	name, onCalendar := w.When.(OnCalendar)
+	return onCalendar && m.waitsFor(string(name)) || m.waitsFor(w.During...)
+}
+
+// opened is the window as it would be if the missing calendars held every instant that opens it.
+func (m missingCalendars) opened(w Window, now time.Time) Window {
+	if name, onCalendar := w.When.(OnCalendar); onCalendar && m.waitsFor(string(name)) {
+		w.When, w.NodeCountPattern, w.SumOverlaps = Once{now.Add(-8 * day), now.Add(400 * day)}, nil, false
+	}
+	if m.waitsFor(w.During...) {
+		w.During = nil
+	}
+	return w
+}
+
+// lookWarily buys nothing that a missing calendar might take away, by closing a window or by opening a lower one.
 func (p *pass) lookWarily(t timeline) point {
-	open := p.look(t)
+	known := p.look(t)
 	if p.missing.health != HealthUnknown {
-		return open
+		return known
 	}
-	t.policy.Windows = slices.DeleteFunc(slices.Clone(t.policy.Windows), func(w Window) bool {
-		return slices.ContainsFunc(w.Except, func(name string) bool { return slices.Contains(p.missing.names, name) })
-	})
-	if closed := p.look(t); closed.cause.value < open.cause.value {
-		return closed
+	var windows []Window
+	for _, w := range t.policy.Windows {
+		lowers := !w.Add && t.figure(w) != nil && *t.figure(w) < known.cause.value
+		if lowers && p.missing.mightOpen(w) {
+			windows = append(windows, p.missing.opened(w, p.now))
+		} else if lowers || !p.missing.waitsFor(w.Except...) {
+			windows = append(windows, w)
+		}
 	}
-	return open
+	t.policy.Windows = windows
+	if least := p.look(t); least.cause.value < known.cause.value {
+		p.missing.withheld[t.name] = known.cause.value
+		return least
+	}
+	return known
 }
 
-// keepWhileCalendarsLoad stops a restart from closing a window that a slow calendar would keep open.
+// capWarily lets the count rise no further than a cap that a missing calendar might set. It never lifts a cap.
+func (p *pass) capWarily(t timeline) int {
+	least := p.lookWarily(t).cause.value
+	return max(least, min(p.missing.withheld[t.name], p.inputs.Current))
+}
+
+// mostUnknown bounds what the schedule could ask for once the missing calendars have loaded.
+func (p *pass) mostUnknown() int {
+	most := max(p.missing.withheld["nodeCount"], p.missing.withheld["floor"])
+	for _, w := range p.policy.Windows {
+		if !p.missing.mightOpen(w) && !p.missing.waitsFor(w.Except...) {
+			continue
+		}
+		if w.NodeCountPattern != nil || w.SumOverlaps {
+			return math.MaxInt
+		}
+		if w.NodeCount != nil || w.Floor != nil {
+			most = max(most, p.policy.most(p.policy.NodeCount, nodeCountOf), p.policy.most(p.policy.Floor, floorOf))
+		}
+	}
+	return most
+}
+
+// keepWhileCalendarsLoad stops a restart from closing a window that a slow calendar would keep open. It keeps only
+// a count that the calendar could be the reason for, so that a released hold still takes effect.
 func (p *pass) keepWhileCalendarsLoad() {
 	if len(p.missing.names) == 0 {
 		return
 	}
+	memory := p.missing.memory
+	if _, seen := p.before.Sources[calendarsSource]; !seen && slices.ContainsFunc(p.decision.Proposals, func(other Proposal) bool {
+		return other.Source != "nodeCount" && other.Source != "floor" && !other.ObserveOnly && other.Count >= memory.Total
+	}) {
+		memory.Total = 0
+	}
 	proposal := Proposal{Source: calendarsSource, Health: p.missing.health}
 	proposal.Reason = fmt.Sprintf("calendar %s has not loaded", strings.Join(p.missing.names, ", "))
 	if proposal.Health == HealthUnknown {
-		proposal.Total = p.missing.memory.Total
+		proposal.Total = min(memory.Total, p.mostUnknown())
 		proposal.Reason += fmt.Sprintf(", so the count stays at %d", proposal.Total)
 	}
-	p.remember(calendarsSource, p.missing.memory)
+	p.remember(calendarsSource, memory)
 	p.propose(proposal)
 }

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strconv"
@@ -17,6 +18,7 @@ const cronStarBit = 1 << 63
 
 var (
 	cronPart        = regexp.MustCompile(`^(\*|\?|([0-9]+|[A-Za-z]{3})(-([0-9]+|[A-Za-z]{3}))?)(/[0-9]{1,2})?$`)
+	cronDayOfRule   = regexp.MustCompile(`(?i)^(L(W|-\d+)?|(\d+|[a-z]{3})(L|W|#\d))$`)
 	cronFieldNames  = []string{"minute", "hour", "day of month", "month", "day of week"}
 	cronFieldSizes  = []int{60, 24, 31, 12, 7}
 	cronDescriptors = []string{"@hourly", "@daily", "@midnight", "@weekly", "@monthly", "@yearly", "@annually"}
@@ -83,6 +85,9 @@ func standardCron(expression string) (string, error) {
 }
 
 func standardCronPart(field int, part string) (string, error) {
+	if cronDayOfRule.MatchString(part) {
+		return "", errors.New(`L, W and # are not supported; for a day such as the month's last, use a calendar whose event has a rule such as RRULE:FREQ=MONTHLY;BYMONTHDAY=-1`)
+	}
 	if !cronPart.MatchString(part) {
 		return "", errors.New("write a number, a range such as 1-5, * or a step such as */2")
 	}
@@ -151,22 +156,48 @@ func (c cronRecurrence) everMatches() bool {
 }
 
 func (c cronRecurrence) occurrences(span Interval, zone *time.Location, _ map[string]Calendar) []Interval {
+	return slices.Collect(c.each(span, zone))
+}
+
+// openings joins occurrences as they come, because a year can have half a million.
+func (c cronRecurrence) openings(span Interval, zone *time.Location, admits func(start time.Time) bool) []Interval {
 	var found []Interval
-	for midnight := range startDays(span, day+c.duration) {
-		if !c.matches(midnight) {
-			continue
+	for next := range c.each(span, zone) {
+		switch last := len(found) - 1; {
+		case !admits(next.Start) || c.duration <= 0:
+		case last >= 0 && next.End.After(found[last].End) && !next.Start.After(found[last].End):
+			found[last].End = next.End
+		default:
+			found = append(found, next)
 		}
-		usual := offset(midnight.Add(-day), zone)
-		nearClockChange := usual != offset(midnight.Add(2*day), zone)
-		for _, timeOfDay := range c.times {
-			start := midnight.Add(timeOfDay - usual)
-			if nearClockChange {
-				start = instant(midnight.Add(timeOfDay), zone)
+	}
+	return merged(found)
+}
+
+// each yields the occurrences that overlap span, in order except around a clock change.
+func (c cronRecurrence) each(span Interval, zone *time.Location) iter.Seq[Interval] {
+	return func(yield func(Interval) bool) {
+		open := func(start time.Time) bool {
+			occurrence := Interval{start, start.Add(c.duration)}
+			return !occurrence.overlaps(span) || yield(occurrence)
+		}
+		for midnight := range startDays(span, day+c.duration) {
+			if !c.matches(midnight) {
+				continue
 			}
-			if occurrence := (Interval{start, start.Add(c.duration)}); occurrence.overlaps(span) {
-				found = append(found, occurrence)
+			before, after := offset(midnight.Add(-day), zone), offset(midnight.Add(2*day), zone)
+			for _, timeOfDay := range c.times {
+				wall := midnight.Add(timeOfDay)
+				first, second := wall.Add(-before), wall.Add(-after)
+				if before != after {
+					first = instant(wall, zone)
+				}
+				// An expression for every hour means real hours, so it also matches in the one that the clocks repeat.
+				again := c.spec.Hour&cronStarBit != 0 && second.After(first) && offset(second, zone) == after
+				if !open(first) || again && !open(second) {
+					return
+				}
 			}
 		}
 	}
-	return found
 }

@@ -35,7 +35,7 @@ func Decide(policy Policy, now time.Time, inputs Inputs, memory Memory) (Decisio
 	}
 	p.keepWhileCalendarsLoad()
 
-	p.choose(policy.ceiling(p.look(maxNodeCount).cause.value))
+	p.choose(policy.ceiling(p.capWarily(maxNodeCount)))
 	return p.decision, p.after
 }
 

@@ -5,6 +5,7 @@
 package scheduler
 
 import (
+	"regexp"
 	"slices"
 	"time"
 )
@@ -52,6 +53,12 @@ type Window struct {
 	Add bool
 	// NoRefill keeps the pods that finish during an occurrence subtracted from its Floor, so that a batch is bought once.
 	NoRefill bool
+
+	// NodeCountPattern, on a window OnCalendar, takes each event's count from its one group. An event with no match has
+	// NodeCount, or is left out if that is nil. These counts do not raise the default of Policy.MaxNodeCount.
+	NodeCountPattern *regexp.Regexp
+	// SumOverlaps, on a window OnCalendar, adds up the NodeCount and the Floor of simultaneous events. Otherwise the highest applies.
+	SumOverlaps bool
 }
 
 // Interval includes its start and excludes its end.
@@ -90,7 +97,8 @@ func (p Policy) CalendarNames() []string {
 func (p Policy) MissingCalendars(calendars map[string]Calendar) []string {
 	return slices.DeleteFunc(p.CalendarNames(), func(name string) bool {
 		_, partial := calendars[name].(PartialCalendar)
-		return calendars[name] != nil && !partial
+		return calendars[name] != nil && !partial &&
+			!slices.ContainsFunc(p.Windows, func(w Window) bool { return w.lacksCounts(name, calendars[name]) })
 	})
 }
 

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 	"time"
@@ -53,22 +54,44 @@ func (c OnCalendar) occurrences(span Interval, zone *time.Location, calendars ma
 
 // openings returns when the window is open within span, sorted and merged.
 func (w Window) openings(span Interval, poolZone *time.Location, calendars map[string]Calendar) []Interval {
-	zone := w.Location
-	if zone == nil {
-		zone = poolZone
+	zone := cmp.Or(w.Location, poolZone)
+	if cron, ok := w.When.(cronRecurrence); ok {
+		return cron.openings(span, zone, w.admits(Interval{span.Start.Add(-cron.duration), span.End}, zone, calendars))
 	}
-	found := slices.DeleteFunc(w.When.occurrences(span, zone, calendars), func(i Interval) bool {
-		return !i.overlaps(span) || !i.End.After(i.Start)
+	return merged(admitted(w, w.When.occurrences(span, zone, calendars), func(i Interval) Interval { return i }, span, zone, calendars))
+}
+
+// admitted keeps, in place, the occurrences that overlap span and pass the window's Except and During.
+func admitted[T any](w Window, all []T, intervalOf func(T) Interval, span Interval, zone *time.Location, calendars map[string]Calendar) []T {
+	starts := Interval{span.End, span.End}
+	all = slices.DeleteFunc(all, func(occurrence T) bool {
+		i := intervalOf(occurrence)
+		if !i.overlaps(span) || !i.End.After(i.Start) {
+			return true
+		}
+		if i.Start.Before(starts.Start) {
+			starts.Start = i.Start
+		}
+		return false
 	})
-	if len(found) == 0 || len(w.Except)+len(w.During) == 0 {
-		return merged(found)
+	if len(all) == 0 || len(w.Except)+len(w.During) == 0 {
+		return all
 	}
-	starts := Interval{slices.MinFunc(found, byStart).Start, span.End}
+	// An event may have begun centuries ago, and no calendar should be worked out that far back.
+	if limit := span.Start.Add(-2 * 366 * day); starts.Start.Before(limit) {
+		starts.Start = limit
+	}
+	admits := w.admits(starts, zone, calendars)
+	return slices.DeleteFunc(all, func(occurrence T) bool { return !admits(intervalOf(occurrence).Start) })
+}
+
+// admits tests a start within starts against the window's Except and During.
+func (w Window) admits(starts Interval, zone *time.Location, calendars map[string]Calendar) func(time.Time) bool {
 	except := merged(intervalsOf(w.Except, starts, zone, calendars))
 	during := merged(intervalsOf(w.During, starts, zone, calendars))
-	return merged(slices.DeleteFunc(found, func(i Interval) bool {
-		return inside(except, i.Start) || len(w.During) > 0 && !inside(during, i.Start)
-	}))
+	return func(start time.Time) bool {
+		return !inside(except, start) && (len(w.During) == 0 || inside(during, start))
+	}
 }
 
 // intervalsOf reads a calendar that has not loaded as empty; Decide makes up for that.

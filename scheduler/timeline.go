@@ -50,7 +50,7 @@ func (p Policy) timelines(calendars map[string]Calendar) (nodeCount, floor, maxN
 }
 
 func (t timeline) hasWindows() bool {
-	return slices.ContainsFunc(t.policy.Windows, func(w Window) bool { return t.figure(w) != nil })
+	return slices.ContainsFunc(t.policy.Windows, func(w Window) bool { return t.setBy(w) })
 }
 
 // segments covers span without gaps.
@@ -58,24 +58,28 @@ func (t timeline) segments(span Interval) []segment {
 	type edge struct {
 		at     time.Time
 		window int
-		opens  bool
+		// value is nil where the window closes.
+		value *int
 	}
 	var edges []edge
 	for i, window := range t.policy.Windows {
-		if t.figure(window) == nil {
-			continue
-		}
-		for _, opening := range window.openings(span, t.policy.zone(), t.calendars) {
-			edges = append(edges, edge{opening.Start, i, true}, edge{opening.End, i, false})
+		stretches := t.stretches(window, span)
+		edges = slices.Grow(edges, 2*len(stretches))
+		for j := range stretches {
+			s := &stretches[j]
+			edges = append(edges, edge{s.Start, i, &s.value})
+			if j+1 == len(stretches) || stretches[j+1].Start.After(s.End) {
+				edges = append(edges, edge{s.End, i, nil})
+			}
 		}
 	}
 	slices.SortFunc(edges, func(a, b edge) int { return a.at.Compare(b.at) })
 
-	var segments []segment
-	open := make([]bool, len(t.policy.Windows))
+	segments := make([]segment, 0, len(edges)+1)
+	open := make([]*int, len(t.policy.Windows))
 	for at := span.Start; at.Before(span.End); {
 		for ; len(edges) > 0 && !edges[0].at.After(at); edges = edges[1:] {
-			open[edges[0].window] = edges[0].opens
+			open[edges[0].window] = edges[0].value
 		}
 		next := t.combine(open)
 		next.Interval = Interval{at, span.End}
@@ -88,19 +92,20 @@ func (t timeline) segments(span Interval) []segment {
 }
 
 // combine lets the best open window replace the pool's figure, and puts the added ones on top.
-func (t timeline) combine(open []bool) segment {
+func (t timeline) combine(open []*int) segment {
 	var best *Window
+	bestValue := 0
 	var result segment
 	for i := range t.policy.Windows {
 		window := &t.policy.Windows[i]
 		switch {
-		case !open[i]:
+		case open[i] == nil:
 		case window.Add:
-			result.value += *t.figure(*window)
+			result.value += *open[i]
 			result.windows = append(result.windows, window.Name)
 		case best == nil, window.Priority > best.Priority,
-			window.Priority == best.Priority && *t.figure(*window) > *t.figure(*best):
-			best = window
+			window.Priority == best.Priority && *open[i] > bestValue:
+			best, bestValue = window, *open[i]
 		}
 	}
 	if best == nil {
@@ -108,7 +113,7 @@ func (t timeline) combine(open []bool) segment {
 		result.base = t.base > 0 || len(result.windows) == 0
 		return result
 	}
-	result.value += *t.figure(*best)
+	result.value += bestValue
 	result.windows = slices.Insert(result.windows, 0, best.Name)
 	return result
 }

@@ -2,12 +2,14 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/source"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -61,6 +63,11 @@ func newPlanCommand() *cobra.Command {
 			plans[i] = poolPlan{pool, span, scheduler.Plan(pool.Policy, span, calendars)}
 			for _, step := range plans[i].steps {
 				rows = append(rows, planRow{pool.Name, step})
+			}
+		}
+		if len(plans) > 0 {
+			for _, warning := range source.CalendarWarnings(calendars, pools, plans[0].span) {
+				fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s; %s\n", printable(warning.Message), warning.Fix)
 			}
 		}
 		return printData(cmd.OutOrStdout(), output, rows, func(w io.Writer) { printPlans(w, plans) })

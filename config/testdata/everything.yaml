@@ -15,6 +15,9 @@ calendars:
   exams:
     ics: https://example.org/all.ics
     match: "^Exam"
+    matchDescription: nodes
+    exclude: "(?i)mock"
+    userAgent: Mozilla/5.0
     refreshInterval: 1h
     httpConfig: {basic_auth: {username: forewarm, password: "007"}}
   terms: {ics: terms.ics}
@@ -77,7 +80,7 @@ pools:
       - {name: newyork, timezone: America/New_York, days: weekdays, start: "09:00", end: "17:00", nodeCount: 3, add: true}
       - {name: etl, cron: "0 2 * * *", duration: 45m, floor: 20, refill: false}
       - {name: launch, from: 2027-03-01T09:00, until: 2027-03-01T15:00, nodeCount: 30, priority: 1}
-      - {name: exams, calendar: exams, spareResources: {cpu: 50}, floorResources: {memory: 20Gi}}
+      - {name: exams, calendar: exams, spareResources: {cpu: 50}, floorResources: {memory: 20Gi}, nodeCountPattern: 'hub: (\d+)', overlap: sum}
     forecast:
       query: sum(rate(http_requests_total{app="shop"}[2m]))
       perNode: 200

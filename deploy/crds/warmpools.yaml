@@ -91,6 +91,10 @@ spec:
                     dates:
                       description: Dates, or ranges that include both ends.
                       x-kubernetes-preserve-unknown-fields: true
+                    exclude:
+                      description: A regular expression that drops the events whose
+                        summary or description it matches.
+                      type: string
                     httpConfig:
                       description: 'A WarmPool cannot set it: use a server that needs
                         no credentials, or the platform''s.'
@@ -104,12 +108,20 @@ spec:
                       description: A regular expression that an event's summary must
                         match.
                       type: string
+                    matchDescription:
+                      description: A regular expression that an event's description
+                        must match.
+                      type: string
                     refreshInterval:
                       description: The default is 15m for a URL and 10s for a file.
                         At least 60s.
                       x-kubernetes-preserve-unknown-fields: true
                     region:
                       description: A state or canton of AU, CH or DE.
+                      type: string
+                    userAgent:
+                      description: The User-Agent of requests for the ics, in place
+                        of forewarm.
                       type: string
                   type: object
                 description: Named sets of days and intervals. At most 5.
@@ -670,6 +682,18 @@ spec:
                       maximum: 100000
                       minimum: 0
                       type: integer
+                    nodeCountPattern:
+                      description: A regular expression whose one group is each event's
+                        count, in its summary or else its description. Only for a
+                        calendar in the WarmPool's own spec.
+                      type: string
+                    overlap:
+                      description: How the calendar's simultaneous events combine.
+                        The default is max.
+                      enum:
+                      - max
+                      - sum
+                      type: string
                     priority:
                       description: Among open windows the highest priority wins, and
                         then the highest count. The default is 0.

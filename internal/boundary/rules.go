@@ -81,6 +81,7 @@ var Rules = map[string]Rule{
 	"calendars.*.match":            {Class: Pattern},
 	"calendars.*.matchDescription": {Class: Pattern},
 	"calendars.*.exclude":          {Class: Pattern},
+	"calendars.*.userAgent":        open,
 	"calendars.*.refreshInterval":  {Class: Open, Least: time.Minute},
 	"calendars.*.httpConfig":       httpConfig,
 

@@ -65,8 +65,9 @@ type Daemon struct {
 	reconciler *provisioner.Reconciler // nil with no cluster
 	watching   bool                    // the file's watch has made its first report
 
-	sources *source.Set
-	events  *events
+	sources        *source.Set
+	calendarCopies *store.CalendarCopies // nil with no cluster
+	events         *events
 
 	mu      sync.Mutex
 	states  map[string]pass.State
@@ -147,6 +148,7 @@ func (d *Daemon) lead(ctx context.Context) {
 	defer writers.Wait()
 	writers.Go(func() { d.writer.run(ctx, d.ObservePass) })
 	writers.Go(func() { d.events.run(ctx) })
+	writers.Go(func() { d.storeCalendars(ctx) })
 }
 
 // awaitCalendars keeps a restart on a holiday from opening the windows that it closes. A slow feed is not waited for.

@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"regexp"
+	"time"
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/snapshot"
@@ -51,6 +52,9 @@ func (c *cluster) checkCalendars(ctx context.Context, r *report) map[string]sche
 		if problem := calendars.Problem(name); problem != nil {
 			r.add(Warning, "calendar", "calendar "+name+": "+problem.Error(), "correct the document or its address; "+onlyInCluster)
 		}
+	}
+	for _, warning := range source.CalendarWarnings(calendars.Get(), c.Pools, scheduler.Interval{Start: time.Now(), End: time.Now().AddDate(0, 1, 0)}) {
+		r.add(Warning, "calendar", warning.Message, warning.Fix)
 	}
 	return calendars.Get()
 }

@@ -1,100 +1,75 @@
+// Package ics reads iCalendar documents (RFC 5545), and lists when their events take place.
+// A document may be untrusted: limits.go bounds the work that it can cause.
 package ics
 
 import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
+	"iter"
 	"strings"
 
-	ical "github.com/arran4/golang-ical"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// linesUsed spares the parser the descriptions and attendees, and keeps a fault in those from costing an event.
-var linesUsed = regexp.MustCompile(`(?i)^(UID|SUMMARY|STATUS|DTSTART|DTEND|DURATION|RRULE|RDATE|EXDATE|EXRULE|RECURRENCE-ID)[;:]`)
+// Document is a parsed iCalendar document. It never changes.
+type Document struct {
+	events []*component
+	// timezones holds each VTIMEZONE, in the order written.
+	timezones []*component
+	// homeZone is the X-WR-TIMEZONE, if any.
+	homeZone string
+}
 
-// component is one VEVENT as written.
+// component is a VEVENT, a VTIMEZONE, or a STANDARD or DAYLIGHT within one, as written.
 type component struct {
 	line       int
-	properties map[string][]*ical.BaseProperty
+	properties []property
+	parts      []*component
 	fault      error
 }
 
-func (c *component) first(name string) *ical.BaseProperty {
-	if all := c.properties[name]; len(all) > 0 {
-		return all[0]
+// first returns the zero property if there is none.
+func (c *component) first(name string) property {
+	for p := range c.all(name) {
+		return p
 	}
-	return nil
+	return property{}
 }
 
-func (c *component) text(name string) string {
-	if property := c.first(name); property != nil {
-		return strings.TrimSpace(property.Value)
+func (c *component) has(name string) bool { return c.first(name).value != "" }
+
+func (c *component) all(name string) iter.Seq[property] {
+	return func(yield func(property) bool) {
+		for _, p := range c.properties {
+			if p.name == name && !yield(p) {
+				return
+			}
+		}
 	}
-	return ""
 }
 
+// add drops a property with no value, which many exports write in place of none.
 func (c *component) add(line string) {
-	used := linesUsed.FindStringSubmatch(line)
-	if used == nil {
-		return
+	if p, err := parseProperty(line); err != nil {
+		c.fault = err
+	} else if p.value != "" {
+		c.properties = append(c.properties, p)
 	}
-	name := strings.ToUpper(used[1])
-	property, err := ical.ParseProperty(ical.ContentLine(name + line[len(used[1]):]))
-	if err != nil || property == nil {
-		c.fault = fmt.Errorf("its %s line is malformed", name)
-		return
-	}
-	c.properties[name] = append(c.properties[name], property)
 }
 
-// Parse returns the events whose summary matches. It leaves out, and names, those that it cannot read.
-func Parse(data []byte, match *regexp.Regexp) (*Events, error) {
-	components, err := split(data)
-	if err != nil {
-		return nil, err
-	}
-	reader := reader{moved: map[string][]*component{}}
-	for _, component := range components {
-		if uid := component.text("UID"); uid != "" && component.first("RECURRENCE-ID") != nil {
-			reader.moved[uid] = append(reader.moved[uid], component)
-		}
-	}
-	result := &Events{}
-	var faults []string
-	for _, component := range components {
-		if !match.MatchString(component.text("SUMMARY")) || strings.EqualFold(component.text("STATUS"), "CANCELLED") {
-			continue
-		}
-		if event, err := reader.event(component); err != nil {
-			faults = append(faults, fmt.Sprintf("the event on line %d: %v", component.line, err))
-		} else {
-			result.events = append(result.events, event)
-		}
-	}
-	if len(faults) > 0 {
-		result.Skipped = fmt.Errorf("left out %d of %d events: %s", len(faults), len(faults)+len(result.events), strings.Join(faults[:min(3, len(faults))], "; "))
-	}
-	// With nothing readable, what the calendar holds is unknown, not empty.
-	if len(faults) > 0 && len(result.events) == 0 {
-		return nil, result.Skipped
-	}
-	return result, nil
-}
-
-// split cuts the document into events itself, because the library's parser gives up at the first bad one.
-func split(data []byte) ([]*component, error) {
+// Parse cuts a document into its components. A fault within one of them is left for Select to report.
+func Parse(data []byte) (*Document, error) {
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, fmt.Errorf("decode the text: %w", err)
 	}
-	var components []*component
-	var open *component
+	var document Document
+	var open, timezone *component
 	began, ended, nested := false, false, 0
-	for _, line := range unfold(data) {
-		switch marker := strings.ToUpper(strings.TrimSpace(line.text)); {
+	for number, line := range unfold(data) {
+		switch marker := markerOf(line); {
 		case marker == "BEGIN:VCALENDAR":
 			began, ended = true, false
 		case !began:
@@ -102,53 +77,67 @@ func split(data []byte) ([]*component, error) {
 		case marker == "END:VCALENDAR":
 			ended = true
 		case marker == "BEGIN:VEVENT":
-			open, nested = &component{line: line.number, properties: map[string][]*ical.BaseProperty{}}, 0
-			components = append(components, open)
-		case open == nil, marker == "END:VEVENT":
-			open = nil
+			open, timezone, nested = &component{line: number}, nil, 0
+			document.events = append(document.events, open)
+		case marker == "BEGIN:VTIMEZONE":
+			timezone = &component{line: number}
+			open, nested = timezone, 0
+			document.timezones = append(document.timezones, open)
+		case timezone != nil && (marker == "BEGIN:STANDARD" || marker == "BEGIN:DAYLIGHT"):
+			open = &component{line: number}
+			timezone.parts = append(timezone.parts, open)
+		case marker == "END:STANDARD", marker == "END:DAYLIGHT":
+			open = timezone
+		case marker == "END:VEVENT", marker == "END:VTIMEZONE":
+			open, timezone = nil, nil
+		case open == nil:
+			if p, _ := parseProperty(line); p.name == "X-WR-TIMEZONE" { // only a hint, so a fault costs nothing
+				document.homeZone = p.text()
+			}
 		case strings.HasPrefix(marker, "BEGIN:"):
 			nested++
 		case strings.HasPrefix(marker, "END:"):
 			nested--
 		case nested <= 0:
-			open.add(line.text)
+			open.add(line)
 		}
 	}
 	if !ended {
 		return nil, errors.New("it is empty or cut short: END:VCALENDAR is missing")
 	}
-	return components, nil
+	return &document, nil
 }
 
-type contentLine struct {
-	number int
-	text   string
+// markerOf gives a BEGIN or END line in upper case, and "" for any other.
+func markerOf(line string) string {
+	name, _, _ := strings.Cut(strings.TrimSpace(line), ":")
+	if strings.EqualFold(name, "BEGIN") || strings.EqualFold(name, "END") {
+		return strings.ToUpper(strings.TrimSpace(line))
+	}
+	return ""
 }
 
-// unfold joins continued lines, takes any line ending, and drops blank lines.
-func unfold(data []byte) []contentLine {
+// unfold yields each line with its number. It joins continued lines, takes any line ending, and drops blank lines.
+func unfold(data []byte) iter.Seq2[int, string] {
 	if !bytes.ContainsRune(data, '\n') {
 		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	}
-	var lines []contentLine
-	var current []byte
-	number, start := 0, 0
-	flush := func() {
-		if len(bytes.TrimSpace(current)) > 0 {
-			lines = append(lines, contentLine{start, string(current)})
+	return func(yield func(int, string) bool) {
+		var current []byte
+		number, start := 0, 0
+		flush := func() bool { return len(bytes.TrimSpace(current)) == 0 || yield(start, string(current)) }
+		for line := range bytes.Lines(data) {
+			number++
+			switch line = bytes.TrimRight(line, "\r\n"); {
+			case len(line) == 0:
+			case line[0] == ' ' || line[0] == '\t':
+				current = append(current, line[1:]...)
+			case !flush():
+				return
+			default:
+				current, start = append(current[:0], line...), number
+			}
 		}
+		flush()
 	}
-	for line := range bytes.Lines(data) {
-		number++
-		switch line = bytes.TrimRight(line, "\r\n"); {
-		case len(line) == 0:
-		case line[0] == ' ' || line[0] == '\t':
-			current = append(current, line[1:]...)
-		default:
-			flush()
-			current, start = append(current[:0], line...), number
-		}
-	}
-	flush()
-	return lines
 }

@@ -3,211 +3,228 @@ package ics
 import (
 	"errors"
 	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
-
-	ical "github.com/arran4/golang-ical"
-
-	"github.com/forewarm/forewarm/scheduler"
 )
 
-var durationPattern = regexp.MustCompile(`^\+?P(?:(\d{1,3})W)?(?:(\d{1,4})D)?(?:T(?:(\d{1,5})H)?(?:(\d{1,7})M)?(?:(\d{1,8})S)?)?$`)
-
-// wallTime is a wall-clock reading, carried in UTC. With no zone, it is read in the zone of whoever asks.
-type wallTime struct {
-	wall   time.Time
-	zone   *time.Location
-	isDate bool
+// occurrence is one time that an event takes place.
+type occurrence struct {
+	start  wallTime
+	length length
+	// lastInstant, unless it is 0, drops an occurrence with no zone that starts later in the zone of whoever asks.
+	lastInstant seconds
 }
 
-func (t wallTime) instant() time.Time { return scheduler.WallInterval(t.wall, t.wall, t.zone).Start }
-
-// wallIn gives the reading that a clock in zone shows at t.
-func (t wallTime) wallIn(zone *time.Location) time.Time {
-	if t.zone == nil || zone == nil || t.zone == zone {
-		return t.wall
-	}
-	_, offset := t.instant().In(zone).Zone()
-	return t.instant().Add(time.Duration(offset) * time.Second)
-}
-
-// event is one event, with all that adds occurrences to it or takes them away.
+// event is a first occurrence, with all that adds occurrences to it or takes them away.
+// Starts are readings of the first occurrence's clock.
 type event struct {
 	first occurrence
-	rules []rule
+	// text is an index into Events.texts.
+	text  int32
+	rules []*rule
+	// extra holds the RDATEs.
 	extra []occurrence
-	// The excluded starts and days are Unix seconds on the event's own wall clock.
-	excludedStarts, excludedDays map[int64]bool
+	// excluded holds the EXDATEs, and replaced the starts that another component moves or calls off.
+	excluded, replaced map[seconds]bool
+
+	// from and until bound the starts. They cut a series where "this and all later occurrences" were changed.
+	from, until seconds
+	// changedTo, if set, is what became of the occurrence at from. Later ones move with it.
+	changedTo *occurrence
 }
 
-func (e *event) occurrences(wall scheduler.Interval) []occurrence {
-	var found []occurrence
-	seen := map[int64]bool{}
-	add := func(o occurrence) {
-		start := o.start.wallIn(e.first.start.zone)
-		if o.touches(wall) && !seen[start.Unix()] && !e.excludedStarts[start.Unix()] && !e.excludedDays[start.Truncate(day).Unix()] {
-			found, seen[start.Unix()] = append(found, o), true
+// each calls found for at least the occurrences that overlap [from, until) on the wall clock, until it returns false.
+func (e *event) each(from, until seconds, work *budget, found func(occurrence) bool) {
+	shift, longest := seconds(0), e.first.length.total()
+	if e.changedTo != nil {
+		shift, longest = e.changedTo.start.wall-e.from, e.changedTo.length.total()
+	}
+	var seen map[seconds]bool
+	if len(e.rules)+len(e.extra) > 0 {
+		seen = map[seconds]bool{}
+	}
+	add := func(o occurrence) bool {
+		at := o.start.wallIn(e.first.start.zone)
+		if e.changedTo != nil {
+			o.start, o.length = e.changedTo.start, e.changedTo.length
+			o.start.wall = at + shift
+			if o.lastInstant != 0 {
+				o.lastInstant += shift
+			}
 		}
+		overlaps := o.start.wall < until && o.start.wall+o.length.total() > from
+		if overlaps && at >= e.from && at < e.until && !seen[at] && !e.excluded[at] && !e.replaced[at] && !e.excluded[wholeDay(at)] && !e.replaced[wholeDay(at)] {
+			if seen != nil {
+				seen[at] = true
+			}
+			return found(o)
+		}
+		return work.spend(1)
 	}
 	for _, o := range e.extra {
-		add(o)
-	}
-	add(e.first)
-	for _, rule := range e.rules {
-		for start := range rule.starts(wall.End) {
-			o := e.first
-			o.start.wall = start
-			add(o)
+		if !add(o) {
+			return
 		}
 	}
-	return found
-}
-
-func (e *event) exclude(t wallTime) {
-	if e.excludedStarts == nil {
-		e.excludedStarts, e.excludedDays = map[int64]bool{}, map[int64]bool{}
+	if !add(e.first) || !work.spend(len(e.rules)) {
+		return
 	}
-	if t.isDate || e.first.start.isDate {
-		e.excludedDays[t.wall.Truncate(day).Unix()] = true
-	} else {
-		e.excludedStarts[t.wallIn(e.first.start.zone).Unix()] = true
+	for _, rule := range e.rules {
+		o := e.first
+		o.lastInstant = rule.lastInstant
+		for o.start.wall = range rule.starts(max(e.from, from-shift-longest), min(e.until, until-shift), work) {
+			if !add(o) {
+				return
+			}
+		}
 	}
 }
 
-// reader reads the events of one document.
-type reader struct {
-	// moved holds, by UID, the components that replace one occurrence of a series.
-	moved map[string][]*component
-	zones map[string]*time.Location
+// wholeDay is the key that excludes every start on a date. It lies beyond all real starts.
+func wholeDay(at seconds) seconds { return never + midnight(at) }
+
+// startsAt reports whether the rules or dates give this start, whatever excludes it.
+func (e *event) startsAt(at seconds, work *budget) bool {
+	if !work.spend(len(e.extra) + len(e.rules)) {
+		return false
+	}
+	for _, o := range e.extra {
+		if o.start.wallIn(e.first.start.zone) == at {
+			return true
+		}
+	}
+	for _, rule := range e.rules {
+		for range rule.starts(at, at+1, work) {
+			return true
+		}
+	}
+	return at == e.first.start.wall
 }
 
+// event reads a component with its rules and dates.
 func (r *reader) event(c *component) (*event, error) {
-	switch id := c.first("RECURRENCE-ID"); {
-	case c.fault != nil:
-		return nil, c.fault
-	case c.first("DTSTART") == nil:
-		return nil, errors.New("it has no DTSTART")
-	case c.first("EXRULE") != nil:
+	if c.has("EXRULE") {
 		return nil, errors.New("EXRULE is not supported")
-	case id != nil && parameter(id, "RANGE") != "":
-		return nil, errors.New("a change to this and all later occurrences is not supported")
 	}
-	first, err := r.firstOccurrence(c)
+	e, err := r.single(c)
 	if err != nil {
 		return nil, err
 	}
-	event := &event{first: first}
-	if c.first("RECURRENCE-ID") != nil {
-		return event, nil
-	}
-	for _, property := range c.properties["RRULE"] {
-		rule, err := parseRule(property.Value, first.start)
+	for p := range c.all("RRULE") {
+		if r.budget.spent() {
+			return nil, errTooManySteps
+		}
+		rule, err := r.rule(p.value, e.first.start)
 		if err != nil {
 			return nil, fmt.Errorf("RRULE: %w", err)
 		}
-		event.rules = append(event.rules, rule)
+		e.rules = append(e.rules, rule)
 	}
-	if err := r.readExtras(event, c); err != nil {
+	if err := r.readExtras(e, c); err != nil {
 		return nil, err
 	}
-	return event, r.readExclusions(event, c)
+	return e, r.readExclusions(e, c)
 }
 
-func (r *reader) firstOccurrence(c *component) (occurrence, error) {
-	start, err := r.time(c.first("DTSTART"), c.text("DTSTART"))
+// single reads only a component's first occurrence.
+func (r *reader) single(c *component) (*event, error) {
+	if c.fault != nil {
+		return nil, c.fault
+	}
+	if !c.has("DTSTART") {
+		return nil, errors.New("it has no DTSTART")
+	}
+	start, err := r.time(c.first("DTSTART"))
+	e := &event{first: occurrence{start: start}, from: -never, until: never}
 	switch {
 	case err != nil:
-		return occurrence{}, err
-	case c.first("DTEND") != nil:
-		return r.lastingUntil(start, c.first("DTEND"), c.text("DTEND"))
-	case c.first("DURATION") != nil:
-		return lasting(start, c.text("DURATION"))
+	case c.has("DTEND"):
+		e.first.length, err = lengthUntil(start, c.first("DTEND").value, r.times(c.first("DTEND")))
+	case c.has("DURATION"):
+		e.first.length, err = parseDuration(c.first("DURATION").value)
 	case start.isDate:
-		return occurrence{start: start, wallLength: day}, nil
+		e.first.length.wall = day
 	}
-	return occurrence{start: start}, nil
+	return e, err
 }
 
-func (r *reader) lastingUntil(start wallTime, property *ical.BaseProperty, text string) (occurrence, error) {
-	end, err := r.time(property, text)
+func lengthUntil(start wallTime, text string, read func(string) (wallTime, error)) (length, error) {
+	end, err := read(text)
 	if err != nil {
-		return occurrence{}, err
+		return length{}, err
 	}
-	o := occurrence{start: start, wallLength: end.wall.Sub(start.wall)}
+	l := length{wall: end.wall - start.wall}
 	if start.zone != nil && end.zone != nil {
 		// A start in a skipped hour can land after its end, and then the written length stands.
-		if elapsed := end.instant().Sub(start.instant()); elapsed > 0 || start.zone != end.zone {
-			o.wallLength, o.elapsed = 0, elapsed
+		if elapsed := end.instant() - start.instant(); elapsed > 0 || start.zone != end.zone {
+			l = length{elapsed: elapsed}
 		}
 	}
-	if o.wallLength < 0 || o.elapsed < 0 {
-		return o, errors.New("it ends before it starts")
+	if l.total() < 0 {
+		return l, errors.New("it ends before it starts")
 	}
 	// Many holiday feeds end a whole day on the day itself.
-	if start.isDate && o.wallLength == 0 {
-		o.wallLength = day
+	if start.isDate && l.wall == 0 {
+		l.wall = day
 	}
-	return o, nil
+	return l, nil
 }
 
-// lasting counts days on the wall clock and hours as elapsed, as RFC 5545 does.
-func lasting(start wallTime, text string) (occurrence, error) {
-	match := durationPattern.FindStringSubmatch(strings.ToUpper(text))
-	if match == nil {
-		return occurrence{}, fmt.Errorf("%.40q is not a duration", text)
-	}
-	part := func(i int, unit time.Duration) time.Duration {
-		number, _ := strconv.Atoi(match[i]) // the pattern admits digits, or nothing
-		return time.Duration(number) * unit
-	}
-	return occurrence{start, part(1, 7*day) + part(2, day), part(3, time.Hour) + part(4, time.Minute) + part(5, time.Second)}, nil
-}
-
-func (r *reader) readExtras(event *event, c *component) error {
-	for _, property := range c.properties["RDATE"] {
-		for text := range strings.SplitSeq(property.Value, ",") {
+func (r *reader) readExtras(e *event, c *component) error {
+	for p := range c.all("RDATE") {
+		read := r.times(p)
+		for text := range p.items() {
 			startText, endText, isPeriod := strings.Cut(text, "/")
-			start, err := r.time(property, startText)
-			if err != nil {
-				return err
-			}
-			o := event.first
+			start, err := read(startText)
+			o := occurrence{start: start}
 			switch {
+			case err != nil:
 			case isPeriod && strings.Contains(endText, "P"):
-				o, err = lasting(start, endText)
+				o.length, err = parseDuration(endText)
 			case isPeriod:
-				o, err = r.lastingUntil(start, property, endText)
-			case start.isDate || o.start.isDate:
-				o.start.wall = start.wall.Truncate(day).Add(o.start.wall.Sub(o.start.wall.Truncate(day)))
+				o.length, err = lengthUntil(start, endText, read)
 			default:
-				o.start.wall = start.wallIn(o.start.zone)
+				o = e.first
+				o.start.wall = r.onClockOf(e.first.start, start)
 			}
 			if err != nil {
 				return err
 			}
-			event.extra = append(event.extra, o)
+			e.extra = append(e.extra, o)
 		}
 	}
 	return nil
 }
 
-func (r *reader) readExclusions(event *event, c *component) error {
-	exclusions := c.properties["EXDATE"]
-	for _, moved := range r.moved[c.text("UID")] {
-		if id := moved.first("RECURRENCE-ID"); parameter(id, "RANGE") == "" {
-			exclusions = append(exclusions, id)
-		}
-	}
-	for _, property := range exclusions {
-		for text := range strings.SplitSeq(property.Value, ",") {
-			excluded, err := r.time(property, text)
+func (r *reader) readExclusions(e *event, c *component) error {
+	for p := range c.all("EXDATE") {
+		read := r.times(p)
+		for text := range p.items() {
+			t, err := read(text)
 			if err != nil {
 				return err
 			}
-			event.exclude(excluded)
+			if e.excluded == nil {
+				e.excluded = map[seconds]bool{}
+			}
+			e.excluded[r.exclusion(e.first.start, t)] = true
 		}
 	}
 	return nil
+}
+
+// exclusion is the key under which t takes an occurrence out of a series that begins at first.
+func (r *reader) exclusion(first, t wallTime) seconds {
+	if t.isDate || first.isDate {
+		return wholeDay(r.onClockOf(first, t))
+	}
+	return r.onClockOf(first, t)
+}
+
+// movedInto writes an occurrence on the clock of zone, so that those which move with it follow that zone's clock changes.
+func (o occurrence) movedInto(zone *time.Location) *occurrence {
+	if o.start.zone == time.UTC && zone != nil {
+		o.start = wallTime{wall: o.start.wallIn(zone), zone: zone}
+	}
+	return &o
 }

@@ -1,91 +1,136 @@
-// Package ics reads iCalendar documents, and lists when their events take place.
 package ics
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
+
+	"k8s.io/utils/lru"
 
 	"github.com/forewarm/forewarm/scheduler"
 )
 
-const (
-	day = 24 * time.Hour
-	// maxPerYear bounds the memory that one document can take.
-	maxPerYear = 100_000
-)
-
-// Events is the usable events of one document. Recurrences have no end, so they are written out a year at a time.
+// Events is the chosen events of one document, as a scheduler.EventCalendar. It is safe for concurrent use.
 type Events struct {
-	events []*event
-	// Skipped names the events that were left out.
+	// Skipped names the events that were left out, and is nil if none was.
 	Skipped error
-	years   sync.Map
+
+	events    []*event
+	texts     []eventText
+	unmatched string
+	// years holds a func() (index, error) for each year. Rules have no end, so they are written out a year at a time.
+	years sync.Map
+	// counts holds a func() []int32 for each pattern, which gives the count in each text.
+	counts *lru.Cache
 }
 
-// Prepare writes out the years that a pass will ask about, so that no pass waits for it.
-func (e *Events) Prepare(now time.Time) error {
-	for year := now.Year() - 1; year <= now.Year()+2; year++ {
-		if len(e.in(year)) > maxPerYear {
-			return fmt.Errorf("it has more than %d occurrences in %d; narrow it with match", maxPerYear, year)
+// noCount stands for a text in which a pattern finds no count.
+const noCount = -1
+
+// Len is the number of events.
+func (e *Events) Len() int { return len(e.events) }
+
+// Unmatched says which pattern of the filter is probably a mistake, and is "" if none is.
+func (e *Events) Unmatched() string { return e.unmatched }
+
+// Prepare writes out the years of span, so that no later call waits for them. It fails if one is past a limit.
+func (e *Events) Prepare(span scheduler.Interval) error {
+	for year := span.Start.Year(); year <= span.End.Year(); year++ {
+		if _, err := e.in(year); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (e *Events) in(year int) []occurrence {
-	if len(e.events) == 0 {
-		return nil
+func (e *Events) in(year int) (index, error) {
+	known, ok := e.years.Load(year)
+	if !ok {
+		known, _ = e.years.LoadOrStore(year, sync.OnceValues(func() (index, error) { return e.expand(year) }))
 	}
-	if known, ok := e.years.Load(year); ok {
-		return known.([]occurrence)
-	}
-	first := time.Date(year, time.January, 1, 0, 0, 0, 0, time.UTC)
-	var all []occurrence
+	return known.(func() (index, error))()
+}
+
+// expand gives what it has found so far, even with an error.
+func (e *Events) expand(year int) (index, error) {
+	var entries []entry
+	work := budget(maxSteps)
 	for _, event := range e.events {
-		if len(all) <= maxPerYear {
-			all = append(all, event.occurrences(scheduler.Interval{Start: first, End: first.AddDate(1, 0, 0)})...)
+		event.each(newYear(year), newYear(year+1), &work, func(o occurrence) bool {
+			entries = append(entries, newEntry(o, event.text, year))
+			return len(entries) <= maxPerYear
+		})
+		if len(entries) > maxPerYear {
+			return newIndex(entries), fmt.Errorf("it has more than %d occurrences in %d; narrow it with match", maxPerYear, year)
+		} else if work.spent() {
+			return newIndex(entries), errTooManySteps
 		}
 	}
-	e.years.Store(year, all)
-	return all
+	return newIndex(entries), nil
 }
 
-// occurrence lasts for wallLength on the wall clock, and then for elapsed.
-type occurrence struct {
-	start               wallTime
-	wallLength, elapsed time.Duration
-}
-
-func (o occurrence) touches(wall scheduler.Interval) bool {
-	return o.start.wall.Before(wall.End) && o.start.wall.Add(o.wallLength).Add(o.elapsed).After(wall.Start)
-}
-
-func (o occurrence) interval(zone *time.Location) scheduler.Interval {
-	if o.start.zone != nil {
-		zone = o.start.zone
-	}
-	interval := scheduler.WallInterval(o.start.wall, o.start.wall.Add(o.wallLength), zone)
-	interval.End = interval.End.Add(o.elapsed)
-	return interval
-}
-
-// Len is the number of events.
-func (e *Events) Len() int { return len(e.events) }
-
-// Intervals makes Events a scheduler.Calendar.
-func (e *Events) Intervals(span scheduler.Interval, zone *time.Location) []scheduler.Interval {
-	// A day at each end covers the difference between an instant and any zone's wall clock.
-	near := scheduler.Interval{Start: span.Start.UTC().Add(-day), End: span.End.UTC().Add(day)}
-	var found []scheduler.Interval
-	for year := near.Start.Year(); year <= near.End.Year(); year++ {
-		for _, occurrence := range e.in(year) {
-			// One that spans New Year is listed under both years.
-			counted := year > near.Start.Year() && occurrence.start.wall.Year() < year
-			if !counted && occurrence.touches(near) {
-				found = append(found, occurrence.interval(zone))
+// each visits at least the entries that overlap span in any zone.
+func (e *Events) each(span scheduler.Interval, visit func(*entry)) {
+	from, until := nearby(span)
+	first := asTime(from).Year()
+	for year := first; year <= asTime(until).Year(); year++ {
+		entries, _ := e.in(year) // Prepare reports it
+		entries.each(from, until, func(found *entry) {
+			if year == first || !found.carriedOver {
+				visit(found)
 			}
-		}
+		})
 	}
-	return found
+}
+
+// Intervals lists the occurrences.
+func (e *Events) Intervals(span scheduler.Interval, zone *time.Location) []scheduler.Interval {
+	return intervalsOf(e.each, span, zone)
+}
+
+// Events lists the occurrences with their counts.
+func (e *Events) Events(span scheduler.Interval, zone *time.Location, pattern *regexp.Regexp) []scheduler.Event {
+	return eventsOf(e.each, span, zone, e.countsBy(pattern))
+}
+
+// KnowsCounts is always true, because the events' text is at hand.
+func (e *Events) KnowsCounts(*regexp.Regexp) bool { return true }
+
+// HasCount reports whether a pattern finds a count in any event.
+func (e *Events) HasCount(pattern *regexp.Regexp) bool {
+	return slices.ContainsFunc(e.countsBy(pattern), func(count int32) bool { return count != noCount })
+}
+
+func (e *Events) countsBy(pattern *regexp.Regexp) []int32 {
+	known, ok := e.counts.Get(pattern.String())
+	if !ok {
+		known = sync.OnceValue(func() []int32 {
+			counts := make([]int32, len(e.texts))
+			for i, text := range e.texts {
+				if counts[i] = countIn(text.summary, pattern); counts[i] == noCount {
+					counts[i] = countIn(text.description, pattern)
+				}
+			}
+			return counts
+		})
+		e.counts.Add(pattern.String(), known)
+	}
+	return known.(func() []int32)()
+}
+
+func countIn(text string, pattern *regexp.Regexp) int32 {
+	match := pattern.FindStringSubmatch(text)
+	if len(match) < 2 {
+		return noCount
+	}
+	digits := strings.TrimSpace(match[1])
+	if digits == "" || strings.Trim(digits, "0123456789") != "" {
+		return noCount
+	}
+	count, _ := strconv.ParseUint(digits, 10, 64) // too many digits give the largest number
+	return int32(min(count, maxCount))
 }

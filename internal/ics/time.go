@@ -1,44 +1,53 @@
 package ics
 
 import (
-	"errors"
 	"fmt"
-	"iter"
-	"slices"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
-	ical "github.com/arran4/golang-ical"
-	"github.com/teambition/rrule-go"
+	"github.com/forewarm/forewarm/scheduler"
 )
+
+// seconds is a length, or a time counted from 1970. A time.Duration would overflow on events that began in 1601.
+type seconds = int64
 
 const (
-	// earliestYear admits the years 1601 and 1604, which stand for "unknown" in Outlook and Apple's calendar.
-	earliestYear = 1600
-	// yearShift is 19 whole Gregorian cycles. The library searches until the year 9999 for a rule's next
-	// match, so rules are run this much later, where a search that finds nothing soon ends.
-	yearShift = 7600
-	maxPerDay = 48
+	minute seconds = 60
+	hour           = 60 * minute
+	day            = 24 * hour
+	// never is later than any time, and leaves room for arithmetic.
+	never seconds = 1 << 50
 )
 
-func parameter(property *ical.BaseProperty, name string) string {
-	for key, values := range property.ICalParameters {
-		if strings.EqualFold(key, name) {
-			return strings.Join(values, ",")
-		}
-	}
-	return ""
+func asTime(s seconds) time.Time { return time.Unix(s, 0).UTC() }
+
+func newYear(year int) seconds { return time.Date(year, time.January, 1, 0, 0, 0, 0, time.UTC).Unix() }
+
+// floorDiv rounds down, also before 1970.
+func floorDiv(a, b int64) int64 { return (a - (a%b+b)%b) / b }
+
+func midnight(s seconds) seconds { return floorDiv(s, day) * day }
+
+// wallTime is a reading of a clock. With no zone, it is read in the zone of whoever asks.
+type wallTime struct {
+	wall   seconds
+	zone   *time.Location
+	isDate bool
 }
 
-func (r *reader) time(property *ical.BaseProperty, text string) (wallTime, error) {
-	t, err := parseTime(text)
-	if name := parameter(property, "TZID"); err == nil && name != "" && !t.isDate && t.zone == nil {
-		t.zone, err = r.zone(name)
+func (t wallTime) instant() seconds {
+	return scheduler.WallInterval(asTime(t.wall), asTime(t.wall), t.zone).Start.Unix()
+}
+
+// wallIn gives the reading that a clock in zone shows at t.
+func (t wallTime) wallIn(zone *time.Location) seconds {
+	if t.zone == nil || zone == nil || t.zone == zone {
+		return t.wall
 	}
-	if err != nil {
-		return t, fmt.Errorf("%s: %w", property.IANAToken, err)
-	}
-	return t, nil
+	_, offset := asTime(t.instant()).In(zone).Zone()
+	return t.instant() + seconds(offset)
 }
 
 var punctuation = strings.NewReplacer("-", "", ":", "", " ", "")
@@ -51,104 +60,76 @@ func parseTime(text string) (t wallTime, err error) {
 	} else if isUTC {
 		t.zone = time.UTC
 	}
-	if t.wall, err = time.Parse(layout, digits); err != nil || t.wall.Year() < earliestYear {
+	parsed, err := time.Parse(layout, digits)
+	if err != nil {
 		return t, fmt.Errorf("%.40q is not a date or a time", text)
 	}
+	t.wall = parsed.Unix()
 	return t, nil
 }
 
-// zone takes IANA names, also behind a prefix such as /mozilla.org/20050126_1/, and Windows names.
-func (r *reader) zone(name string) (*time.Location, error) {
-	if zone := r.zones[name]; zone != nil {
-		return zone, nil
-	}
-	zone := ical.WindowsTimezoneToIANA(name)
-	parts := strings.Split(name, "/")
-	for i := max(0, len(parts)-3); zone == nil && i < len(parts); i++ {
-		if tail := strings.Join(parts[i:], "/"); tail != "" && !strings.Contains(strings.ToLower(tail), "local") {
-			zone, _ = time.LoadLocation(tail) // nil moves on to a shorter tail
+// times returns the function that reads the values of one property.
+func (r *reader) times(p property) func(string) (wallTime, error) {
+	zoneName := p.parameter("TZID")
+	return func(text string) (wallTime, error) {
+		t, err := parseTime(text)
+		if err == nil && zoneName != "" && !t.isDate && t.zone == nil {
+			t.zone, err = r.zone(zoneName)
 		}
+		if err != nil {
+			return t, fmt.Errorf("%s: %w", p.name, err)
+		}
+		return t, nil
 	}
-	if zone == nil {
-		return nil, fmt.Errorf("%.60q is not an IANA or Windows time zone", name)
-	}
-	if r.zones == nil {
-		r.zones = map[string]*time.Location{}
-	}
-	r.zones[name] = zone
-	return zone, nil
 }
 
-// rule runs on the wall clock, which leaves clock changes to scheduler.WallInterval. It is nil if it never matches.
-type rule struct{ rule *rrule.RRule }
+func (r *reader) time(p property) (wallTime, error) { return r.times(p)(p.value) }
 
-func parseRule(text string, start wallTime) (rule, error) {
-	until := time.Date(9999-yearShift, time.December, 31, 0, 0, 0, 0, time.UTC)
-	var parts []string
-	for part := range strings.SplitSeq(strings.ToUpper(strings.ReplaceAll(text, " ", "")), ";") {
-		if last, isUntil := strings.CutPrefix(part, "UNTIL="); isUntil {
-			t, err := parseTime(last)
-			if err != nil {
-				return rule{}, err
-			}
-			if until = t.wallIn(start.zone); t.isDate {
-				until = until.Add(day - time.Second)
-			}
-		} else if part != "" {
-			parts = append(parts, part)
-		}
-	}
-	option, err := rrule.StrToROption(strings.Join(parts, ";"))
-	if err != nil {
-		return rule{}, fmt.Errorf("%.80q is not a rule", text)
-	}
-	if err := checkRule(option, start.wall); err != nil {
-		return rule{}, err
-	}
-	option.Dtstart, option.Until = start.wall.AddDate(yearShift, 0, 0), until.AddDate(yearShift, 0, 0)
-	parsed, err := rrule.NewRRule(*option)
-	if err != nil {
-		return rule{}, err
-	}
-	if _, matches := parsed.Iterator()(); !matches {
-		return rule{}, nil
-	}
-	return rule{parsed}, nil
-}
-
-// checkRule refuses the rules on which the library panics, never returns, or gives millions of occurrences.
-func checkRule(option *rrule.ROption, start time.Time) error {
-	perDay := max(1, len(option.Byhour)) * max(1, len(option.Byminute)) * max(1, len(option.Bysecond))
-	hourly := option.Freq == rrule.HOURLY
-	if hourly && len(option.Byhour) == 0 {
-		perDay *= 24
-	}
-	inMonth := option.Freq == rrule.MONTHLY || len(option.Bymonth) > 0
+// onClockOf gives the start that t names in a series that begins at first.
+func (r *reader) onClockOf(first, t wallTime) seconds {
 	switch {
-	case option.Freq > rrule.HOURLY || perDay > maxPerDay:
-		return fmt.Errorf("it repeats more than %d times a day", maxPerDay)
-	case hourly && (len(option.Bysetpos) > 0 || len(option.Byhour) > 0 && option.Interval > 1 || start.Year() < 1970):
-		return errors.New("this form of hourly rule is not supported")
-	case option.Interval > 10_000 || len(option.Byeaster) > 0:
-		return errors.New("this form of rule is not supported")
-	case slices.ContainsFunc(option.Byweekday, func(day rrule.Weekday) bool {
-		return max(day.N(), -day.N()) > 52 || inMonth && max(day.N(), -day.N()) > 5
-	}):
-		return errors.New("BYDAY counts more weeks than there are")
+	case first.isDate:
+		if date, ok := r.localMidnight(t); ok {
+			return date
+		}
+		return midnight(t.wall)
+	case t.isDate:
+		return t.wall + first.wall - midnight(first.wall)
+	case first.zone == nil && t.zone == time.UTC:
+		return t.wallIn(r.home)
 	}
-	return nil
+	return t.wallIn(first.zone)
 }
 
-func (r rule) starts(before time.Time) iter.Seq[time.Time] {
-	return func(yield func(time.Time) bool) {
-		if r.rule == nil {
-			return
-		}
-		for next := r.rule.Iterator(); ; {
-			shifted, ok := next()
-			if start := shifted.AddDate(-yearShift, 0, 0); !ok || !start.Before(before) || !yield(start) {
-				return
-			}
-		}
+// localMidnight finds the date that a time in UTC stands for: Exchange writes a date as its owner's midnight.
+// From 10:00 to 12:59 UTC it is midnight on both sides of the date line, so only the document's own zone can tell.
+func (r *reader) localMidnight(t wallTime) (date seconds, ok bool) {
+	if t.zone != time.UTC {
+		return 0, false
 	}
+	if wall := t.wallIn(r.home); wall%day == 0 {
+		return wall, true
+	}
+	clock := t.wall - midnight(t.wall)
+	return midnight(t.wall + 12*hour), clock%(15*minute) == 0 && (clock < 10*hour || clock >= 13*hour)
+}
+
+var durationPattern = regexp.MustCompile(`^\+?P(?:(\d{1,6})W)?(?:(\d{1,7})D)?(?:T(?:(\d{1,8})H)?(?:(\d{1,10})M)?(?:(\d{1,11})S)?)?$`)
+
+// length is a time on the wall clock, and then an elapsed time.
+type length struct{ wall, elapsed seconds }
+
+func (l length) total() seconds { return l.wall + l.elapsed }
+
+// parseDuration counts days on the wall clock and hours as elapsed, as RFC 5545 does.
+func parseDuration(text string) (length, error) {
+	match := durationPattern.FindStringSubmatch(strings.ToUpper(text))
+	if match == nil {
+		return length{}, fmt.Errorf("%.40q is not a duration", text)
+	}
+	part := func(i int, unit seconds) seconds {
+		number, _ := strconv.ParseInt(match[i], 10, 64) // the pattern admits digits, or nothing
+		return number * unit
+	}
+	return length{part(1, 7*day) + part(2, day), part(3, hour) + part(4, minute) + part(5, 1)}, nil
 }

@@ -57,6 +57,7 @@ func whyNoEffect(policy scheduler.Policy, calendars map[string]scheduler.Calenda
 // isOpen plans the window alone. The end is zero if it is more than a week away.
 func isOpen(policy scheduler.Policy, window scheduler.Window, raises bool, calendars map[string]scheduler.Calendar, now time.Time) (open bool, end time.Time) {
 	window.NodeCount, window.Floor, window.MaxNodeCount = new(1), nil, nil
+	window.NodeCountPattern, window.SumOverlaps = nil, false
 	alone := scheduler.Policy{Location: policy.Location, Windows: []scheduler.Window{window}}
 	if raises { // only a higher figure acts early and lingers
 		alone.LeadTime, alone.ScaleDownDelay = policy.LeadTime, policy.ScaleDownDelay

@@ -1,14 +1,15 @@
 package source
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"os"
+	"reflect"
 	"regexp"
 	"time"
 
@@ -18,51 +19,28 @@ import (
 	"github.com/forewarm/forewarm/internal/ics"
 )
 
-const (
-	icsMaxBytes     = 10 << 20
-	icsFetchTimeout = 30 * time.Second
-)
+const icsFetchTimeout = 30 * time.Second
 
 // icsQuoted finds what net/http quotes in its errors, such as the URL or a redirect's target.
 var icsQuoted = regexp.MustCompile(`(?s) ?".*"`)
 
-// icsFeed reads one iCalendar document again and again, and parses it only when it differs.
+// icsFeed reads one iCalendar document, for all the calendars that name it.
 type icsFeed struct {
+	// definition is that of the first such calendar. Only what sameFeed compares is used.
 	definition config.Calendar
 	client     *http.Client
-
-	hash   [sha256.Size]byte
-	events *ics.Events
+	stop       context.CancelFunc
+	// wake asks for a fetch at once.
+	wake chan struct{}
 }
 
-func (f *icsFeed) load(ctx context.Context, now time.Time) (*ics.Events, error) {
-	events, err := f.parse(ctx)
-	if err == nil {
-		err = events.Prepare(now)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("load %s: %w", f.origin(), err)
-	}
-	return events, nil
+func hasDocument(definition config.Calendar) bool {
+	return definition.Path != "" || definition.Endpoint.URL != ""
 }
 
-func (f *icsFeed) parse(ctx context.Context) (*ics.Events, error) {
-	data, err := f.read(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if hash := sha256.Sum256(data); hash != f.hash {
-		match, err := regexp.Compile(f.definition.Match)
-		if err != nil {
-			return nil, err
-		}
-		events, err := ics.Parse(data, match)
-		if err != nil {
-			return nil, err
-		}
-		f.hash, f.events = hash, events
-	}
-	return f.events, nil
+// sameFeed includes the credentials, so that no calendar sees what only another's may read.
+func sameFeed(a, b config.Calendar) bool {
+	return a.Path == b.Path && a.Endpoint.URL == b.Endpoint.URL && a.UserAgent == b.UserAgent && reflect.DeepEqual(a.Endpoint, b.Endpoint)
 }
 
 // origin gives only a URL's host: a private calendar's secret is often its path.
@@ -81,8 +59,8 @@ func (f *icsFeed) read(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	defer body.Close()
-	data, err := io.ReadAll(io.LimitReader(body, icsMaxBytes+1))
-	if len(data) > icsMaxBytes {
+	data, err := io.ReadAll(io.LimitReader(body, ics.MaxBytes+1))
+	if len(data) > ics.MaxBytes {
 		return nil, errors.New("it is larger than 10 MB")
 	}
 	return data, err
@@ -97,7 +75,7 @@ func (f *icsFeed) open(ctx context.Context) (io.ReadCloser, error) {
 		return file, nil
 	}
 	if f.client == nil {
-		client, err := promconfig.NewClientFromConfig(f.definition.Endpoint.HTTPConfig, "calendar", promconfig.WithUserAgent("forewarm"))
+		client, err := promconfig.NewClientFromConfig(f.definition.Endpoint.HTTPConfig, "calendar", promconfig.WithUserAgent(cmp.Or(f.definition.UserAgent, "forewarm")))
 		if err != nil {
 			return nil, fmt.Errorf("apply httpConfig: %w", err)
 		}

@@ -1,11 +1,11 @@
 package source
 
 import (
+	"regexp"
 	"time"
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/holidays"
-	"github.com/forewarm/forewarm/internal/ics"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -14,10 +14,33 @@ const calendarDay = 24 * time.Hour
 // calendarUnion is a calendar's dates, holidays and events together.
 type calendarUnion struct {
 	definition *config.Calendar
-	events     *ics.Events
+	// events is nil if there is no document, or none has loaded.
+	events scheduler.EventCalendar
 }
 
 func (u *calendarUnion) Intervals(span scheduler.Interval, zone *time.Location) []scheduler.Interval {
+	if u.events == nil {
+		return u.days(span, zone)
+	}
+	return append(u.events.Intervals(span, zone), u.days(span, zone)...)
+}
+
+func (u *calendarUnion) Events(span scheduler.Interval, zone *time.Location, pattern *regexp.Regexp) (found []scheduler.Event) {
+	if u.events != nil {
+		found = u.events.Events(span, zone, pattern)
+	}
+	for _, day := range u.days(span, zone) {
+		found = append(found, scheduler.Event{Interval: day})
+	}
+	return found
+}
+
+func (u *calendarUnion) KnowsCounts(pattern *regexp.Regexp) bool {
+	return u.events == nil || u.events.KnowsCounts(pattern)
+}
+
+// days lists the dates and holidays.
+func (u *calendarUnion) days(span scheduler.Interval, zone *time.Location) []scheduler.Interval {
 	// A day at each end covers the difference between an instant and any zone's wall clock.
 	near := scheduler.Interval{Start: span.Start.UTC().Add(-calendarDay), End: span.End.UTC().Add(calendarDay)}
 	var found []scheduler.Interval
@@ -35,5 +58,5 @@ func (u *calendarUnion) Intervals(span scheduler.Interval, zone *time.Location) 
 			addDays(day, day.Add(calendarDay))
 		}
 	}
-	return append(found, u.events.Intervals(span, zone)...)
+	return found
 }

@@ -5,7 +5,9 @@ import "time"
 // calendarSource reads the file's calendars, which are loaded whether or not a pool uses them.
 type calendarSource struct{ calendars *Calendars }
 
-func (calendarSource) Watch(Needs) {}
+func (s calendarSource) Watch(needs Needs) {
+	s.calendars.setPatterns(needs.Pool.Name, countPatternsOf(needs.Pool))
+}
 
 func (s calendarSource) Read(needs Needs, _ time.Time, into *Observations) {
 	into.Calendars = s.calendars.Get()

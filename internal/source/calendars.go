@@ -11,21 +11,26 @@ import (
 	"time"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/holidays"
 	"github.com/forewarm/forewarm/internal/ics"
+	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/scheduler"
 )
-
-// calendarFirstRetry doubles after each failure, up to the calendar's refresh interval.
-const calendarFirstRetry = 2 * time.Second
 
 // Calendars keeps the configured calendars loaded. It is safe for concurrent use.
 type Calendars struct {
 	changed func()
 	log     *slog.Logger
 	running sync.WaitGroup
+	// unsaved has a value when a stored copy may be out of date.
+	unsaved chan struct{}
 
-	mu       sync.Mutex
-	entries  map[string]*calendarEntry
+	mu      sync.Mutex
+	entries map[string]*calendarEntry
+	feeds   []*icsFeed
+	// copies is keyed by calendar, and patterns by pool.
+	copies   map[string]*store.CalendarCopy
+	patterns map[string][]countPattern
 	snapshot map[string]scheduler.Calendar
 	closed   bool
 }
@@ -34,18 +39,27 @@ type Calendars struct {
 type calendarEntry struct {
 	name       string
 	definition config.Calendar
-	stop       context.CancelFunc
+	// source is a digest of what decides the events. feed is nil if there is no document.
+	source string
+	feed   *icsFeed
 	// tried is closed after the first attempt to load.
-	tried chan struct{}
+	tried     chan struct{}
+	markTried func()
+	// selected belongs to the feed's goroutine.
+	selected selection
 
-	// These are guarded by Calendars.mu.
-	events  *ics.Events
-	problem error
+	// These are guarded by Calendars.mu. events is the last good result, which was fetched at fetchedAt.
+	events    *ics.Events
+	fetchedAt time.Time
+	problem   error
 }
 
 // NewCalendars calls changed, from its own goroutines, whenever a refresh alters what Get or Problem returns.
 func NewCalendars(changed func(), log *slog.Logger) *Calendars {
-	return &Calendars{changed: changed, log: log}
+	return &Calendars{
+		changed: changed, log: log, unsaved: make(chan struct{}, 1),
+		copies: map[string]*store.CalendarCopy{}, patterns: map[string][]countPattern{},
+	}
 }
 
 // LoadCalendars tries each named calendar once, and refreshes none. It fails only if ctx ends.
@@ -74,95 +88,70 @@ func (c *Calendars) Set(definitions map[string]config.Calendar) {
 			entries[name] = c.start(name, definition, old)
 		}
 	}
+	used := map[*icsFeed]bool{}
+	for _, entry := range entries {
+		used[entry.feed] = true
+	}
 	for name, old := range c.entries {
 		if entries[name] != old {
-			old.stop()
+			old.markTried()
 		}
 	}
+	c.feeds = slices.DeleteFunc(c.feeds, func(feed *icsFeed) bool {
+		if !used[feed] {
+			feed.stop()
+		}
+		return !used[feed]
+	})
 	c.entries = entries
 	c.publish()
 }
 
 func (c *Calendars) start(name string, definition config.Calendar, old *calendarEntry) *calendarEntry {
-	ctx, stop := context.WithCancel(context.Background())
-	entry := &calendarEntry{name: name, definition: definition, stop: stop, tried: make(chan struct{})}
-	if definition.Endpoint.URL == "" && definition.Path == "" {
-		entry.events = &ics.Events{}
-		close(entry.tried)
+	entry := &calendarEntry{name: name, definition: definition, source: sourceOf(definition), tried: make(chan struct{})}
+	entry.markTried = sync.OnceFunc(func() { close(entry.tried) })
+	now := time.Now()
+	if warning := holidays.Warning(definition.Country, definition.Region, now.Year(), now.AddDate(0, 1, 0).Year()); warning != "" {
+		c.log.Warn("calendar has a problem", "calendar", name, "error", warning, "usable", true)
+	}
+	if !hasDocument(definition) {
+		entry.markTried()
 		return entry
 	}
 	// Adding a date or changing a password must not cost the last good copy.
-	if old != nil && old.definition.Endpoint.URL == definition.Endpoint.URL &&
-		old.definition.Path == definition.Path && old.definition.Match == definition.Match {
-		entry.events = old.events
+	if old != nil && old.source == entry.source {
+		entry.events, entry.fetchedAt = old.events, old.fetchedAt
 	}
-	c.running.Go(func() { c.refresh(ctx, entry) })
+	entry.feed = c.feedFor(definition)
 	return entry
-}
-
-func (c *Calendars) refresh(ctx context.Context, entry *calendarEntry) {
-	markTried := sync.OnceFunc(func() { close(entry.tried) })
-	defer markTried()
-	feed := icsFeed{definition: entry.definition}
-	defer feed.close()
-
-	interval := max(entry.definition.RefreshInterval, 10*time.Millisecond)
-	for retry := calendarFirstRetry; ; {
-		events, err := feed.load(ctx, time.Now())
-		if ctx.Err() != nil {
-			return
-		}
-		altered := c.record(entry, events, err)
-		markTried()
-		if altered {
-			c.changed()
-		}
-		wait := interval
-		if err != nil {
-			wait, retry = min(retry, interval), min(2*retry, interval)
-		} else {
-			retry = calendarFirstRetry
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(wait):
-		}
-	}
-}
-
-// record keeps the last good events through a failure, and says whether anything is new.
-func (c *Calendars) record(entry *calendarEntry, events *ics.Events, problem error) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if problem == nil {
-		problem = events.Skipped
-	} else {
-		events = entry.events
-	}
-	newEvents, newProblem := events != entry.events, fmt.Sprint(problem) != fmt.Sprint(entry.problem)
-	entry.events, entry.problem = events, problem
-	switch {
-	case newProblem && problem != nil:
-		c.log.Warn("calendar has a problem", "calendar", entry.name, "error", problem, "usable", events != nil)
-	case newProblem || newEvents:
-		c.log.Info("calendar loaded", "calendar", entry.name, "events", events.Len())
-	}
-	if newEvents {
-		c.publish()
-	}
-	return newEvents || newProblem
 }
 
 func (c *Calendars) publish() {
 	c.snapshot = make(map[string]scheduler.Calendar, len(c.entries))
 	for name, entry := range c.entries {
-		switch definition := &entry.definition; {
+		union, whole := &calendarUnion{definition: &entry.definition}, true
+		switch stored := c.followed(entry); {
+		case stored != nil:
+			union.events, whole = stored.Excerpt, time.Now().Before(stored.Span.End)
 		case entry.events != nil:
-			c.snapshot[name] = &calendarUnion{definition, entry.events}
-		case len(definition.Dates) > 0 || definition.Country != "":
-			c.snapshot[name] = scheduler.PartialCalendar{Calendar: &calendarUnion{definition, &ics.Events{}}}
+			union.events = entry.events
+		default:
+			whole = entry.feed == nil
 		}
+		if whole {
+			c.snapshot[name] = union
+		} else if len(entry.definition.Dates) > 0 || entry.definition.Country != "" || union.events != nil {
+			c.snapshot[name] = scheduler.PartialCalendar{Calendar: union}
+		}
+	}
+	signal(c.unsaved)
+}
+
+// signal leaves a value in a channel that has room for one.
+func signal(waiting chan struct{}) {
+	select {
+	case waiting <- struct{}{}:
+	default:
 	}
 }
 
@@ -177,7 +166,8 @@ func (c *Calendars) Names() []string {
 func (c *Calendars) Loaded(name string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.entries[name] != nil && c.entries[name].events != nil
+	entry := c.entries[name]
+	return entry != nil && (entry.feed == nil || entry.events != nil)
 }
 
 // Get returns what is known of the calendars. The caller must not change the map.
@@ -191,10 +181,14 @@ func (c *Calendars) Get() map[string]scheduler.Calendar {
 func (c *Calendars) Problem(name string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if entry := c.entries[name]; entry != nil {
-		return entry.problem
+	entry := c.entries[name]
+	if entry == nil || entry.problem == nil {
+		return nil
 	}
-	return nil
+	if stored := c.followed(entry); stored != nil {
+		return fmt.Errorf("%w; its stored copy is in force until %s", entry.problem, stored.Span.End.Format(time.DateOnly))
+	}
+	return entry.problem
 }
 
 // Wait returns once each calendar has been tried, whether or not it loaded.
@@ -216,8 +210,11 @@ func (c *Calendars) Wait(ctx context.Context) error {
 func (c *Calendars) Close() {
 	c.mu.Lock()
 	c.closed = true
+	for _, feed := range c.feeds {
+		feed.stop()
+	}
 	for _, entry := range c.entries {
-		entry.stop()
+		entry.markTried()
 	}
 	c.mu.Unlock()
 	c.running.Wait()

@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/ics"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -174,7 +175,7 @@ func TestCalendarKeepsItsURLOutOfErrorsAndLogs(t *testing.T) {
 			w.Header().Set("Location", "/hunter2%zz")
 			w.WriteHeader(http.StatusFound)
 		}, "Location"},
-		"too large": {func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, icsMaxBytes+1)) }, "larger than 10 MB"},
+		"too large": {func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, ics.MaxBytes+1)) }, "larger than 10 MB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			server := httptest.NewServer(c.handler)

@@ -1,0 +1,86 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/forewarm/forewarm/internal/store"
+)
+
+const (
+	// Copies are looked at when a calendar changes, but at most every copyPause, and otherwise every copyRecheck.
+	copyPause   = time.Second
+	copyRecheck = time.Minute
+	copyTimeout = 30 * time.Second
+	// unusedCopyKept outlasts a slip in the file, and the time that replicas take to see the same file.
+	unusedCopyKept = time.Hour
+)
+
+// restoreCalendars returns once the stored copies have been read, so that no pass runs without them.
+func (d *Daemon) restoreCalendars(ctx context.Context) {
+	d.calendarCopies = store.WatchCalendarCopies(ctx, d.options.Client, d.options.Namespace, d.options.Instance, d.sources.Calendars.Follow)
+	d.waitFor(ctx, "the stored calendars", 20*time.Millisecond, d.calendarCopies.Problem)
+}
+
+// storeCalendars keeps the copies up to date until ctx ends. Only the leader runs it.
+func (d *Daemon) storeCalendars(ctx context.Context) {
+	calendars := d.sources.Calendars
+	failures, unusedSince := map[string]string{}, map[string]time.Time{}
+	for ctx.Err() == nil {
+		failed := map[string]string{}
+		for _, name := range calendars.Names() {
+			if err := d.storeCalendar(ctx, name); err != nil && ctx.Err() == nil {
+				if failed[name] = err.Error(); failed[name] != failures[name] {
+					d.log.Warn("calendar is not stored", "calendar", name, "error", err)
+				}
+			}
+		}
+		failures, unusedSince = failed, d.deleteUnusedCalendars(ctx, unusedSince)
+
+		select {
+		case <-ctx.Done():
+		case <-time.After(copyPause):
+		}
+		select {
+		case <-ctx.Done():
+		case <-calendars.Unsaved():
+		case <-time.After(copyRecheck):
+		}
+	}
+}
+
+func (d *Daemon) storeCalendar(ctx context.Context, name string) error {
+	stored, err := d.sources.Calendars.CopyToStore(name, time.Now())
+	if stored == nil || !d.lease.held() {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, copyTimeout)
+	defer cancel()
+	if err := d.calendarCopies.Put(ctx, *stored); err != nil {
+		return fmt.Errorf("store the copy: %w", err)
+	}
+	return nil
+}
+
+// deleteUnusedCalendars takes and returns the time since which each copy has had no calendar.
+func (d *Daemon) deleteUnusedCalendars(ctx context.Context, before map[string]time.Time) map[string]time.Time {
+	ctx, cancel := context.WithTimeout(ctx, copyTimeout)
+	defer cancel()
+	now, unusedSince := d.options.Now(), map[string]time.Time{}
+	for _, name := range d.calendarCopies.Names() {
+		if d.sources.Calendars.NeedsCopy(name) {
+			continue
+		}
+		since, known := before[name]
+		if !known {
+			since = now
+		}
+		if unusedSince[name] = since; now.Sub(since) >= unusedCopyKept && d.lease.held() {
+			if err := d.calendarCopies.Delete(ctx, name); err != nil {
+				d.log.Warn("an unused calendar's copy is not deleted", "calendar", name, "error", err)
+			}
+		}
+	}
+	return unusedSince
+}

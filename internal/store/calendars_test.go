@@ -1,0 +1,43 @@
+package store
+
+import (
+	"maps"
+	"os"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+func TestCalendarFormat1(t *testing.T) {
+	text, err := os.ReadFile("testdata/calendar-format-1.yaml")
+	require.NoError(t, err)
+	var data map[string]string
+	require.NoError(t, yaml.Unmarshal(text, &data))
+	stored := decodeCalendar(data)
+	require.NoError(t, stored.Err)
+	assert.Equal(t, data, encodeCalendar(*stored))
+
+	hours := func(day, hour, length int) scheduler.Interval {
+		start := time.Date(2027, 3, day, hour, 0, 0, 0, time.UTC)
+		return scheduler.Interval{Start: start, End: start.Add(time.Duration(length) * time.Hour)}
+	}
+	assert.Equal(t,
+		[]scheduler.Event{{Interval: hours(1, 9, 1), Count: 4, HasCount: true}, {Interval: hours(1, 23, 24)}, {Interval: hours(2, 23, 24), Count: 2, HasCount: true}},
+		stored.Excerpt.Events(stored.Span, time.FixedZone("", 3600), regexp.MustCompile(`hub: (\d+)`)))
+	assert.Len(t, stored.Excerpt.Intervals(stored.Span, time.UTC), 2, "in UTC, the last starts after its series has ended")
+
+	for _, c := range [][3]string{
+		{"format", "2", "newer Forewarm"}, {"format", "", "cannot be read"}, {"until", "soon", "cannot be read"}, {"occurrences", "{", "cannot be read"},
+		{"occurrences", `{"fixed":[[1,-1]]}`, "impossible"}, {"occurrences", `{"fixed":[[1,1]],"counts":{"a":[]}}`, "do not match"},
+	} {
+		damaged := maps.Clone(data)
+		damaged[c[0]] = c[1]
+		assert.ErrorContains(t, decodeCalendar(damaged).Err, c[2])
+	}
+}

@@ -9,8 +9,8 @@ import (
 const outlookDays = 5
 
 // Outlook sketches the next day for a chart, with a point about every interval. Demand is the highest until the next
-// point, and Bound the highest until a lead time after that. Each is the median over the last few days of the same
-// kind, so a short spike that recurs keeps its time and height. Times that no earlier day covers are left out.
+// point, and Bound the highest until a lead time after that, plus the usual margin. Each is the median over the last few
+// days of the same kind, so a short spike that recurs keeps its time and height. Times that no earlier day covers are left out.
 func (m *Model) Outlook(interval time.Duration) []Prediction {
 	stride, calendar := m.options.steps(interval), days{options: m.options}
 	outlook := make([]Prediction, 0, m.options.steps(day)/stride)
@@ -44,5 +44,8 @@ func (m *Model) sketch(point *Prediction, ahead, stride int, calendar *days, sui
 	slices.Sort(demands)
 	slices.Sort(bounds)
 	point.Demand, point.Bound = float64(demands[len(demands)/2]), float64(bounds[len(bounds)/2])
+	if t := m.experts.tracker; t != nil {
+		point.Bound += max(0, m.experts.margin*t.errors[2].value)
+	}
 	return true
 }

@@ -21,6 +21,7 @@ import (
 // backtestFlags is the command line. A flag that was not given yields to the pool's setting.
 type backtestFlags struct {
 	config                     *string
+	shapes                     *shapeReader
 	pool, csv, column          string
 	timezone, report           string
 	decimal, dateOrder, output *choice
@@ -42,7 +43,7 @@ func newBacktestCommand() *cobra.Command {
 			"  forewarm backtest --config forewarm.yaml --pool web --report web.html",
 		Args: cobra.NoArgs,
 	}
-	f, flags := &backtestFlags{config: addConfigFlag(cmd)}, cmd.Flags()
+	f, flags := &backtestFlags{config: addConfigFlag(cmd), shapes: addShapeFlags(cmd)}, cmd.Flags()
 	flags.StringVar(&f.pool, "pool", "", "the `pool` to replay, if the file leaves a choice")
 	flags.StringVar(&f.csv, "csv", "", "a `file` of timestamp,value rows, or - for standard input")
 	flags.Var(&f.lead, "lead", "how long a node takes to arrive (default: the pool's leadTime, or 5m)")

@@ -61,6 +61,9 @@ func (f *backtestFlags) usePool(cmd *cobra.Command, test *replay.Backtest) error
 	if err != nil {
 		return err
 	}
+	pools = []config.Pool{pool}
+	f.shapes.fill(cmd, file, pools)
+	pool = pools[0]
 	if test.Calendars, err = loadCalendars(cmd, file, source.CalendarsOf(pool)); err != nil {
 		return err
 	}

@@ -1,4 +1,5 @@
 # Scales the Deployment "shop" ahead of demand, from the forecast of the pool "web".
+# That forecast must have observeOnly: true, as in examples/keda.yaml, or the pool pays for placeholders beside the same pods.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:

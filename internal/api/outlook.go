@@ -24,7 +24,8 @@ type History struct {
 	Time     time.Time       `json:"time"`
 	Past     []Sample        `json:"past" doc:"Each holds until the next. The first may be more than a day old."`
 	Ahead    []Change        `json:"ahead" doc:"The count now and at each change, if every source keeps its answer."`
-	Outlook  []ForecastPoint `json:"outlook" doc:"Empty without a forecast."`
+	Outlook  []ForecastPoint `json:"outlook" doc:"The live forecast for the lead time, and then a sketch from earlier days. Empty without a forecast."`
+	Estimate []Change        `json:"estimate,omitempty" doc:"As ahead, but with demand that follows the outlook. Left out unless a forecast acts on the pool."`
 	PerNode  *float64        `json:"perNode,omitempty" doc:"The demand that one placeholder's worth serves."`
 }
 
@@ -40,8 +41,8 @@ type Sample struct {
 // ForecastPoint is the forecast for one instant ahead.
 type ForecastPoint struct {
 	At     time.Time `json:"at"`
-	Demand *float64  `json:"demand" doc:"The usual demand at that time."`
-	Bound  *float64  `json:"bound" doc:"The usual peak."`
+	Demand *float64  `json:"demand" doc:"The highest demand expected until the next point."`
+	Bound  *float64  `json:"bound" doc:"What demand should stay under until a lead time later."`
 }
 
 // Forecast is a pool's demand and what is foreseen for its lead time. A figure that is not known is null.

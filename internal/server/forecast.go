@@ -55,10 +55,20 @@ func forecastOf(pool *snapshot.Pool) *api.Forecast {
 
 func outlookOf(pool *snapshot.Pool) []api.ForecastPoint {
 	outlook := []api.ForecastPoint{}
-	if pool.Forecast != nil {
-		for _, point := range pool.Forecast.Outlook {
-			outlook = append(outlook, api.ForecastPoint{At: point.At.UTC(), Demand: finite(point.Demand), Bound: finite(point.Bound)})
-		}
+	for _, point := range pool.Outlook() {
+		outlook = append(outlook, api.ForecastPoint{At: point.At.UTC(), Demand: finite(point.Demand), Bound: finite(point.Bound)})
 	}
 	return outlook
+}
+
+func estimateOf(pool *snapshot.Pool, present api.Change) []api.Change {
+	changes, acts := pool.Estimate(mostChanges)
+	if !acts {
+		return nil
+	}
+	estimate := []api.Change{present}
+	for _, change := range changes {
+		estimate = append(estimate, api.Change{At: change.At.UTC(), Wanted: change.Count, Reason: change.Reason})
+	}
+	return estimate
 }

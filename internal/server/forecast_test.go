@@ -54,6 +54,17 @@ pools:
 	assert.Nil(t, f.status("web").Forecast.Bound)
 }
 
+func TestTheKEDAExamplesPoolHoldsNoPlaceholdersBesideKEDAsPods(t *testing.T) {
+	file, err := config.Load("../../examples/keda.yaml")
+	require.NoError(t, err)
+	pool, problems := file.Resolve("web", nil)
+	require.Empty(t, problems)
+	reading := source.ForecastReading{Known: true, At: noon, Demand: 300, Served: 300, Target: 450, Bound: 500, HeldBound: 500}
+	decision, _ := scheduler.Decide(pool.Policy, noon, scheduler.Inputs{Readings: []scheduler.Reading{reading.Proposal(*pool.Forecast)}}, scheduler.Memory{})
+	assert.Equal(t, new(5), forecastOf(&snapshot.Pool{Config: pool, Forecast: &reading, Decision: decision}).Replicas)
+	assert.Zero(t, decision.Count)
+}
+
 func TestAForecastThatIsNotKnownIsNeverZero(t *testing.T) {
 	for name, c := range map[string]struct {
 		reading source.ForecastReading

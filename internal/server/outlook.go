@@ -92,6 +92,7 @@ func (s *server) getHistory(c *call) (api.History, error) {
 		Pool: pool.Name, Timezone: zoneOf(pool.Config).String(), Time: c.now, Past: []api.Sample{},
 		Ahead: append([]api.Change{present}, changesOf(pool, c.now.Add(day), mostChanges)...), Outlook: outlookOf(pool),
 	}
+	history.Estimate = estimateOf(pool, present)
 	for _, sample := range s.Board.History(pool.Name) {
 		history.Past = append(history.Past, api.Sample{
 			At:     time.Unix(sample.Unix, 0).UTC(),

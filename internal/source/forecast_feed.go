@@ -16,9 +16,9 @@ import (
 const (
 	// forecastPiece is how many steps are fetched at a go, so that a failure late in a long load loses little.
 	forecastPiece = 8640
-	// The steps of the last forecastReread are read again at each poll, and at least forecastRereadSteps of them.
-	forecastReread      = 10 * time.Minute
-	forecastRereadSteps = 2
+	// The steps of the last forecastReread are read again at each poll, within these limits.
+	forecastReread                           = 10 * time.Minute
+	forecastFewestReread, forecastMostReread = 2, 120
 	// forecastTries is how often an old span must fail before what fails of it is left out.
 	forecastTries = 3
 	// forecastLongestWait lets a pool with a long step see late data, and its pods arrive, within the step.
@@ -110,7 +110,7 @@ func (f *forecastFeed) catchUp(ctx context.Context, now func() time.Time) (until
 	}
 	// A load keeps its turn to the end, so that of many pools the first are soon ready.
 	step, limit := f.query.step, f.limits.polls
-	reread := max(forecastReread.Truncate(step), forecastRereadSteps*step)
+	reread := step * min(max(forecastReread/step, forecastFewestReread), forecastMostReread)
 	if now().Sub(f.next) > f.query.delay+2*reread {
 		limit = f.limits.loads
 	}

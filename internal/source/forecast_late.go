@@ -2,7 +2,6 @@ package source
 
 import (
 	"math"
-	"slices"
 	"time"
 )
 
@@ -14,34 +13,34 @@ const (
 	lateChange = 0.02
 )
 
-// lateData notes the steps whose values changed after they were read.
-type lateData struct{ changes []lateStep }
+// lateData notes the steps whose values changed after they were read, by their Unix time.
+type lateData map[int64]lateStep
 
-// lateStep is a step, and how old it was when its value last changed.
+// lateStep is a step's first and last value, and its age when that last changed. First is NaN if it had none.
 type lateStep struct {
-	at  time.Time
-	age time.Duration
+	first, last float64
+	age         time.Duration
 }
 
-// note takes NaN for a step that had no value.
-func (l *lateData) note(step, now time.Time, before, after float64) {
-	if math.Abs(after-before) <= lateChange*max(before, after) {
-		return
+func (l lateData) note(step, now time.Time, before, after float64) {
+	if earlier, changed := l[step.Unix()]; changed {
+		before = earlier.first
 	}
-	l.changes = slices.DeleteFunc(l.changes, func(change lateStep) bool { return change.at.Equal(step) })
-	l.changes = append(l.changes, lateStep{step, now.Sub(step)})
+	l[step.Unix()] = lateStep{before, after, now.Sub(step)}
 }
 
 // suggestion is the delay after which the recent steps had their final values, or zero if few of them changed.
-func (l *lateData) suggestion(now time.Time, step time.Duration) (delay time.Duration) {
-	l.changes = slices.DeleteFunc(l.changes, func(change lateStep) bool {
-		return now.Sub(change.at.Add(change.age)) > lateSteps*step
-	})
-	if len(l.changes) < lateEvidence {
-		return 0
+func (l lateData) suggestion(now time.Time, step time.Duration) (delay time.Duration) {
+	wrong := 0
+	for at, s := range l {
+		if now.Sub(time.Unix(at, 0))-s.age > lateSteps*step {
+			delete(l, at)
+		} else if math.IsNaN(s.first) || math.Abs(s.last-s.first) > lateChange*s.last {
+			wrong, delay = wrong+1, max(delay, s.age)
+		}
 	}
-	for _, change := range l.changes {
-		delay = max(delay, change.age)
+	if wrong < lateEvidence {
+		return 0
 	}
 	// A poll comes a moment after its step, which is no part of the delay.
 	return max(time.Second, delay.Round(min(step, 5*time.Second)))

@@ -26,9 +26,9 @@ import (
 // forecastRig is Forecasts on a clock that the test moves, and a real Prometheus behind a proxy that notes each request.
 type forecastRig struct {
 	*Forecasts
-	t     testing.TB
-	url   string
-	clock atomic.Int64
+	t               testing.TB
+	url             string
+	clock, readings atomic.Int64
 	// refusal, if not zero, is the status with which the proxy answers.
 	refusal atomic.Int64
 
@@ -41,7 +41,7 @@ var forecastStart = time.Date(2026, 3, 4, 12, 0, 0, 0, time.UTC)
 func newForecastRig(t testing.TB, server *testcluster.Prometheus) *forecastRig {
 	target, err := url.Parse(server.URL)
 	require.NoError(t, err)
-	rig := &forecastRig{t: t}
+	rig := newForecastClock(t)
 	forward := httputil.NewSingleHostReverseProxy(target)
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if status := rig.refusal.Load(); status != 0 {
@@ -57,7 +57,14 @@ func newForecastRig(t testing.TB, server *testcluster.Prometheus) *forecastRig {
 		forward.ServeHTTP(w, r)
 	}))
 	t.Cleanup(proxy.Close)
-	rig.url, rig.Forecasts = proxy.URL, NewForecasts(func(string) {}, slog.New(slog.DiscardHandler))
+	rig.url = proxy.URL
+	return rig
+}
+
+// newForecastClock is a rig with no server yet.
+func newForecastClock(t testing.TB) *forecastRig {
+	rig := &forecastRig{t: t}
+	rig.Forecasts = NewForecasts(func(string) { rig.readings.Add(1) }, slog.New(slog.DiscardHandler))
 	rig.clock.Store(forecastStart.Unix())
 	rig.now = func() time.Time { return time.Unix(rig.clock.Load(), 0).UTC() }
 	t.Cleanup(rig.Close)
@@ -79,6 +86,14 @@ func (r *forecastRig) pass(d time.Duration) {
 	for _, feed := range r.feeds {
 		feed.nudge()
 	}
+}
+
+// step passes time, and waits for a reading, good or bad.
+func (r *forecastRig) step(pool string, d time.Duration) {
+	r.t.Helper()
+	before := r.readings.Load()
+	r.pass(d)
+	r.waitFor(pool, func(ForecastReading) bool { return r.readings.Load() > before })
 }
 
 // fetched counts the points of each request but those for the newest steps, and the last of these.

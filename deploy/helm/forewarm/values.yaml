@@ -71,6 +71,8 @@ extraEnv: []
 # For token files, Prometheus credentials and calendars. Avoid subPath, which never updates.
 extraVolumes: []
 extraVolumeMounts: []
+# Containers beside the daemon, such as a proxy that signs in to a managed Prometheus.
+extraContainers: []
 
 podLabels: {}
 podAnnotations: {}

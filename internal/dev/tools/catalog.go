@@ -99,6 +99,7 @@ var catalog = []pkg{
 		name: "containerd", programs: []string{"containerd", "containerd-shim-runc-v2"},
 		debian: &deb{name: "containerd", folder: "usr/bin"},
 	},
+	{name: "victoria-metrics", programs: []string{"victoria-metrics"}, debian: &deb{name: "victoria-metrics", folder: "usr/bin", withLibraries: true}},
 	{name: "curl", programs: []string{"curl"}, system: []string{"curl"}, debian: &deb{name: "curl", folder: "usr/bin", withLibraries: true}},
 	{name: "runc", programs: []string{"runc"}, debian: &deb{name: "runc", folder: "usr/sbin", withLibraries: true}},
 	{name: "iproute2", programs: []string{"ip"}, system: []string{"ip"}, debian: &deb{name: "iproute2", folder: "bin", withLibraries: true}},

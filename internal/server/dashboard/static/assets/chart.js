@@ -41,15 +41,17 @@ export function dayChart() {
   };
 }
 
-function plotsOf({ past, ahead, outlook }, forecast, time) {
+function plotsOf({ past, ahead, estimate, outlook }, forecast, time) {
   const pick = (points, field) => points.map((point) => ({ at: Date.parse(point.at), value: point[field] }));
   const series = (name, label, future) => ({
     name,
     label,
+    estimated: future === outlook || (name === 'wanted' && estimate != null),
     past: clip(pick(past, name), time.from, time.now),
     ahead: clip(pick(future, name).map((point, i) => (i === 0 ? { ...point, at: time.now } : point)), time.now, time.until),
   });
-  const foreseen = ahead.length > MOST_CHANGES ? ahead.with(-1, { at: ahead.at(-1).at, wanted: null }) : ahead;
+  const changes = estimate ?? ahead;
+  const foreseen = changes.length > MOST_CHANGES ? changes.with(-1, { at: changes.at(-1).at, wanted: null }) : changes;
   return [
     { name: 'counts', title: 'Placeholders', whole: true, series: [series('warm', 'Warm', []), series('wanted', 'Wanted', foreseen)] },
     forecast && { name: 'load', title: 'Forecast', series: [series('bound', 'Bound', outlook), series('demand', 'Demand', outlook)] },
@@ -79,7 +81,8 @@ function pointing(cursor, point) {
 }
 
 function legend(plot, moment, at, now) {
-  return h('div.legend', h('b', plot.title), h('span.moment', moment), plot.series.toReversed().map((series) =>
+  const note = plot.series.some((series) => series.estimated) && h('small', at > now ? 'an estimate' : 'ahead is an estimate');
+  return h('div.legend', h('b', plot.title), h('span.moment', moment), note, plot.series.toReversed().map((series) =>
     h('span.entry', { class: series.name },
       h('svg.swatch', { viewBox: '0 0 18 10' }, h('path.area', { d: 'M0 2H18V10H0Z' }), h('path.stroke', { d: 'M0 2H18' })),
       series.label, h('b', number(reading(series, at, now))))));
@@ -94,8 +97,8 @@ function figure(plot, time, cursor, zone) {
   const { y, ticks } = valueScale(plot.series.flatMap((series) => [series.past, series.ahead]), plot.whole ? 1 : 0);
   const upright = (kind, x) => h('line', { class: kind, x1: `${x}%`, x2: `${x}%`, y2: '100%' });
   const half = (series, side) => {
-    // Only the forecast's outlook is a curve. Every other figure holds until the next.
-    const { line, area } = trace(series[side], time.x, y, plot.whole || side === 'past');
+    // Each figure holds until the next, which keeps a short spike in its place.
+    const { line, area } = trace(series[side], time.x, y);
     return h('g', { class: `${series.name} ${side}` }, h('path.area', { d: area }), h('path.stroke', { d: line }));
   };
   return h('svg.plot', { class: plot.name, 'aria-hidden': 'true' },

@@ -44,8 +44,8 @@ export const clip = (series, from, until) => [
   { at: until, value: valueAt(series, until) },
 ];
 
-// trace returns the line through a series, and the area under it. A stepped value holds until the next point.
-export function trace(series, x, y, stepped) {
+// trace returns the line through a series, and the area under it. A value holds until the next point.
+export function trace(series, x, y) {
   let [line, area, run] = ['', '', []];
   function endRun() {
     if (run.length > 0) {
@@ -56,7 +56,7 @@ export function trace(series, x, y, stepped) {
   }
   for (const { at, value } of series) {
     const left = x(at).toFixed(2);
-    if (run.length > 0 && (stepped || value == null)) run.push([left, run.at(-1)[1]]);
+    if (run.length > 0) run.push([left, run.at(-1)[1]]);
     if (value == null) endRun();
     else run.push([left, y(value).toFixed(2)]);
   }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -28,6 +29,8 @@ type Calendar struct {
 	// UserAgent, if set, replaces "forewarm" in requests to Endpoint.
 	UserAgent       string
 	RefreshInterval time.Duration
+	// Pool names the WarmPool that defines the calendar. It is empty for the file's.
+	Pool string
 }
 
 func readCalendars(v value) map[string]Calendar {
@@ -130,10 +133,13 @@ func (f *File) calendarName(v value) string {
 	name, ok := v.scalar()
 	if _, known := f.Calendars[name]; ok && !known {
 		fix := "define it under calendars, at the top of the file"
+		if f.forWarmPool {
+			fix = "define it under spec.calendars"
+		}
 		if len(f.Calendars) > 0 {
 			fix = choose(name, slices.Sorted(maps.Keys(f.Calendars)))
 		}
 		v.problem(quoted(name)+" is not under calendars", fix)
 	}
-	return name
+	return cmp.Or(f.ownCalendars[name], name)
 }

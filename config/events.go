@@ -18,7 +18,7 @@ const (
 // readEventCounts reads how a window takes its count from a calendar's events.
 func (p *poolReader) readEventCounts(o *object, window *scheduler.Window) {
 	pattern, overlap := o.get("nodeCountPattern"), o.get("overlap")
-	name, onCalendar := window.When.(scheduler.OnCalendar)
+	_, onCalendar := window.When.(scheduler.OnCalendar)
 	if !onCalendar {
 		pattern.refused("applies only to a window with a calendar", "add the calendar, or remove it")
 		overlap.refused("applies only to a window with a calendar", "add the calendar, or remove it")
@@ -36,7 +36,7 @@ func (p *poolReader) readEventCounts(o *object, window *scheduler.Window) {
 	if window.NodeCountPattern == nil {
 		return
 	}
-	if calendar, known := p.file.Calendars[string(name)]; known && calendar.Path == "" && calendar.Endpoint.URL == "" {
+	if calendar, known := p.file.Calendars[o.at("calendar").peek()]; known && calendar.Path == "" && calendar.Endpoint.URL == "" {
 		pattern.problem("needs a calendar with an ics, since only events have text", "add an ics to the calendar, or write nodeCount")
 	}
 	distinct := map[string]bool{window.NodeCountPattern.String(): true}

@@ -42,6 +42,8 @@ type File struct {
 	poolNames []string
 	// forWarmPool is set in the part of a file that a WarmPool is read against.
 	forWarmPool bool
+	// ownCalendars then gives the full name of each of the WarmPool's own.
+	ownCalendars map[string]string
 }
 
 // Load reads and parses a file. The error is a Problems.

@@ -19,7 +19,7 @@ const WarmPoolAPIVersion = "forewarm.io/v1alpha1"
 // AnyTeam stands in for the platform's file where that is not at hand. Its one team has every namespace and every permission.
 func AnyTeam() *File {
 	team := Team{Name: "any", Namespaces: []string{"*"}, Allow: []Permission{AllowImages, AllowWarmup, AllowPrometheus}, anyURL: true}
-	return &File{Teams: []Team{team}, timezone: time.UTC, namesPrometheus: true, computeKinds: readComputeKinds(value{})}
+	return &File{Teams: []Team{team}, Calendars: map[string]Calendar{}, timezone: time.UTC, namesPrometheus: true, computeKinds: readComputeKinds(value{})}
 }
 
 // ReadWarmPools resolves the WarmPools in a stream of Kubernetes manifests, and passes over other kinds.

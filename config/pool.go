@@ -37,7 +37,7 @@ type Pool struct {
 
 	Forecast *Forecast
 	Triggers []Trigger
-	// Calendars are a WarmPool's own. One hides the file's calendar of the same name.
+	// Calendars are a WarmPool's own. Here and in Policy they are named POOL/NAME, which sets them apart from all others.
 	Calendars map[string]Calendar
 
 	// CostPerHour is the pool's own price of one placeholder, if it has one. Price gives the one in force.

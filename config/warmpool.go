@@ -104,10 +104,12 @@ func (f *File) readWarmPool(w WarmPool, spec value) (Pool, Problems) {
 	var pool Pool
 	settled(spec, w, team).fields(func(o *object) {
 		own := readCalendars(o.get("calendars"))
-		pool = f.seenBy(team, own).readPool(o, w.PoolName())
+		seen := f.seenBy(team, w, own)
+		pool = seen.readPool(o, w.PoolName())
 		o.get("name")
-		if len(own) > 0 {
-			pool.Calendars = own
+		pool.Calendars = map[string]Calendar{}
+		for name, calendar := range own {
+			pool.Calendars[seen.ownCalendars[name]] = calendar
 		}
 	})
 	check.finish(pool, refusals)
@@ -133,10 +135,13 @@ func settled(spec value, w WarmPool, team Team) value {
 }
 
 // seenBy is the part of the file that a team's WarmPools may use, with one pool's own calendars.
-func (f *File) seenBy(team Team, calendars map[string]Calendar) *File {
+func (f *File) seenBy(team Team, w WarmPool, calendars map[string]Calendar) *File {
 	seen := &File{
 		Calendars: overlay.Map(f.Calendars, calendars), Prices: f.Prices, Budget: f.Budget, Teams: []Team{team},
-		timezone: f.timezone, computeKinds: f.computeKinds, namesPrometheus: true, forWarmPool: true,
+		timezone: f.timezone, computeKinds: f.computeKinds, namesPrometheus: true, forWarmPool: true, ownCalendars: map[string]string{},
+	}
+	for name := range calendars {
+		seen.ownCalendars[name] = w.PoolName() + "/" + name
 	}
 	if team.allows(AllowPrometheus) {
 		seen.prometheus, seen.namesPrometheus = f.prometheus, f.namesPrometheus
@@ -163,7 +168,7 @@ func (f *File) confine(pool *Pool, team Team) {
 		pin(&pool.Triggers[i].Endpoint)
 	}
 	for name, calendar := range pool.Calendars {
-		calendar.Endpoint.HTTPConfig.FollowRedirects = false
+		calendar.Pool, calendar.Endpoint.HTTPConfig.FollowRedirects = pool.Name, false
 		pool.Calendars[name] = calendar
 	}
 }

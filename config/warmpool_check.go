@@ -121,7 +121,7 @@ func (c *specCheck) checkBackend(field, parent value) {
 }
 
 func checkPatternSize(field value) {
-	expression, err := syntax.Parse(field.peek(), syntax.Perl)
+	expression, err := syntax.Parse(field.node.text, syntax.Perl)
 	if err == nil && patternSize(expression) > boundary.MaxPatternSize {
 		field.problem("is too large an expression for a WarmPool", "shorten it, and write + or * in place of a count such as {100}")
 	}

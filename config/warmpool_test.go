@@ -133,7 +133,9 @@ func TestAWarmPoolIsConfinedToItsNamespace(t *testing.T) {
 	assert.Equal(t, []string{}, pool.Spec.Cache.Images, "a workload cannot supply images")
 	assert.Nil(t, pool.Triggers[0].Endpoint.HTTPConfig.Authorization, "naming the file's server does not borrow its credentials")
 	assert.False(t, pool.Triggers[0].Endpoint.HTTPConfig.FollowRedirects)
-	assert.False(t, pool.Calendars["own"].Endpoint.HTTPConfig.FollowRedirects)
+	assert.False(t, pool.Calendars["search-eu.ci/own"].Endpoint.HTTPConfig.FollowRedirects)
+	assert.ElementsMatch(t, []string{"holidays", "search-eu.ci/own"}, pool.Policy.CalendarNames())
+	assert.NotEmpty(t, pool.Calendars["search-eu.ci/own"].Endpoint.URL)
 }
 
 func TestATeamsAllowListOpensItsFields(t *testing.T) {

@@ -16,6 +16,8 @@ const (
 	MaxPerNamespace = 100
 	// MaxPatternSize counts the characters and operators of an expression, with its repeats written out. Matching takes time in proportion.
 	MaxPatternSize = 200
+	// MaxCalendarBytes bounds an iCalendar document.
+	MaxCalendarBytes = 1 << 20
 	// MaxForecastSamples is 28 days of minutes.
 	MaxForecastSamples = 28 * 24 * 60
 )

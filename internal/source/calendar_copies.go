@@ -56,7 +56,7 @@ func (c *Calendars) Follow(name string, stored *store.CalendarCopy) {
 		c.log.Warn("calendar has a problem", "calendar", name, "error", stored.Err)
 	}
 	if altered {
-		c.changed()
+		c.announce(entry)
 	}
 }
 

@@ -16,7 +16,6 @@ import (
 	promconfig "github.com/prometheus/common/config"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/ics"
 )
 
 const icsFetchTimeout = 30 * time.Second
@@ -40,7 +39,7 @@ func hasDocument(definition config.Calendar) bool {
 
 // sameFeed includes the credentials, so that no calendar sees what only another's may read.
 func sameFeed(a, b config.Calendar) bool {
-	return a.Path == b.Path && a.Endpoint.URL == b.Endpoint.URL && a.UserAgent == b.UserAgent && reflect.DeepEqual(a.Endpoint, b.Endpoint)
+	return maxBytesOf(a) == maxBytesOf(b) && a.Path == b.Path && a.Endpoint.URL == b.Endpoint.URL && a.UserAgent == b.UserAgent && reflect.DeepEqual(a.Endpoint, b.Endpoint)
 }
 
 // origin gives only a URL's host: a private calendar's secret is often its path.
@@ -59,9 +58,10 @@ func (f *icsFeed) read(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	defer body.Close()
-	data, err := io.ReadAll(io.LimitReader(body, ics.MaxBytes+1))
-	if len(data) > ics.MaxBytes {
-		return nil, errors.New("it is larger than 10 MB")
+	most := maxBytesOf(f.definition)
+	data, err := io.ReadAll(io.LimitReader(body, int64(most)+1))
+	if len(data) > most {
+		return nil, fmt.Errorf("it is larger than %d MB", most>>20)
 	}
 	return data, err
 }

@@ -75,7 +75,15 @@ func (c *Calendars) load(ctx context.Context, feed *icsFeed, entries []*calendar
 	now := time.Now().Round(0)
 	data, readErr := feed.read(ctx)
 	hash, parse := sha256.Sum256(data), sync.OnceValues(func() (*ics.Document, error) { return ics.Parse(data) })
-	altered := false
+	if readErr == nil && feed.definition.Pool != "" {
+		select {
+		case c.ownTurn <- struct{}{}:
+			defer func() { <-c.ownTurn }()
+		case <-ctx.Done():
+			return false
+		}
+	}
+	var altered []*calendarEntry
 	for _, entry := range entries {
 		var events *ics.Events
 		err := readErr
@@ -88,12 +96,12 @@ func (c *Calendars) load(ctx context.Context, feed *icsFeed, entries []*calendar
 		if err != nil {
 			err = fmt.Errorf("load %s: %w", feed.origin(), err)
 		}
-		altered, ok = c.record(entry, events, now, err) || altered, ok || err == nil
+		if ok = ok || err == nil; c.record(entry, events, now, err) {
+			altered = append(altered, entry)
+		}
 		entry.markTried()
 	}
-	if altered {
-		c.changed()
-	}
+	c.announce(altered...)
 	return ok
 }
 

@@ -2,10 +2,11 @@ package source
 
 import "time"
 
-// calendarSource reads the file's calendars, which are loaded whether or not a pool uses them.
+// calendarSource reads the file's calendars, which are loaded whether or not a pool uses them, and a WarmPool's own.
 type calendarSource struct{ calendars *Calendars }
 
 func (s calendarSource) Watch(needs Needs) {
+	s.calendars.setOwn(needs.Pool.Name, needs.Pool.Calendars)
 	s.calendars.setPatterns(needs.Pool.Name, countPatternsOf(needs.Pool))
 }
 

@@ -20,12 +20,19 @@ import (
 // Calendars keeps the configured calendars loaded. It is safe for concurrent use.
 type Calendars struct {
 	changed func()
+	// poolChanged, if set, takes the place of changed for a WarmPool's own calendar.
+	poolChanged func(pool string)
+	// ownTurn is held while one of those is worked out, so that teams' calendars take one core at most.
+	ownTurn chan struct{}
 	log     *slog.Logger
 	running sync.WaitGroup
 	// unsaved has a value when a stored copy may be out of date.
 	unsaved chan struct{}
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// shared are the file's definitions, and own has each WarmPool's.
+	shared  map[string]config.Calendar
+	own     map[string]map[string]config.Calendar
 	entries map[string]*calendarEntry
 	feeds   []*icsFeed
 	// copies is keyed by calendar, and patterns by pool.
@@ -57,7 +64,7 @@ type calendarEntry struct {
 // NewCalendars calls changed, from its own goroutines, whenever a refresh alters what Get or Problem returns.
 func NewCalendars(changed func(), log *slog.Logger) *Calendars {
 	return &Calendars{
-		changed: changed, log: log, unsaved: make(chan struct{}, 1),
+		changed: changed, log: log, unsaved: make(chan struct{}, 1), ownTurn: make(chan struct{}, 1), own: map[string]map[string]config.Calendar{},
 		copies: map[string]*store.CalendarCopy{}, patterns: map[string][]countPattern{},
 	}
 }
@@ -74,13 +81,24 @@ func LoadCalendars(ctx context.Context, definitions map[string]config.Calendar, 
 	return c, c.Wait(ctx)
 }
 
-// Set replaces the definitions, and keeps what has not changed. Files and URLs load in the background.
+// Set replaces the file's definitions, and keeps what has not changed. Files and URLs load in the background.
 func (c *Calendars) Set(definitions map[string]config.Calendar) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.shared = definitions
+	c.define()
+}
+
+// define brings the entries and feeds into line with the definitions. The caller holds mu.
+func (c *Calendars) define() {
 	if c.closed {
 		return
 	}
+	definitions := map[string]config.Calendar{}
+	for _, own := range c.own {
+		maps.Copy(definitions, own)
+	}
+	maps.Copy(definitions, c.shared)
 	entries := make(map[string]*calendarEntry, len(definitions))
 	for name, definition := range definitions {
 		entries[name] = c.entries[name]

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -13,12 +14,15 @@ import (
 
 // loadPools returns a file and its pools, or only the named one. It prints the file's problems as validate does.
 func loadPools(cmd *cobra.Command, path, only string) (*config.File, []config.Pool, error) {
-	file, err := config.Load(path)
+	file, warmPools, err := loadDefinitions(cmd, path)
 	if problems, ok := errors.AsType[config.Problems](err); ok {
 		printProblems(cmd.ErrOrStderr(), problems)
 		return nil, nil, errReported
 	} else if err != nil {
 		return nil, nil, err
+	}
+	if i := slices.IndexFunc(warmPools, func(pool config.Pool) bool { return pool.Name == only }); i >= 0 {
+		return file, warmPools[i : i+1], nil
 	}
 	names := file.PoolNames()
 	if only != "" {
@@ -30,6 +34,9 @@ func loadPools(cmd *cobra.Command, path, only string) (*config.File, []config.Po
 		if pools[i], problems = file.Resolve(name, nil); len(problems) > 0 {
 			return nil, nil, problems
 		}
+	}
+	if only == "" {
+		pools = append(pools, warmPools...)
 	}
 	return file, pools, nil
 }

@@ -39,7 +39,7 @@ func newPlanCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	path, output := addConfigFlag(cmd), addOutputFlag(cmd)
-	requireFlags(cmd, "config")
+	addWarmPoolsFlag(cmd)
 	only := cmd.Flags().String("pool", "", "show only this `pool`")
 	from := addPoolTimeFlag(cmd, "from", "where the plan starts")
 	length := addLengthFlag(cmd, "for", "how far ahead to look, such as 48h, 7d or 2w (default: 168h)")

@@ -46,7 +46,7 @@ func newRenderCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	path, output, install := addConfigFlag(cmd), addOutputFlag(cmd, "yaml", "json", "table"), addInstallationFlags(cmd)
-	requireFlags(cmd, "config")
+	addWarmPoolsFlag(cmd)
 	only := cmd.Flags().String("pool", "", "print only this `pool`")
 	at := addPoolTimeFlag(cmd, "at", "the time to take the count at")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

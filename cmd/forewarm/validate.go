@@ -20,25 +20,28 @@ type verdict struct {
 func newValidateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "validate --config FILE",
-		Short: "Check a configuration file",
+		Short: "Check a configuration file, or WarmPool manifests",
 		Long: "Report every problem in a configuration file, each with its line, its field and the fix.\n" +
 			"It needs no cluster, reads no other file and fetches nothing.",
-		Example: "  forewarm validate --config examples/weekdays.yaml",
+		Example: "  forewarm validate --config examples/weekdays.yaml\n  forewarm validate --warm-pools manifests/",
 		Args:    cobra.NoArgs,
 	}
 	path, output := addConfigFlag(cmd), addOutputFlag(cmd)
-	requireFlags(cmd, "config")
+	addWarmPoolsFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		result := verdict{Pools: []string{}, Problems: config.Problems{}}
-		file, err := config.Load(*path)
+		file, warmPools, err := loadDefinitions(cmd, *path)
 		if err == nil {
 			result.Valid, result.Pools = true, append(result.Pools, file.PoolNames()...)
+			for _, pool := range warmPools {
+				result.Pools = append(result.Pools, pool.Name)
+			}
 		} else if !errors.As(err, &result.Problems) {
 			return err
 		}
 		err = printData(cmd.OutOrStdout(), output, result, func(w io.Writer) {
 			if result.Valid {
-				fmt.Fprintf(w, "%s is valid: %s.\n", printable(*path), counted(len(result.Pools), "pool"))
+				fmt.Fprintf(w, "%s is valid: %s.\n", printable(inputsOf(cmd, *path)), counted(len(result.Pools), "pool"))
 			} else {
 				printProblems(cmd.ErrOrStderr(), result.Problems)
 			}

@@ -49,7 +49,7 @@ type PoolList struct {
 // PoolSummary is a pool in a line.
 type PoolSummary struct {
 	Name   string `json:"name"`
-	Origin string `json:"origin" enum:"file,api"`
+	Origin string `json:"origin" enum:"file,api,warmPool"`
 	Team   string `json:"team,omitempty"`
 	Wanted int    `json:"wanted"`
 	Warm   *int   `json:"warm" doc:"Null while the pool's objects cannot be seen."`
@@ -113,7 +113,7 @@ type Settings struct {
 // Status is what a pool wants, why, and what the cluster holds for it.
 type Status struct {
 	Name      string    `json:"name"`
-	Origin    string    `json:"origin" enum:"file,api"`
+	Origin    string    `json:"origin" enum:"file,api,warmPool"`
 	Team      string    `json:"team,omitempty"`
 	DecidedAt time.Time `json:"decidedAt"`
 	Frozen    bool      `json:"frozen" doc:"The count is left as it is. A condition says why."`

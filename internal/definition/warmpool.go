@@ -129,6 +129,15 @@ func (s warmPoolSource) hasTeam(pool string) bool {
 	return owned
 }
 
+// IdentityOf is that of a pool's WarmPool. It is zero if there is none.
+func IdentityOf(all WarmPools, pool string) store.WarmPoolIdentity {
+	var found Pool
+	if all != nil {
+		found.WarmPool, _ = all.Get(pool) // an unknown WarmPool has no identity either
+	}
+	return found.Identity()
+}
+
 // Identity is that of the pool's WarmPool. It is zero for any other pool.
 func (p Pool) Identity() store.WarmPoolIdentity {
 	if p.WarmPool == nil {

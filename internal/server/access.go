@@ -42,6 +42,8 @@ type caller struct {
 	user    *kubernetesUser
 	// mayViewAll is set where reads need no token.
 	mayViewAll bool
+	// ownNamespacesOnly is set for a Kubernetes user who lists pools with no right to all of them.
+	ownNamespacesOnly bool
 }
 
 func (s *server) authenticate(request *http.Request, file *config.File, need right) (caller, error) {
@@ -84,8 +86,10 @@ func (s *server) may(c *call, need right, pool string) (bool, error) {
 		return c.entriesAllow(need, pool), nil
 	}
 	for _, enough := range append([]right{need}, ladder[rank(need.role)+1:]...) {
-		if allowed, err := s.reviews.allowed(c.user, enough, c.daemon.Namespace, pool); allowed || err != nil {
-			return allowed, err
+		for _, on := range c.targetsOf(pool) {
+			if allowed, err := s.reviews.allowed(c.user, enough, on); allowed || err != nil {
+				return allowed, err
+			}
 		}
 	}
 	return false, nil
@@ -106,8 +110,9 @@ func (s *server) authorize(c *call, need right, pool string) error {
 		detail += " on pool " + pool
 	}
 	if c.user != nil {
-		resource := strings.TrimSuffix("pools/"+need.subresource, "/")
-		detail += fmt.Sprintf(": bind %s on %s of group %s in namespace %s", need.verb, resource, apiGroup, c.daemon.Namespace)
+		on := c.targetsOf(pool)[0]
+		resource := strings.TrimSuffix(on.resource+"/"+need.subresource, "/")
+		detail += fmt.Sprintf(": bind %s on %s of group %s in namespace %s", need.verb, resource, apiGroup, on.namespace)
 	}
 	return problem(http.StatusForbidden, "%s", detail)
 }

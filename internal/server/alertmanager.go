@@ -17,6 +17,7 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/api"
 	"github.com/forewarm/forewarm/internal/store"
 )
@@ -127,7 +128,7 @@ func (s *server) carryOut(c *call, pool string, orders []order) {
 			need = deleteHold
 		}
 		switch {
-		case !poolName.MatchString(pool):
+		case !config.ValidPoolName(pool):
 			orders[i].refusal = badPoolName(pool)
 		case c.ctx.Err() != nil:
 			orders[i].refusal = problem(http.StatusServiceUnavailable, "time ran out before pool %s was reached", pool)

@@ -11,16 +11,14 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"regexp"
 	"time"
 
+	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/api"
 	"github.com/forewarm/forewarm/internal/snapshot"
 )
 
 const maxBodyBytes = 1 << 20
-
-var poolName = regexp.MustCompile(`^[a-z0-9]{1,40}$`)
 
 // call is one request to the API.
 type call struct {
@@ -82,14 +80,18 @@ func (s *server) admit(w http.ResponseWriter, c *call, route route) (err error) 
 	if route.takes("pool") {
 		named = query.Get("pool")
 	}
-	if poolName.MatchString(named) {
+	if config.ValidPoolName(named) {
 		c.pool, c.shown = named, s.Board.Pool(named)
 	}
 	if c.caller, err = s.authenticate(c.request, c.daemon.Config, route.need); err != nil {
 		return err
 	}
+	admitted, err := s.admitToOwnNamespaces(c, route)
+	if err != nil {
+		return err
+	}
 	// Kubernetes can answer only once the pool is known.
-	if !route.poolsInBody || c.user == nil {
+	if !admitted && (!route.poolsInBody || c.user == nil) {
 		if err := s.authorize(c, route.need, c.pool); err != nil {
 			return err
 		}
@@ -115,7 +117,7 @@ func (s *server) admit(w http.ResponseWriter, c *call, route route) (err error) 
 }
 
 func badPoolName(name string) error {
-	return problem(http.StatusNotFound, "%s is not a pool's name: it takes up to 40 lower-case letters and digits", quote(name))
+	return problem(http.StatusNotFound, "%s is not a pool's name: it takes up to 40 lower-case letters and digits, or a WarmPool's namespace.name", quote(name))
 }
 
 func isBlank(body []byte) bool {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -37,8 +38,12 @@ type revision struct {
 
 // revise stores what edit makes of a pool's overrides, if that passes the checks of the file.
 func (s *server) revise(c *call, edit func(*revision) error) (*revision, error) {
+	administersAll, err := s.administersAll(c)
+	if err != nil {
+		return nil, err
+	}
 	var r *revision
-	err := s.change(c, c.pool, func(record *store.Record) error {
+	err = s.change(c, c.pool, func(record *store.Record) error {
 		r = &revision{call: c, record: record, was: c.define(c.pool, *record)}
 		r.was.Prepare(record)
 		r.created = !r.was.Exists()
@@ -46,7 +51,10 @@ func (s *server) revise(c *call, edit func(*revision) error) (*revision, error) 
 		if err := edit(r); err != nil {
 			return err
 		}
-		return r.check()
+		if err := cmp.Or(needWarmPool(r), r.check()); err != nil || administersAll {
+			return err
+		}
+		return r.checkDelegated()
 	})
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/advice"
 	"github.com/forewarm/forewarm/internal/api"
 	"github.com/forewarm/forewarm/internal/snapshot"
@@ -69,8 +70,9 @@ func (s *server) listPools(c *call) (api.PoolList, error) {
 	}
 	list := api.PoolList{Pools: []api.PoolSummary{}, Daemon: daemon}
 	for _, summary := range s.summaries.of(s.Board.Pools()) {
-		// Kubernetes has allowed the list as a whole.
-		if c.user != nil || c.entriesAllow(getPool, summary.Name) || c.mayViewAll {
+		if visible, err := s.mayView(c, summary.Name); err != nil {
+			return api.PoolList{}, err
+		} else if visible {
 			summary.Usage = s.usageOf(summary.Name, summary.CostPerHour, c.now)
 			summary.Advice = advice.ForAll(summary.Name, summary.Conditions, time.Duration(summary.LeadTimeSeconds*float64(time.Second)), c.now)
 			list.Pools = append(list.Pools, summary)
@@ -82,6 +84,10 @@ func (s *server) listPools(c *call) (api.PoolList, error) {
 func (s *server) getDaemon(c *call) (api.Daemon, error) {
 	caller, err := s.describeCaller(c, c.pool)
 	d := c.daemon
+	// The file's errors quote other teams' pools.
+	if _, isWarmPool := config.WarmPoolNamed(c.pool); c.ownNamespacesOnly || isWarmPool {
+		d.ConfigError = nil
+	}
 	return api.Daemon{
 		Version: d.Version, Instance: d.Owner.Instance, Namespace: d.Namespace, DryRun: d.DryRun, Time: c.now, StartedAt: d.StartedAt.UTC(),
 		Replica: d.Identity, Leader: d.Leader, Leading: d.Leading,

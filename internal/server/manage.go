@@ -115,6 +115,8 @@ func (s *server) terminate(c *call) (api.Outcome, error) {
 		case defined.Origin == store.OriginAPI:
 			record.Overrides, record.Holds = nil, nil
 			return nil
+		case defined.Origin == store.OriginWarmPool && defined.Exists():
+			return cannotTerminateWarmPool(defined)
 		case defined.Defined():
 			return problem(http.StatusConflict,
 				"pool %s is in the configuration file, which would bring it back: remove it from the file, or suspend it", c.pool)

@@ -16,6 +16,9 @@ const refreshTimeout = 3 * time.Second
 // It may still be running after an error: read what it sets only after a success.
 func (s *server) change(c *call, pool string, edit func(*store.Record) error) error {
 	return s.Store.Update(c.ctx, pool, func(record *store.Record) error {
+		if err := record.Claim(definition.IdentityOf(c.daemon.WarmPools, pool)); err != nil {
+			return err
+		}
 		record.DropExpired(c.now)
 		return edit(record)
 	})

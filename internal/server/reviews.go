@@ -78,13 +78,13 @@ func (r *reviews) user(token string) (*kubernetesUser, error) {
 	return user, nil
 }
 
-func (r *reviews) allowed(user *kubernetesUser, need right, namespace, pool string) (bool, error) {
-	key := strings.Join([]string{user.tokenDigest, need.verb, need.subresource, pool}, " ")
+func (r *reviews) allowed(user *kubernetesUser, need right, on target) (bool, error) {
+	key := strings.Join([]string{user.tokenDigest, need.verb, need.subresource, on.resource, on.namespace, on.name}, " ")
 	allowed, err := r.decisions.get(key, func(ctx context.Context) (bool, error) {
 		spec := authorizationv1.SubjectAccessReviewSpec{
 			User: user.Username, UID: user.UID, Groups: user.Groups, Extra: map[string]authorizationv1.ExtraValue{},
 			ResourceAttributes: &authorizationv1.ResourceAttributes{
-				Group: apiGroup, Resource: "pools", Subresource: need.subresource, Verb: need.verb, Namespace: namespace, Name: pool,
+				Group: apiGroup, Resource: on.resource, Subresource: need.subresource, Verb: need.verb, Namespace: on.namespace, Name: on.name,
 			},
 		}
 		for name, values := range user.Extra {

@@ -16,8 +16,10 @@ type route struct {
 	need                        right
 	// poolsInBody leaves it to the handler to check each pool.
 	poolsInBody bool
-	query       []parameter
-	request     reflect.Type
+	// filtersPools is set if the handler shows only what mayView allows.
+	filtersPools bool
+	query        []parameter
+	request      reflect.Type
 	// maxBody is maxBodyBytes if it is zero.
 	maxBody int64
 	answer  handler
@@ -65,9 +67,11 @@ func readRoutes() []route {
 		return route{name: name, method: http.MethodGet, path: path, summary: summary, need: getPool, answer: answer, query: query}
 	}
 	return []route{
-		{name: "listPools", method: http.MethodGet, path: "/api/v1/pools", summary: "List the pools", need: listPools, answer: by((*server).listPools)},
-		get("getDaemon", "/api/v1/daemon", "Describe the replica and the caller", by((*server).getDaemon),
-			parameter{"pool", "Give the caller's role on this pool."}),
+		{name: "listPools", method: http.MethodGet, path: "/api/v1/pools", summary: "List the pools", need: listPools, filtersPools: true, answer: by((*server).listPools)},
+		{
+			name: "getDaemon", method: http.MethodGet, path: "/api/v1/daemon", summary: "Describe the replica and the caller", need: getPool, filtersPools: true,
+			answer: by((*server).getDaemon), query: []parameter{{"pool", "Give the caller's role on this pool."}},
+		},
 		get("getPool", poolPath, "Get a pool's settings and status", by((*server).getPool)),
 		get("getStatus", poolPath+"/status", "Get a pool's status", by((*server).getStatus),
 			parameter{"fresh", "With true, include every change that any replica has acknowledged."}),

@@ -116,11 +116,7 @@ func (p *pass) grant(winner Proposal, ceiling Cap) {
 		wanted = max(wanted, inputs.Current)
 	}
 	decision.Request = min(wanted, ceiling.Count)
-	for _, outside := range inputs.Caps {
-		if outside.Count < ceiling.Count {
-			ceiling = outside
-		}
-	}
+	ceiling = p.lowest(ceiling, inputs.Caps)
 
 	decision.Count, decision.MaxCount, decision.Cap = min(wanted, ceiling.Count), ceiling.Count, ceiling.cutting(winner.Count)
 	switch {

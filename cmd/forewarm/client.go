@@ -22,7 +22,7 @@ func addClientCommands(root *cobra.Command) {
 		cmd.GroupID = "own" // or help would list them last
 	}
 	for _, cmd := range []*cobra.Command{
-		newListCommand(), newStatusCommand(), newAffinityCommand(), newHoldCommand(), newReleaseCommand(), newWaitCommand(),
+		newListCommand(), newStatusCommand(), newReportCommand(), newAffinityCommand(), newHoldCommand(), newReleaseCommand(), newWaitCommand(),
 		newEnsureCommand(), newResetCommand(), newTerminateCommand(), newReconcileCommand(),
 		newSuspendCommand(), newResumeCommand(), newBreakerCommand(),
 	} {
@@ -41,13 +41,13 @@ type session struct {
 }
 
 // callsAPI gives a command the flags that reach the daemon, and run as its body.
-func callsAPI(cmd *cobra.Command, run func(*session) error) *cobra.Command {
+func callsAPI(cmd *cobra.Command, run func(*session) error, formats ...string) *cobra.Command {
 	var options api.ClientOptions
 	flags := cmd.Flags()
 	flags.StringVarP(&options.Server, "server", "s", "http://127.0.0.1:8080", "the daemon's `address`")
 	flags.StringVar(&options.TokenFile, "token-file", "", "a `file` that holds the bearer token; FOREWARM_TOKEN may hold the token itself")
 	flags.StringVar(&options.CAFile, "ca-file", "", "a `file` of certificate authorities to trust for https")
-	output := addOutputFlag(cmd)
+	output := addOutputFlag(cmd, formats...)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if slices.Contains(args, "") {

@@ -136,7 +136,7 @@ func run(ctx context.Context, settings runSettings, options daemon.Options) erro
 	group.Go(func() error { return replica.Run(ctx) })
 	group.Go(func() error {
 		return server.Run(ctx, listener, server.Options{
-			Board: replica.Board, Store: replica.Store, Refresh: replica.Refresh, Retry: replica.Retry, Client: cluster.client,
+			Board: replica.Board, Store: replica.Store, Budgets: replica.Budgets, Refresh: replica.Refresh, Retry: replica.Retry, Client: cluster.client,
 			Metrics: measures.Handler(), Dashboard: dashboard.Handler(),
 			TLSCertFile: settings.TLSCertFile, TLSKeyFile: settings.TLSKeyFile, Log: options.Log,
 		})

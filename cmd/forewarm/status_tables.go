@@ -155,6 +155,9 @@ func statusHeading(w io.Writer, status api.Status) {
 	if status.Next != nil {
 		tableRow(w, "Next:", nextOf(status.Next)+". "+status.Next.Reason)
 	}
+	if spend := status.Spend; spend != nil && spend.Month.Cost != nil {
+		tableRow(w, "Cost:", spendInWords(*spend))
+	}
 	if cache := status.DaemonSet; cache.TotalPods > 0 {
 		tableRow(w, "Image cache:", fmt.Sprintf("%d of %d nodes ready, %d pending, %d degraded", cache.ReadyPods, cache.TotalPods, cache.PendingPods, cache.DegradedPods))
 	}

@@ -83,6 +83,7 @@ func TestABudgetIsAtRiskThenSpentThenNewAtMidnight(t *testing.T) {
 		r.wait(time.Second)
 		stands(snapshot.ConditionBudgetExhausted, 0)
 		assert.Contains(t, r.said["a"].Message, "until Tue 5 Jan 00:00 CET")
+		assert.Equal(t, r.now.Add(22*time.Hour).UTC(), r.pools["a"].Changes(r.now.AddDate(0, 0, 2), 1)[0].At, "the rise is foreseen")
 		r.wait(22 * time.Hour)
 		stands(snapshot.ConditionBudgetAtRisk, 4)
 	}

@@ -20,6 +20,7 @@ func (d *Daemon) connect(ctx context.Context) error {
 	}
 	d.Store.Start(ctx)
 	d.waitFor(ctx, "the stored records", 20*time.Millisecond, d.Store.Problem)
+	d.loadLedger(ctx)
 	d.restoreCalendars(ctx)
 
 	owner, err := d.findOwner(ctx)

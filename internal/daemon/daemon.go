@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/budget"
+	"github.com/forewarm/forewarm/internal/ledger"
 	"github.com/forewarm/forewarm/internal/pass"
 	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/source"
@@ -52,8 +54,9 @@ type Options struct {
 
 // Daemon is one replica.
 type Daemon struct {
-	Board *snapshot.Board
-	Store *store.Store
+	Board   *snapshot.Board
+	Store   *store.Store
+	Budgets *budget.Tracker
 	// ObservePass, if set before Run, is told of each attempt to bring a pool's objects into line.
 	ObservePass func(took time.Duration, err error)
 
@@ -61,6 +64,7 @@ type Daemon struct {
 	log        *slog.Logger
 	queue      workqueue.TypedDelayingInterface[string]
 	lease      *lease
+	ledger     *ledger.Ledger
 	writer     *writer
 	reconciler *provisioner.Reconciler // nil with no cluster
 	watching   bool                    // the file's watch has made its first report
@@ -96,6 +100,7 @@ func New(options Options) *Daemon {
 		Changed: d.queue.Add, StateChanged: d.storeStateChanged,
 	})
 	d.lease = newLease(d)
+	d.setUpMoney()
 	d.writer = newWriter(clusterWrites{d}, d.lease.held, d.queue.Add)
 	d.events = newEvents(d)
 	return d
@@ -126,6 +131,7 @@ func (d *Daemon) Run(ctx context.Context) error {
 	}
 	background.Go(func() { d.watchClock(ctx) })
 	d.passAll(ctx)
+	background.Go(func() { d.keepBooks(ctx) })
 	d.Board.UpdateDaemon(func(state *snapshot.Daemon) { state.NotReady = "" })
 	d.log.Info("ready", "pools", len(d.Board.Pools()), "namespace", d.options.Namespace, "dryRun", d.options.DryRun)
 
@@ -144,6 +150,7 @@ func (d *Daemon) Run(ctx context.Context) error {
 
 // lead writes until ctx ends, and returns when no write is under way.
 func (d *Daemon) lead(ctx context.Context) {
+	defer d.flushLedger(ctx)
 	var writers sync.WaitGroup
 	defer writers.Wait()
 	writers.Go(func() { d.writer.run(ctx, d.ObservePass) })

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
@@ -65,11 +66,11 @@ func writeProblem(w http.ResponseWriter, request *http.Request, refusal *api.Pro
 	write(w, request, refusal.Status, body)
 }
 
-// write sends JSON. A write that fails means that the client has gone.
+// write sends JSON, unless the handler has set another type. A write that fails means that the client has gone.
 func write(w http.ResponseWriter, request *http.Request, status int, body json.RawMessage) {
 	body = append(body, '\n')
 	header := w.Header()
-	header.Set("Content-Type", "application/json")
+	header.Set("Content-Type", cmp.Or(header.Get("Content-Type"), "application/json"))
 	header.Set("Cache-Control", "no-store")
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Vary", "Accept-Encoding")

@@ -91,6 +91,9 @@ func operationOf(r route, known schemas) operation {
 	for _, status := range r.statuses() {
 		o.Responses[strconv.Itoa(status)] = payload{Description: http.StatusText(status), Content: content(r.answer.returns, "application/json")}
 	}
+	if r.takes("output") {
+		o.Responses["200"].Content["text/csv"] = media{schema{Type: "string"}}
+	}
 	if r.request != nil {
 		o.RequestBody = &payload{Required: true, Content: content(r.request, "application/json")}
 	}

@@ -41,10 +41,13 @@ func assertDocumented(t *testing.T, request *http.Request, got reply) {
 		response = responses.Default()
 	}
 	require.NotNil(t, response, "%s %s: status %d is not documented", request.Method, path, got.status)
-	content := response.Value.Content[got.header.Get("Content-Type")]
+	mediaType, _, _ := strings.Cut(got.header.Get("Content-Type"), ";")
+	content := response.Value.Content[mediaType]
 	require.NotNil(t, content, "%s %s: %s is not documented", request.Method, path, got.header.Get("Content-Type"))
-	var body any
-	require.NoError(t, json.Unmarshal([]byte(got.body), &body))
+	var body any = got.body
+	if mediaType != "text/csv" {
+		require.NoError(t, json.Unmarshal([]byte(got.body), &body))
+	}
 	assert.NoError(t, content.Schema.Value.VisitJSON(body), "%s %s", request.Method, path)
 }
 

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/forewarm/forewarm/internal/budget"
 	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/store"
 )
@@ -27,8 +28,9 @@ const (
 
 // Options connect the server to the daemon.
 type Options struct {
-	Board *snapshot.Board
-	Store *store.Store
+	Board   *snapshot.Board
+	Store   *store.Store
+	Budgets *budget.Tracker
 	// Refresh runs a pass for a pool on this replica, and returns once its snapshot is published or removed.
 	Refresh func(ctx context.Context, pool string) error
 	// Retry cuts short the back-off of a pool's failing write.

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/ledger"
+	"github.com/forewarm/forewarm/internal/report"
+)
+
+func newReportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "report",
+		Short: "Show what the pools have cost, and what they gained",
+		Long: "Show what the pools have cost, and what they gained. The default is this month, by pool.\n\n" +
+			"Days and months are those of the configuration file's timezone. A figure that is not known is shown as -.",
+		Example: "  forewarm report\n  forewarm report --month 2027-01 --by team --output csv > january.csv",
+		Args:    cobra.NoArgs,
+	}
+	var query api.ReportQuery
+	flags := cmd.Flags()
+	flags.StringVar(&query.Month, "month", "", "the `month`, such as 2027-01")
+	flags.StringVar(&query.From, "from", "", "the first `day`, such as 2027-01-01")
+	flags.StringVar(&query.Until, "until", "", "the last `day`, which is included (default: today)")
+	flags.StringVar(&query.Pool, "pool", "", "only this `pool`")
+	flags.StringVar(&query.Team, "team", "", "only this `team`")
+	by := addChoiceFlag(cmd, "by", "", "what each row is", "pool", "team", "day")
+
+	return callsAPI(cmd, func(s *session) error {
+		query.By = by.value
+		if _, err := report.ParseQuery(query, ledger.DayOf(time.Now(), time.Local)); err != nil {
+			return wrongCall(err)
+		}
+		if flags.Changed("pool") && query.Pool == "" || flags.Changed("team") && query.Team == "" {
+			return wrongCall(errors.New("--pool or --team is empty"))
+		}
+		answer, err := s.Report(s.ctx, query)
+		if err != nil {
+			return err
+		}
+		for _, warning := range answer.Warnings {
+			s.note("Warning: %s", warning)
+		}
+		if s.output.value == "csv" {
+			return report.WriteCSV(s.stdout, answer)
+		}
+		return printData(s.stdout, s.output, answer, func(w io.Writer) { printReport(w, answer) })
+	}, "table", "json", "yaml", "csv")
+}
+
+func printReport(w io.Writer, answer api.Report) {
+	fmt.Fprintf(w, "%s to %s (%s)\n\n", printable(answer.From), printable(answer.Until), printable(answer.Timezone))
+	if len(answer.Rows) == 0 {
+		fmt.Fprintln(w, "The ledger has nothing for these days.")
+		return
+	}
+	keys := report.KeyColumns(answer.By)
+	fmt.Fprintf(w, "%s\tNODE-HOURS\tCOST\tWARM STARTS\tCOLD STARTS\tSAVED STARTS\tWAITING SAVED (ESTIMATE)\n", strings.ToUpper(strings.Join(keys, "\t")))
+	for _, row := range answer.Rows {
+		for _, cell := range report.KeyCells(answer.By, row) {
+			fmt.Fprint(w, cmp.Or(printable(cell), "-"), "\t")
+		}
+		printFigures(w, row.Figures)
+	}
+	if len(answer.Rows) > 1 {
+		fmt.Fprint(w, "Total", strings.Repeat("\t", len(keys)))
+		printFigures(w, answer.Total)
+	}
+	if hours := answer.Total.UnpricedNodeHours; hours > 0 {
+		fmt.Fprintf(w, "\nThe cost leaves out %.2f node-hours that had no price.\n", hours)
+	}
+	if len(answer.Advice) > 0 {
+		fmt.Fprintln(w, "\nTo act on:")
+	}
+	for _, advice := range answer.Advice {
+		fmt.Fprintln(w, "- "+printable(advice.Message))
+	}
+}
+
+func printFigures(w io.Writer, f api.Figures) {
+	saved := func(seconds float64) string { return (time.Duration(seconds) * time.Second).String() }
+	fmt.Fprintf(w, "%.2f\t%s\t%s\t%s\t%s\t%s\n", f.NodeHours, ifKnown(f.Cost, report.Amount),
+		ifKnown(f.WarmStarts, strconv.Itoa), ifKnown(f.ColdStarts, strconv.Itoa), ifKnown(f.SavedStarts, strconv.Itoa), ifKnown(f.SavedSeconds, saved))
+}
+
+func ifKnown[T int | float64](figure *T, format func(T) string) string {
+	if figure == nil {
+		return "-"
+	}
+	return format(*figure)
+}
+
+// spendInWords is a pool's line in its status.
+func spendInWords(spend api.Spend) string {
+	words := func(period api.Period, when string) string {
+		text := ifKnown(period.Cost, report.Amount)
+		if period.Budget != nil {
+			text += " of " + report.Amount(*period.Budget)
+		}
+		return text + " " + when
+	}
+	return fmt.Sprintf("%s; %s, heading for %s", words(spend.Day, "today"), words(spend.Month, "this month"), ifKnown(spend.Month.Projected, report.Amount))
+}

@@ -1,0 +1,140 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/forewarm/forewarm/internal/budget"
+	"github.com/forewarm/forewarm/internal/ledger"
+	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/source"
+	"github.com/forewarm/forewarm/internal/watch"
+)
+
+const (
+	// checkBudgetsEvery is about how late a spent budget is noticed.
+	checkBudgetsEvery = 500 * time.Millisecond
+	// retryLedgerAfter keeps a ledger that cannot be written from adding to the API server's load.
+	retryLedgerAfter = 3 * time.Second
+	flushTimeout     = 2 * time.Second
+)
+
+func (d *Daemon) setUpMoney() {
+	d.ledger = ledger.New(ledger.Options{
+		Client: d.options.Client, Namespace: d.options.Namespace, Instance: d.options.Instance, ReadOnly: d.options.DryRun,
+		Leading: d.lease.held, Now: d.options.Now,
+	})
+	d.ledger.SetZone(d.options.Config.Timezone())
+	d.Budgets = budget.NewTracker(d.ledger, d.queue.Add)
+}
+
+// loadLedger returns once the ledger has been read, or is known to be unreadable, which stops only the pools under a budget.
+func (d *Daemon) loadLedger(ctx context.Context) {
+	problem := d.ledger.Start(ctx, d.lastAlive(ctx))
+	d.waitFor(ctx, "the ledger", 20*time.Millisecond, func() error {
+		if err := problem(); errors.Is(err, watch.ErrLoading) {
+			return err
+		}
+		return nil
+	})
+}
+
+// lastAlive is the latest time at which a leader may have acted, going by its Lease. It is zero if that is not known.
+func (d *Daemon) lastAlive(ctx context.Context) time.Time {
+	ctx, cancel := context.WithTimeout(ctx, leaseTimeout)
+	defer cancel()
+	lease, err := d.options.Client.CoordinationV1().Leases(d.options.Namespace).Get(ctx, d.options.Instance, metav1.GetOptions{})
+	if err != nil || lease.Spec.RenewTime == nil {
+		return time.Time{}
+	}
+	return lease.Spec.RenewTime.Add(renewEvery)
+}
+
+// account books what a pass saw. The pool is nil if it has gone.
+func (d *Daemon) account(name string, pool *snapshot.Pool, starts source.Starts) {
+	file := d.Board.Daemon().Config
+	if pool == nil {
+		d.ledger.Close(name)
+		d.Budgets.Remove(name, file)
+		return
+	}
+	seen := ledger.Observation{Known: pool.Status.Known, Scheduled: scheduledCount(pool)}
+	for _, spare := range pool.Status.Spare {
+		seen.Placeholders = append(seen.Placeholders, ledger.Placeholder(spare))
+	}
+	if measured := pool.Status.TimeToWarm; measured != nil {
+		seen.TimeToWarm = measured.Seconds
+	}
+	if !pool.Frozen {
+		seen.Terms = &ledger.Terms{Team: pool.Config.Team, Price: pool.Config.Price(), CountsStarts: starts.Watched || starts.Loading && d.lastMeter(name).CountsStarts}
+	}
+	for _, pod := range starts.New {
+		start := ledger.Start{ID: pod.ID, Node: pod.Node, Created: pod.Created, Started: pod.Started, Worth: pod.Worth}
+		start.NodeReady, start.ImagesReady = d.reconciler.Arrival(pool.Config.Spec, pod.Node, pod.Started)
+		seen.Starts = append(seen.Starts, start)
+	}
+	d.ledger.Observe(name, seen)
+	d.Budgets.Decided(pool, file)
+}
+
+func (d *Daemon) lastMeter(pool string) ledger.Meter {
+	meter, _ := d.ledger.View().Meter(pool)
+	return meter
+}
+
+func scheduledCount(pool *snapshot.Pool) (count int) {
+	for _, proposal := range pool.Decision.Proposals {
+		if proposal.Source == "nodeCount" || proposal.Source == "floor" {
+			count = max(count, proposal.Count)
+		}
+	}
+	return count
+}
+
+// keepBooks runs until ctx ends. Each job has its own goroutine, so that nothing slow delays a spent budget.
+func (d *Daemon) keepBooks(ctx context.Context) {
+	// A meter may be running for a pool of which nothing else is left.
+	for name := range d.ledger.View().Meters() {
+		if d.Board.Pool(name) == nil {
+			d.queue.Add(name)
+		}
+	}
+	var jobs sync.WaitGroup
+	defer jobs.Wait()
+	jobs.Go(func() { wait.Until(func() { d.Budgets.Project(d.Board.Daemon().Config) }, time.Second, ctx.Done()) })
+	jobs.Go(func() {
+		wait.Until(func() {
+			file := d.Board.Daemon().Config
+			d.ledger.SetZone(file.Timezone())
+			d.Budgets.Check(file)
+		}, checkBudgetsEvery, ctx.Done())
+	})
+	for pause, failing := time.Duration(0), false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		err := d.ledger.Sync(ctx)
+		if err != nil && !failing && ctx.Err() == nil {
+			d.log.Error("the ledger cannot be stored; its totals are kept in memory", "error", err)
+		}
+		if pause, failing = time.Second, err != nil; failing {
+			pause = retryLedgerAfter
+		}
+	}
+}
+
+// flushLedger is a leader's last write.
+func (d *Daemon) flushLedger(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
+	defer cancel()
+	if err := d.ledger.Flush(ctx); err != nil {
+		d.log.Warn("the ledger's latest totals were not stored; the next leader tells them from the cluster", "error", err)
+	}
+}

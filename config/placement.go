@@ -18,7 +18,7 @@ func (p *poolReader) readPlacement(o *object, kind computeKind) {
 	spec := &p.pool.Spec
 	spec.Namespace = o.get("namespace").namespace()
 	spec.Zones = o.get("zones").words(value.labelValue)
-	spec.OnePerNode = o.get("onePerNode").flag()
+	spec.OnePerNode = o.get("onePerNode").flag() || spec.FillNode
 	spec.NodeSelector = overlay.Map(kind.nodeSelector, o.get("nodeSelector").labels())
 	spec.Tolerations = listOf(o.get("tolerations"), readToleration)
 	if len(kind.tolerations) > 0 {

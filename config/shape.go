@@ -71,6 +71,7 @@ func (p *poolReader) readProfile(profile value) (kind computeKind) {
 				o.get("resources").problem("gives "+string(name)+" a second time", "keep one of the two")
 			}
 		}
+		p.readFillNode(o, requests)
 		requests = overlay.Map(kind.resources, overlay.Map(written, requests))
 	})
 	maps.DeleteFunc(requests, func(_ corev1.ResourceName, amount resource.Quantity) bool { return amount.IsZero() })
@@ -150,6 +151,10 @@ func parseQuantity(name corev1.ResourceName, text string) (amount resource.Quant
 func (p *poolReader) placeholdersFor(v value) *int {
 	wanted, requests := v.resources(), p.pool.Spec.Requests
 	if p.profileFailed {
+		return nil
+	}
+	if p.pool.Spec.FillNode {
+		v.problem("cannot go with fillNode, whose size is not known yet", "give a number of nodes instead")
 		return nil
 	}
 	if len(requests) == 0 {

@@ -123,6 +123,8 @@ pools:
     floorResources: {nvidia.com/gpu: 2}
     podSelector: app=model
     disableCapacityPreprovisionerDeployment: true
+  - name: whole
+    hardwareProfile: {fillNode: true}
 prices: {cpu: 0.035, memory: 0.005, nvidia.com/gpu: 3.5, example.org/dongle: 0}
 budget: {daily: 900, monthly: 20000}
 teams:

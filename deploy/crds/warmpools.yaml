@@ -238,6 +238,10 @@ spec:
                   cpu:
                     description: Cores, such as 4 or 3500m.
                     x-kubernetes-preserve-unknown-fields: true
+                  fillNode:
+                    description: 'In place of a size: one placeholder is one node,
+                      and Forewarm measures it.'
+                    type: boolean
                   memory:
                     description: A size such as 8Gi.
                     x-kubernetes-preserve-unknown-fields: true

@@ -52,7 +52,7 @@ func (d *Daemon) observe(name string, state pass.State) pass.Input {
 	}
 	if d.reconciler != nil {
 		in.Current, in.HasObjects = d.reconciler.Count(name)
-		in.Status = d.reconciler.Status
+		in.Status, in.NodeRoom = d.reconciler.Status, d.reconciler.NodeRoom
 	}
 	in.Definition = definition.Of(definition.Facts{
 		Name: name, Sources: in.Replica.Sources(), Stored: in.Stored, HasObjects: in.HasObjects, Last: state.Definition,

@@ -92,7 +92,11 @@ func (e *exam) checkNodes() {
 		if homes = e.checkPlacement(nodes, template.Spec); len(homes) == 0 {
 			return
 		}
-		e.checkFit(homes)
+		if e.pool.Spec.FillNode {
+			e.checkFill(homes)
+		} else {
+			e.checkFit(homes)
+		}
 	}
 	if e.objects.DaemonSet != nil {
 		e.checkCache(nodes, homes)
@@ -176,6 +180,7 @@ func (e *exam) checkFit(homes []node) {
 		}
 	}
 	if best.share(requests) >= 1 {
+		e.checkWaste(homes)
 		return
 	}
 	largest := corev1.ResourceList{}

@@ -19,6 +19,7 @@ import (
 // Needs is what has to be watched for an active pool. It grows once in.Seen has the pool's workload, whose shape says which pods count.
 func Needs(state State, in Input) source.Needs {
 	pool, _ := shaped(state, in)
+	pool = withSize(pool, knownSize(state, in, pool))
 	if pool.AutoLeadTime {
 		pool.Policy.LeadTime = forecastLead(pool.Policy.LeadTime)
 	}
@@ -60,7 +61,7 @@ func (s *step) stepActive() {
 	pool.Config, s.state.shape = shaped(s.state, s.Input)
 	pool.Inputs = s.inputs()
 	s.addObservations()
-	noShape := s.noteShape()
+	noShape := cmp.Or(s.noteShape(), s.fillNode())
 	pool.Inputs.NoRise = noShape
 	pool.Inputs = s.withBounds(pool.Inputs)
 

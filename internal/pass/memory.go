@@ -33,7 +33,8 @@ type RecordUpdate struct {
 	Shape    *workload.Shape
 	LeadTime store.LeadTime
 	// Owner is the pool's WarmPool, if it has one.
-	Owner store.WarmPoolIdentity
+	Owner    store.WarmPoolIdentity
+	NodeSize *store.NodeSize
 	// DropDefinition drops a definition through the API that the file has replaced.
 	DropDefinition bool
 }
@@ -44,6 +45,7 @@ func (u *RecordUpdate) Apply(record *store.Record) error {
 		return err
 	}
 	record.Memory, record.Shape, record.LeadTime = u.Memory, u.Shape, u.LeadTime
+	record.NodeSize = u.NodeSize
 	if u.DropDefinition && record.Origin == store.OriginAPI {
 		record.Origin, record.Overrides = store.OriginFile, nil
 	}
@@ -57,6 +59,7 @@ func (s *step) keepMemory() {
 
 	structural := !equality.Semantic.DeepEqual(s.state.shape, s.Stored.Shape) || !maps.Equal(own.MostPods, stored.MostPods) ||
 		!s.state.lead.Since.Equal(s.Stored.LeadTime.Since)
+	structural = structural || !equality.Semantic.DeepEqual(s.state.fill.size, s.Stored.NodeSize)
 	differs := s.Replica.Leading && (structural || !maps.EqualFunc(own.Sources, stored.Sources, sameSource))
 	countMoved := s.pool.Decision.Count != s.Current && !sameFigures(own, stored)
 	state.unstoredSince = s.since(state.unstoredSince, differs)
@@ -66,7 +69,7 @@ func (s *step) keepMemory() {
 	// it would bring the pool back after its removal from the file.
 	drop := s.Definition.Superseded && s.elapsed(s.state.supersededSince, s.Replica.Config.PruneAfter)
 	if state.urgent || drop {
-		s.writes.Record = &RecordUpdate{Memory: own, Shape: s.state.shape, LeadTime: s.state.lead, Owner: s.Definition.Identity(), DropDefinition: drop}
+		s.writes.Record = &RecordUpdate{Memory: own, Shape: s.state.shape, LeadTime: s.state.lead, Owner: s.Definition.Identity(), NodeSize: s.state.fill.size, DropDefinition: drop}
 	}
 }
 

@@ -23,6 +23,7 @@ type State struct {
 
 	last  *snapshot.Pool
 	shape *workload.Shape
+	fill  fillState
 	// target is the last that could be rendered. A removed pool's objects are still repaired from it.
 	target *provisioner.Target
 	memory memoryState
@@ -54,6 +55,8 @@ type Input struct {
 	// Bounds gives what budgets and the team's caps mean for the pool. It may be nil. LastTeam is the pool's in the ledger.
 	Bounds   func(config.Pool, *config.File) budget.Bounds
 	LastTeam string
+	// NodeRoom measures the nodes of a fillNode pool. It is nil when there is no cluster.
+	NodeRoom func(spec provisioner.Spec, now time.Time) provisioner.NodeRoom
 	// WriteFailure is why the pool's latest writes were not carried out.
 	WriteFailure error
 

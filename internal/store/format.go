@@ -29,6 +29,7 @@ func (r *Record) parts() []part {
 		{"holds", &r.Holds},
 		{"memory", &r.Memory},
 		{"shape", &r.Shape},
+		{"nodeSize", &r.NodeSize},
 		{"leadTime", &r.LeadTime},
 		{"reconcileAt", &r.ReconcileAt},
 		{"warmPool", &r.WarmPool},

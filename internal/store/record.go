@@ -28,6 +28,8 @@ type Record struct {
 	// Shape is the followed workload's last, which a restart needs if the workload is gone.
 	Shape    *workload.Shape
 	LeadTime LeadTime
+	// NodeSize is set once a fillNode pool has measured a node.
+	NodeSize *NodeSize
 	// ReconcileAt is how a follower passes a request for a pass on to the leader.
 	ReconcileAt time.Time
 	// WarmPool is the one that the record belongs to, if any.

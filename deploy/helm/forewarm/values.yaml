@@ -17,6 +17,9 @@ workloadNamespaces: []
 # Grants what `backend: capacityBuffer` needs, which includes reading all pods.
 capacityBuffers: false
 
+# Grants what `fillNode` needs: reading all pods, to see what DaemonSets take of a node.
+fillNode: false
+
 # RBAC subjects to bind to the API's three roles.
 access:
   viewers: []

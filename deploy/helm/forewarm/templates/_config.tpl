@@ -20,6 +20,11 @@
     {{- if and (eq (toString $pool.backend) "capacityBuffer") (not $.Values.capacityBuffers) -}}
       {{- fail (printf "pool %v uses a CapacityBuffer: set the value capacityBuffers to true" $pool.name) -}}
     {{- end -}}
+    {{- if and (kindIs "map" $pool.hardwareProfile) (not $.Values.fillNode) -}}
+      {{- if eq (toString $pool.hardwareProfile.fillNode) "true" -}}
+        {{- fail (printf "pool %v measures its nodes: set the value fillNode to true" $pool.name) -}}
+      {{- end -}}
+    {{- end -}}
     {{- $reads := $pool.podNamespaces | default list | join "," | nospace | splitList "," | compact -}}
     {{- if kindIs "map" $pool.workload -}}
       {{- $reads = append $reads ($pool.workload.namespace | default $home | toString) -}}

@@ -16,8 +16,8 @@
 - apiGroups: [authorization.k8s.io]
   resources: [subjectaccessreviews]
   verbs: [create]
-{{- if .Values.capacityBuffers }}
-# A buffer has no pods, so its warmth is worked out from the room that all other pods leave.
+{{- if or .Values.capacityBuffers .Values.fillNode }}
+# The room on a node is worked out from all of its pods.
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch]

@@ -1,0 +1,168 @@
+package pass
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/store"
+	"github.com/forewarm/forewarm/provisioner"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+const (
+	// sizeTolerance is how much larger a node may be before that counts as another size.
+	sizeTolerance = 1.1
+	// growAfter keeps a DaemonSet's rollout, or the brief absence of the small nodes, from replacing every placeholder.
+	growAfter = 10 * time.Minute
+	// measureAgainAfter ends a size that brings no node, as when the node group was made smaller while it had none.
+	measureAgainAfter = 15 * time.Minute
+	// Nodes of one type differ in memory by a few MiB, so it is rounded down to this.
+	memoryStep = 64 << 20
+
+	conditionNodeSizeUnknown = "NodeSizeUnknown"
+	conditionNodeSizesDiffer = "NodeSizesDiffer"
+)
+
+// fillState is a fillNode pool's size, and the evidence for changing it. The times are readings of Input.Steady.
+type fillState struct {
+	size *store.NodeSize
+	// led is set if size is this replica's as the leader. Otherwise the stored one counts.
+	led                      bool
+	largerSince, noNodeSince time.Time
+}
+
+// nodeChoice identifies the settings that decide which kind of node a pool gets.
+func nodeChoice(spec provisioner.Spec) string {
+	encoded, _ := json.Marshal([]any{spec.NodeSelector, spec.NodeAffinity, slices.Sorted(maps.Keys(spec.Requests))}) // these always encode
+	return fmt.Sprintf("%x", sha256.Sum256(encoded))[:16]
+}
+
+// knownSize is nil for a pool that fills no node, or has yet to measure one.
+func knownSize(state State, in Input, pool config.Pool) *store.NodeSize {
+	size := in.Stored.NodeSize
+	if state.fill.led && in.Replica.Leading {
+		size = state.fill.size
+	}
+	if !pool.Spec.FillNode || size == nil || size.Of != nodeChoice(pool.Spec) || len(size.Requests) == 0 {
+		return nil
+	}
+	return size
+}
+
+// withSize leaves a pool with no size its small placeholder, which brings a node to measure.
+func withSize(pool config.Pool, size *store.NodeSize) config.Pool {
+	if size != nil {
+		pool.Spec.Requests = size.Requests
+		pool.Policy.Limit = pool.Limit()
+	}
+	return pool
+}
+
+// fillNode sizes the pool's placeholder. It says why none can be rendered, or is empty.
+func (s *step) fillNode() string {
+	pool, fill := s.pool, &s.state.fill
+	if !pool.Config.Spec.FillNode {
+		*fill = fillState{}
+		return ""
+	}
+	known := knownSize(s.state, s.Input, pool.Config)
+	var room provisioner.NodeRoom
+	if s.NodeRoom != nil {
+		// With the known size, a node counts only once its GPUs have appeared.
+		room = s.NodeRoom(withSize(pool.Config, known).Spec, s.Now)
+		s.wakeAt(room.RecheckAt)
+	}
+	fill.size, fill.led = s.nextSize(known, room), s.Replica.Leading
+	pool.Config = withSize(pool.Config, fill.size)
+	if fill.size != known && s.Replica.Leading {
+		s.wakeIn(0) // real pods are counted in placeholders
+	}
+
+	if room.Problem != nil {
+		s.conditions.add(conditionNodeSizeUnknown, "Unreadable", "Nodes cannot be measured: "+room.Problem.Error()+".")
+	}
+	if exceeds(room.Largest, room.Smallest) {
+		s.conditions.add(conditionNodeSizesDiffer, "SmallestTaken", fmt.Sprintf(
+			"The pool's nodes have from %s to %s left. A placeholder has the smallest size, and no two share a node.", describe(room.Smallest), describe(room.Largest)))
+	}
+	switch {
+	case known != nil && fill.size != nil:
+	case !room.Known && s.NodeRoom != nil:
+		return "The count cannot rise until a node can be measured."
+	default:
+		s.askForOneNode()
+	}
+	return ""
+}
+
+func (s *step) nextSize(known *store.NodeSize, room provisioner.NodeRoom) *store.NodeSize {
+	fill, measured := &s.state.fill, rounded(room.Smallest)
+	fill.noNodeSince = s.since(fill.noNodeSince, known != nil && room.Known && room.Nodes == 0 && s.Current > 0)
+	fill.largerSince = s.since(fill.largerSince, known != nil && exceeds(measured, known.Requests))
+	switch {
+	case !fill.noNodeSince.IsZero() && s.elapsed(fill.noNodeSince, measureAgainAfter):
+		return nil
+	case room.Nodes == 0:
+		return known
+	case known == nil, !fits(known.Requests, room.Smallest), !fill.largerSince.IsZero() && s.elapsed(fill.largerSince, growAfter):
+		return &store.NodeSize{Of: nodeChoice(s.pool.Config.Spec), Requests: measured}
+	}
+	return known
+}
+
+// askForOneNode also forgets the real pods, which were counted in small placeholders and would use up any floor.
+func (s *step) askForOneNode() {
+	inputs := &s.pool.Inputs
+	inputs.Caps = append(inputs.Caps, scheduler.Cap{By: "fillNode", Count: 1})
+	for selector := range inputs.RealPods {
+		inputs.RealPods[selector] = 0
+	}
+	if s.state.fill.size == nil && s.Current > 0 {
+		s.conditions.add(conditionNodeSizeUnknown, "Measuring", "No node has been measured yet, so one small placeholder asks for one.")
+	}
+}
+
+func fits(requests, room corev1.ResourceList) bool {
+	for name, amount := range requests {
+		if amount.Cmp(room[name]) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// exceeds reports whether a has clearly more of some resource than b.
+func exceeds(a, b corev1.ResourceList) bool {
+	for name, amount := range a {
+		if other := b[name]; amount.AsApproximateFloat64() > other.AsApproximateFloat64()*sizeTolerance {
+			return true
+		}
+	}
+	return false
+}
+
+func rounded(room corev1.ResourceList) corev1.ResourceList {
+	room = maps.Clone(room)
+	if bytes := room.Memory().Value(); bytes >= 16*memoryStep {
+		room[corev1.ResourceMemory] = *resource.NewQuantity(bytes-bytes%memoryStep, resource.BinarySI)
+	}
+	return room
+}
+
+func describe(room corev1.ResourceList) string {
+	var parts []string
+	room = rounded(room)
+	for _, name := range slices.Sorted(maps.Keys(room)) {
+		parts = append(parts, fmt.Sprintf("%s: %s", name, new(room[name])))
+	}
+	return "{" + strings.Join(parts, ", ") + "}"
+}

@@ -1,0 +1,66 @@
+package pass
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/forewarm/forewarm/provisioner"
+)
+
+func TestFillNode(t *testing.T) {
+	filling := func(fields string) event {
+		return fileOf("pools: [{name: web, hardwareProfile: {fillNode: true}, nodeCount: 5, " + fields + "}]")
+	}
+	measures := func(room provisioner.NodeRoom) event {
+		return func(w *world) { w.in.NodeRoom = func(provisioner.Spec, time.Time) provisioner.NodeRoom { return room } }
+	}
+	size := func(cpu, memory string) corev1.ResourceList {
+		return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}
+	}
+	nodesOf := func(cpu, memory string) event {
+		return measures(provisioner.NodeRoom{Known: true, Nodes: 1, Smallest: size(cpu, memory), Largest: size(cpu, memory)})
+	}
+	noNodes := measures(provisioner.NodeRoom{Known: true})
+	measured := []moment{{after(filling(""), nodesOf("4", "8200Mi")), "active 1 store apply=1"}, {nil, "active 5 apply=5"}}
+	then := func(more ...moment) []moment { return slices.Concat(measured, more) }
+	const first, small = "{cpu: 4, memory: 8Gi}", "{cpu: 100m, memory: 128Mi}"
+
+	for name, test := range map[string]struct {
+		moments []moment
+		size    string
+	}{
+		"with no node, one small placeholder brings one": {[]moment{
+			{after(filling(""), noNodes), "active 1 apply=1"}, {nil, "active 1 NodeSizeUnknown apply=1"},
+		}, small},
+		"nothing is written until the nodes have been read": {[]moment{{after(filling(""), inCluster(5), measures(provisioner.NodeRoom{})), "active 5"}}, small},
+		"a missing right is named": {[]moment{
+			{after(filling(""), measures(provisioner.NodeRoom{Problem: errors.New("forbidden")})), "active 0 NodeSizeUnknown"},
+		}, small},
+		"the size outlasts the nodes and a restart": {then(moment{after(noNodes, inCluster(0), restart), "active 5 apply=5"}), first},
+		"a few MiB less change nothing":             {then(moment{after(nodesOf("4", "8195Mi")), "active 5 apply=5"}), first},
+		"a little more changes nothing":             {then(moment{after(nodesOf("4200m", "8Gi")), "active 5 apply=5"}, moment{after(wait(time.Hour)), "active 5 apply=5"}), first},
+		"a new DaemonSet shrinks it at once":        {then(moment{after(nodesOf("3900m", "8Gi")), "active 5 store apply=5"}), "{cpu: 3900m, memory: 8Gi}"},
+		"larger nodes must last": {then(
+			moment{after(nodesOf("8", "16Gi")), "active 5 apply=5"}, moment{after(wait(growAfter - time.Second)), "active 5 apply=5"},
+			moment{after(wait(time.Second)), "active 5 store apply=5"},
+		), "{cpu: 8, memory: 16Gi}"},
+		"mixed sizes are said": {then(moment{
+			after(measures(provisioner.NodeRoom{Known: true, Nodes: 2, Smallest: size("4", "8Gi"), Largest: size("16", "64Gi")})), "active 5 NodeSizesDiffer apply=5",
+		}), first},
+		"a size that brings no node is measured again": {then(
+			moment{after(noNodes), "active 5 apply=5"}, moment{after(wait(measureAgainAfter)), "active 1 NodeSizeUnknown store apply=1"},
+		), small},
+		"other nodes are measured afresh": {then(moment{after(noNodes, filling("nodeSelector: {a: b}")), "active 1 NodeSizeUnknown store apply=1"}), small},
+		"limits count whole nodes":        {then(moment{after(filling("limits: {cpu: 9}")), "active 2 apply=2"}), first},
+	} {
+		t.Run(name, func(t *testing.T) {
+			assert.Equal(t, test.size, describe(play(t, test.moments).out.Snapshot.Config.Spec.Requests))
+		})
+	}
+}

@@ -41,9 +41,13 @@ func loadPools(cmd *cobra.Command, path, only string) (*config.File, []config.Po
 	return file, pools, nil
 }
 
-// noteAutoLeadTimes says what an offline command uses for a lead time that only the daemon can measure.
+// noteAutoLeadTimes says what an offline command uses for a lead time or a size that only the daemon can measure.
 func noteAutoLeadTimes(cmd *cobra.Command, pools ...config.Pool) {
 	for _, pool := range pools {
+		if pool.Spec.FillNode {
+			fmt.Fprintf(cmd.ErrOrStderr(), "warning: pool %s has fillNode, whose size is measured in the cluster; using the small placeholder that brings its first node, "+
+				"so sizes, limits and costs from prices are not the real ones\n", pool.Name)
+		}
 		if pool.AutoLeadTime {
 			fmt.Fprintf(cmd.ErrOrStderr(), "warning: pool %s has leadTime: auto, which is measured in the cluster; using %.0fm\n", pool.Name, pool.Policy.LeadTime.Minutes())
 		}

@@ -118,13 +118,11 @@ pools:
     provisioningStrategy: example.org/standby
     suspended: true
   - name: sized
-    hardwareProfile: {cpu: 3500m, memory: 14Gi, computeKind: gpu}
+    hardwareProfile: {cpu: 3500m, memory: 14Gi, computeKind: gpu, fillNode: false}
     spareResources: {cpu: 50, memory: 200Gi}
     floorResources: {nvidia.com/gpu: 2}
     podSelector: app=model
     disableCapacityPreprovisionerDeployment: true
-  - name: whole
-    hardwareProfile: {fillNode: true}
 prices: {cpu: 0.035, memory: 0.005, nvidia.com/gpu: 3.5, example.org/dongle: 0}
 budget: {daily: 900, monthly: 20000}
 teams:

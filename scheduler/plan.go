@@ -3,6 +3,7 @@ package scheduler
 import (
 	"slices"
 	"time"
+	"unique"
 )
 
 // Step is what the schedule alone asks for, from one instant until the next step.
@@ -22,6 +23,24 @@ func Plan(policy Policy, span Interval, calendars map[string]Calendar) []Step {
 	if !span.End.After(span.Start) {
 		span.End = span.Start.Add(time.Nanosecond)
 	}
+	// A piece at a time, so that a busy schedule's working memory does not grow with the span.
+	var pieces [][]Step
+	var last *Step
+	for start := span.Start; start.Before(span.End); start = start.Add(planPiece) {
+		steps := planWithin(policy, Interval{start, earliest(start.Add(planPiece), span.End)}, calendars)
+		if last != nil && steps[0].sameFigures(*last) {
+			steps = steps[1:]
+		}
+		if len(steps) > 0 {
+			pieces, last = append(pieces, steps), &steps[len(steps)-1]
+		}
+	}
+	return slices.Concat(pieces...)
+}
+
+const planPiece = 32 * day
+
+func planWithin(policy Policy, span Interval, calendars map[string]Calendar) []Step {
 	nodeCount, floor, maxNodeCount := policy.timelines(calendars)
 	spares, floors, caps := nodeCount.cursor(span), floor.cursor(span), maxNodeCount.cursor(span)
 
@@ -41,7 +60,8 @@ func Plan(policy Policy, span Interval, calendars map[string]Calendar) []Step {
 		if least.cause.value > spare.cause.value {
 			clause = floor.explain(least)
 		}
-		step.Reason = sentence(clause, ceiling.cutting(max(spare.cause.value, least.cause.value)))
+		// Reasons repeat, so equal ones share their memory.
+		step.Reason = unique.Make(sentence(clause, ceiling.cutting(max(spare.cause.value, least.cause.value)))).Value()
 		steps = append(steps, step)
 	}
 	return steps

@@ -139,6 +139,16 @@ func BenchmarkManyRevisions(b *testing.B) {
 	}
 }
 
+// BenchmarkDecideWithinALargeCalendar is what a list of pools repeats while it looks for each pool's next change.
+func BenchmarkDecideWithinALargeCalendar(b *testing.B) {
+	events, err := load(repeated(85_000, func(i int) string { return "DURATION:PT10M|DTSTART:" + stamp(i/9) }), Filter{})
+	require.NoError(b, err)
+	policy := scheduler.Policy{Windows: []scheduler.Window{{When: scheduler.OnCalendar("c"), NodeCount: new(2)}}}
+	for b.Loop() {
+		scheduler.Decide(policy, asTime(newYear(2027)+180*day), scheduler.Inputs{Calendars: map[string]scheduler.Calendar{"c": events}}, scheduler.Memory{})
+	}
+}
+
 // BenchmarkDecideOnALargeCalendar is the worst case: the events leave no gap, so each decision searches a year for a change.
 func BenchmarkDecideOnALargeCalendar(b *testing.B) {
 	events, err := load(repeated(85_000, func(i int) string { return "SUMMARY:gpu: 2|DURATION:PT1H|DTSTART:" + stamp(i/9) }), Filter{})

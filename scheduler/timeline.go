@@ -170,13 +170,13 @@ type outlook struct {
 	nextChange, validUntil time.Time
 }
 
-// outlookAt widens its search in steps, because most schedules change within a day or two.
+// outlookAt widens its search in steps, because a busy calendar changes within the hour, and most schedules within a day or two.
 func (t timeline) outlookAt(now time.Time) outlook {
 	if !t.hasWindows() {
 		return outlook{point: point{cause: &segment{value: t.base, base: true}}}
 	}
 	var result outlook
-	for _, horizon := range []time.Duration{day, 8 * day, 370 * day} {
+	for _, horizon := range []time.Duration{time.Hour, day, 8 * day, 370 * day} {
 		result = outlook{validUntil: now.Add(horizon)}
 		for p := range t.rampedPoints(Interval{now, now.Add(horizon)}) {
 			if result.cause == nil {

@@ -79,7 +79,7 @@ func (e *Events) each(span scheduler.Interval, visit func(*entry)) {
 	first := asTime(from).Year()
 	for year := first; year <= asTime(until).Year(); year++ {
 		entries, _ := e.in(year) // Prepare reports it
-		entries.each(from, until, func(found *entry) {
+		entries.each(span, func(found *entry) {
 			if year == first || !found.carriedOver {
 				visit(found)
 			}

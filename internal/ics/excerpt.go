@@ -82,19 +82,14 @@ func DecodeExcerpt(data []byte) (*Excerpt, error) {
 	return &Excerpt{newIndex(entries), form.Counts}, nil
 }
 
-func (x *Excerpt) each(span scheduler.Interval, visit func(*entry)) {
-	from, until := nearby(span)
-	x.entries.each(from, until, visit)
-}
-
 // Intervals lists the occurrences.
 func (x *Excerpt) Intervals(span scheduler.Interval, zone *time.Location) []scheduler.Interval {
-	return intervalsOf(x.each, span, zone)
+	return intervalsOf(x.entries.each, span, zone)
 }
 
 // Events lists the occurrences with their counts.
 func (x *Excerpt) Events(span scheduler.Interval, zone *time.Location, pattern *regexp.Regexp) []scheduler.Event {
-	return eventsOf(x.each, span, zone, x.counts[pattern.String()])
+	return eventsOf(x.entries.each, span, zone, x.counts[pattern.String()])
 }
 
 // KnowsCounts reports whether the excerpt was made with this pattern.

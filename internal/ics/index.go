@@ -55,9 +55,12 @@ func newIndex(entries []entry) index {
 	return entries
 }
 
-func (x index) each(from, until seconds, visit func(*entry)) {
+// each visits the entries that overlap span in some zone.
+func (x index) each(span scheduler.Interval, visit func(*entry)) {
+	from, until := nearby(span)
 	for i := sort.Search(len(x), func(i int) bool { return x[i].latestEnd > from }); i < len(x) && x[i].start < until; i++ {
-		if x[i].start+x[i].length.total() > from {
+		start, end := x[i].start, x[i].start+x[i].length.total()
+		if x[i].floating && end > from || end > span.Start.Unix() && start <= span.End.Unix() {
 			visit(&x[i])
 		}
 	}

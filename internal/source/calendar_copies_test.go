@@ -54,7 +54,7 @@ func storeCopy(t *testing.T, leader *Calendars, now time.Time) *store.CalendarCo
 const everyDay = "SUMMARY:hunter2 needs 3|DTSTART:20200101T090000Z|RRULE:FREQ=DAILY|DURATION:PT"
 
 func lengthToday(calendars *Calendars) time.Duration {
-	first := calendars.Get()["c"].Intervals(scheduler.Interval{Start: time.Now(), End: time.Now()}, time.UTC)[0]
+	first := calendars.Get()["c"].Intervals(scheduler.Interval{Start: time.Now(), End: time.Now().Add(calendarDay)}, time.UTC)[0]
 	return first.End.Sub(first.Start)
 }
 

@@ -22,6 +22,7 @@ func (d *Daemon) connect(ctx context.Context) error {
 	d.waitFor(ctx, "the stored records", 20*time.Millisecond, d.Store.Problem)
 	d.loadLedger(ctx)
 	d.restoreCalendars(ctx)
+	d.awaitWarmPools(ctx)
 
 	owner, err := d.findOwner(ctx)
 	if err != nil {

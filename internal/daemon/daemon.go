@@ -20,6 +20,7 @@ import (
 	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/source"
 	"github.com/forewarm/forewarm/internal/store"
+	"github.com/forewarm/forewarm/internal/warmpool"
 	"github.com/forewarm/forewarm/provisioner"
 )
 
@@ -72,6 +73,8 @@ type Daemon struct {
 	sources        *source.Set
 	calendarCopies *store.CalendarCopies // nil with no cluster
 	events         *events
+	warmPools      *warmpool.Set
+	statuses       *warmpool.Reporter
 
 	mu      sync.Mutex
 	states  map[string]pass.State
@@ -103,6 +106,7 @@ func New(options Options) *Daemon {
 	d.setUpMoney()
 	d.writer = newWriter(clusterWrites{d}, d.lease.held, d.queue.Add)
 	d.events = newEvents(d)
+	d.setUpWarmPools()
 	return d
 }
 
@@ -116,11 +120,17 @@ func (d *Daemon) Run(ctx context.Context) error {
 		cancel(nil)
 		d.queue.ShutDown()
 		d.writer.shutDown()
+		d.statuses.ShutDown()
 		background.Wait()
 		d.sources.Close()
 	}()
 
-	background.Go(func() { config.Watch(ctx, d.options.ConfigPath, d.options.Reload, d.reload) })
+	background.Go(func() {
+		config.Watch(ctx, d.options.ConfigPath, d.options.Reload, func(file *config.File, err error) {
+			d.reload(file, err)
+			d.serveWarmPools(ctx)
+		})
+	})
 	d.awaitCalendars(ctx)
 	if err := d.connect(ctx); err != nil || ctx.Err() != nil {
 		return err
@@ -155,6 +165,7 @@ func (d *Daemon) lead(ctx context.Context) {
 	defer writers.Wait()
 	writers.Go(func() { d.writer.run(ctx, d.ObservePass) })
 	writers.Go(func() { d.events.run(ctx) })
+	writers.Go(func() { d.statuses.Run(ctx) })
 	writers.Go(func() { d.storeCalendars(ctx) })
 }
 

@@ -29,6 +29,7 @@ func (d *Daemon) pass(name string) {
 	} else {
 		d.publish(out.Snapshot)
 	}
+	d.followWarmPool(in.Definition)
 	if in.Definition.State == definition.Absent {
 		d.forget(name)
 		return

@@ -155,7 +155,9 @@ func (d clusterWrites) count(ctx context.Context, pool string, writes pass.Write
 	}
 	switch {
 	case writes.Target != nil:
-		applied = d.reconciler.ApplyCount(ctx, *writes.Target, d.options.Now())
+		if applied = d.reconciler.ApplyCount(ctx, *writes.Target, d.options.Now()); applied == nil {
+			d.statuses.Applied(writes.WarmPool)
+		}
 	case writes.Lower != nil:
 		applied = d.reconciler.Scale(ctx, pool, writes.Lower.Count, writes.Lower.Reason)
 	}

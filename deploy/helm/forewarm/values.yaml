@@ -20,6 +20,12 @@ capacityBuffers: false
 # Grants what `fillNode` needs: reading all pods, to see what DaemonSets take of a node.
 fillNode: false
 
+# Lets teams keep pools in their own namespaces. Those namespaces also go in poolNamespaces.
+warmPools:
+  enabled: false
+  installCRD: true # with enabled; it is upgraded with the chart, and kept at uninstall
+  aggregateToDefaultRoles: false # add WarmPools to the built-in admin, edit and view roles
+
 # RBAC subjects to bind to the API's three roles.
 access:
   viewers: []

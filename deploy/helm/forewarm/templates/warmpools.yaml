@@ -1,0 +1,68 @@
+{{- define "forewarm.rules.warmpools" }}
+- apiGroups: [forewarm.io]
+  resources: [warmpools]
+  verbs: [list, watch]
+- apiGroups: [forewarm.io]
+  resources: [warmpools/status]
+  verbs: [patch]
+{{- end }}
+
+{{- define "forewarm.rules.warmpool-view" }}
+- apiGroups: [forewarm.io]
+  resources: [warmpools, warmpools/scale, warmpools/status]
+  verbs: [get, list, watch]
+{{- end }}
+
+{{- define "forewarm.rules.warmpool-edit" }}
+{{- include "forewarm.rules.warmpool-view" . }}
+- apiGroups: [forewarm.io]
+  resources: [warmpools, warmpools/scale]
+  verbs: [create, update, patch, delete, deletecollection]
+# No such subresource exists: the daemon asks the cluster about it when a caller sends a hold.
+- apiGroups: [forewarm.io]
+  resources: [warmpools/holds]
+  verbs: [create, update, delete]
+{{- end }}
+
+{{- /* An upgrade with --reuse-values has no defaults for these. */}}
+{{- $values := mergeOverwrite (dict "installCRD" true) (.Values.warmPools | default dict) }}
+{{- $name := include "forewarm.fullname" . }}
+
+{{- $teams := (include "forewarm.config" . | fromYaml).teams }}
+{{- $writable := append .Values.poolNamespaces .Release.Namespace }}
+{{- range $team := ternary $teams list (kindIs "slice" $teams) }}
+  {{- if kindIs "map" $team }}
+    {{- range $team.namespaces | default list | join "," | nospace | splitList "," | compact }}
+      {{- if not $values.enabled }}
+        {{- fail (printf "team %v has namespaces for its WarmPools: set the value warmPools.enabled to true" $team.name) }}
+      {{- else if not (or (contains "*" .) (has "*" $writable) (has . $writable)) }}
+        {{- fail (printf "team %v keeps WarmPools in namespace %q: add that to the value poolNamespaces" $team.name .) }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+
+{{- if $values.enabled }}
+{{- if $values.installCRD }}
+---
+{{ .Files.Get "files/warmpools.yaml" }}
+{{- end }}
+{{- include "forewarm.role" (dict
+  "root" .
+  "name" (print $name "-warmpools")
+  "namespace" "*"
+  "rules" (include "forewarm.rules.warmpools" .)
+  "subjects" (list (dict "kind" "ServiceAccount" "name" (include "forewarm.serviceAccount" .) "namespace" .Release.Namespace))
+) }}
+{{- range $role := list "view" "edit" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "forewarm.roleMetadata" (dict "root" $ "name" (print $name "-warmpool-" $role) "namespace" "*") }}
+    {{- if $values.aggregateToDefaultRoles }}
+    rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
+    {{- end }}
+rules:
+  {{- include (print "forewarm.rules.warmpool-" $role) $ | trim | nindent 2 }}
+{{- end }}
+{{- end }}

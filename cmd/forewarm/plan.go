@@ -70,7 +70,10 @@ func newPlanCommand() *cobra.Command {
 				fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s; %s\n", printable(warning.Message), warning.Fix)
 			}
 		}
-		return printData(cmd.OutOrStdout(), output, rows, func(w io.Writer) { printPlans(w, plans) })
+		return printData(cmd.OutOrStdout(), output, rows, func(w io.Writer) {
+			printPlans(w, plans)
+			printBudgets(w, file, plans, calendars, *only == "")
+		})
 	}
 	return cmd
 }

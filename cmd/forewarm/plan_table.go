@@ -122,7 +122,7 @@ func (p poolPlan) printTotals(w io.Writer) {
 	peak, hours := p.usage(p.span)
 	length := p.span.End.Sub(p.span.Start).Hours()
 	fmt.Fprintf(w, "%s node-hours in %s hours", planHours(hours), planHours(length))
-	if cost := p.pool.CostPerHour; cost != nil {
+	if cost := p.pool.Price(); cost != nil {
 		fmt.Fprintf(w, ", costing %.2f", hours**cost)
 	}
 	if always := float64(peak) * length; always-hours > always/200 {

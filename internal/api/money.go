@@ -29,7 +29,7 @@ type Report struct {
 	Rows     []ReportRow `json:"rows" doc:"In the order of their names or days. A pool that changed its team has a row for each."`
 	Total    Figures     `json:"total"`
 	Advice   []Advice    `json:"advice" doc:"What a person should act on."`
-	Warnings []string    `json:"warnings,omitempty" doc:"Why figures may be missing."`
+	Warnings []string    `json:"warnings,omitempty" doc:"Why figures may be missing, and the ledger's own notes on these days."`
 }
 
 // ReportRow is one pool, team or day. By team, the row with no team is the pools that have none.

@@ -151,10 +151,10 @@ type Trigger struct {
 	Problem string    `json:"problem,omitempty" doc:"Why the latest poll failed."`
 }
 
-// Usage is what a pool's running placeholders have added up to since this replica started.
+// Usage is what a pool's placeholders have added up to over all the days in the ledger.
 type Usage struct {
 	PlaceholderSeconds float64  `json:"placeholderSeconds"`
-	Cost               *float64 `json:"cost,omitempty" doc:"Needs the pool's costPerHour."`
+	Cost               *float64 `json:"cost,omitempty" doc:"Needs a price."`
 }
 
 // Outcome answers a change to a pool.

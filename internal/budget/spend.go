@@ -37,7 +37,7 @@ func (t *Tracker) List(file *config.File, visible func(pool string) bool) api.Sp
 	list := api.SpendList{Time: view.Now, Timezone: view.Zone.String(), Teams: []api.Spend{}, Pools: []api.Spend{}}
 	problem := view.Problem("", view.Today.Month())
 	if problem != nil {
-		list.Warnings = append(list.Warnings, problem.Error())
+		list.Warnings = append(list.Warnings, ledger.Warning(problem, visible("")))
 	}
 	sums, coming := spentIn(view), t.aheadIn(view, pools)
 	describe := func(s scope, budget config.Budget) api.Spend {

@@ -22,6 +22,7 @@ func (d *Daemon) pass(name string) {
 
 	in := d.observe(name, state)
 	out := pass.Step(state, in)
+	d.account(name, out.Snapshot, in.Seen.Starts)
 
 	if out.Snapshot == nil {
 		d.sources.Stop(name)
@@ -49,7 +50,7 @@ func (d *Daemon) observe(name string, state pass.State) pass.Input {
 	in := pass.Input{
 		Now: d.options.Now().Round(0), Steady: time.Now(), Replica: d.Board.Daemon(),
 		Stored: d.Store.Get(name), RecordName: d.Store.Name(name), StoreProblem: d.Store.Problem(),
-		WriteFailure: d.writer.failure(name),
+		WriteFailure: d.writer.failure(name), Bounds: d.Budgets.BoundsOf, LastTeam: d.lastMeter(name).Team,
 	}
 	if d.reconciler != nil {
 		in.Current, in.HasObjects = d.reconciler.Count(name)

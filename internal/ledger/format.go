@@ -22,7 +22,9 @@ const (
 	// format is the version of the stored form. Raise it, with a migration, for a change that an older reader would misread.
 	format = 1
 	// Label is on each of the ledger's ConfigMaps. Its value is "current", or a month.
-	Label       = "forewarm.io/ledger"
+	Label = "forewarm.io/ledger"
+	// NoteKey, in a month, holds a sentence that reports on that month show.
+	NoteKey     = "note"
 	currentPart = "current"
 	monthLayout = "2006-01"
 

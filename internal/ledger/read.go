@@ -38,16 +38,30 @@ func (v View) Visit(days Days, visit func(pool string, entry Entry)) {
 	for _, s := range v.ledger.shards {
 		// One shard at a time, so that a long report holds up no pass.
 		v.ledger.mu.Lock()
-		pools := slices.Collect(maps.Keys(s.accounts))
-		for month := range s.monthsIn(days) {
-			pools = slices.AppendSeq(pools, maps.Keys(month.accounts))
-		}
-		slices.Sort(pools)
-		for _, pool := range slices.Compact(pools) {
+		for _, pool := range s.poolsIn(days) {
 			s.visitPool(pool, days, v.Now, v.Zone, func(entry Entry) { visit(pool, entry) })
 		}
 		v.ledger.mu.Unlock()
 	}
+}
+
+// Pools names every pool that the ledger has anything of.
+func (v View) Pools() (pools []string) {
+	v.ledger.mu.Lock()
+	defer v.ledger.mu.Unlock()
+	for _, s := range v.ledger.shards {
+		pools = append(pools, s.poolsIn(AllDays)...)
+	}
+	return pools
+}
+
+func (s *shard) poolsIn(days Days) []string {
+	pools := slices.Collect(maps.Keys(s.accounts))
+	for month := range s.monthsIn(days) {
+		pools = slices.AppendSeq(pools, maps.Keys(month.accounts))
+	}
+	slices.Sort(pools)
+	return slices.Compact(pools)
 }
 
 // Sum adds up one pool's days.
@@ -119,6 +133,28 @@ func (v View) Problem(pool string, days Days) error {
 		}
 	}
 	return errors.Join(problems...)
+}
+
+// Warning words a problem for a caller. The cause may name any pool, so only one who may view them all gets it.
+func Warning(problem error, viewsAll bool) string {
+	if viewsAll {
+		return problem.Error()
+	}
+	return "some of the ledger cannot be read or stored; an admin's report has the cause"
+}
+
+// Notes are those of the months that have any of the days, without repeats.
+func (v View) Notes(days Days) (notes []string) {
+	v.ledger.mu.Lock()
+	defer v.ledger.mu.Unlock()
+	for _, s := range v.ledger.shards {
+		for month := range s.monthsIn(days) {
+			if note := month.otherKeys[NoteKey]; note != "" && !slices.Contains(notes, note) {
+				notes = append(notes, note)
+			}
+		}
+	}
+	return notes
 }
 
 // WriteProblem says why the latest totals are only in this process's memory.

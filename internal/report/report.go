@@ -65,12 +65,12 @@ func Build(view ledger.View, query Query, visible func(pool string) bool, spend 
 
 	report := api.Report{
 		From: query.Days.First.String(), Until: query.Days.Last.String(), Timezone: view.Zone.String(), By: query.By,
-		Rows: sortedRows(rows, query), Total: total.Figures(),
+		Rows: sortedRows(rows, query), Total: total.Figures(), Warnings: view.Notes(query.Days),
 		Advice: append(budgetAdvice(spend, query, view.Today), poolAdvice(pools, meters, last)...),
 	}
 	for _, problem := range []error{view.Problem(query.Pool, query.Days), view.WriteProblem()} {
-		if problem != nil && !slices.Contains(report.Warnings, problem.Error()) {
-			report.Warnings = append(report.Warnings, problem.Error())
+		if problem != nil {
+			report.Warnings = slices.Compact(append(report.Warnings, ledger.Warning(problem, visible(""))))
 		}
 	}
 	return report

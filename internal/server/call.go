@@ -34,7 +34,8 @@ type call struct {
 	// shown is the pool's snapshot when the request came, or nil.
 	shown *snapshot.Pool
 
-	// status is that of a success. A handler may change it, and add to the audit line.
+	// status is that of a success. A handler may change it, and add to the answer's header and the audit line.
+	header  http.Header
 	status  int
 	audited []slog.Attr
 }
@@ -44,7 +45,7 @@ func (c *call) audit(attrs ...slog.Attr) { c.audited = append(c.audited, attrs..
 func (s *server) serve(w http.ResponseWriter, request *http.Request, route route) {
 	ctx, cancel := context.WithTimeout(request.Context(), workTimeout)
 	defer cancel()
-	c := &call{ctx: ctx, request: request, now: time.Now().UTC(), daemon: s.Board.Daemon(), status: route.statuses()[0]}
+	c := &call{ctx: ctx, request: request, header: w.Header(), now: time.Now().UTC(), daemon: s.Board.Daemon(), status: route.statuses()[0]}
 	var answer json.RawMessage
 	err := s.admit(w, c, route)
 	if err == nil {

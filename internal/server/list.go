@@ -35,7 +35,7 @@ func summarize(pool *snapshot.Pool) api.PoolSummary {
 	summary := api.PoolSummary{
 		Name: pool.Name, Origin: string(pool.Origin), Team: pool.Config.Team, Wanted: pool.Status.DesiredPods,
 		WarmIsEstimate: pool.Status.WarmIsEstimate, Pending: pool.Status.PodStates.Pending,
-		Running: pool.Status.PodStates.Running, Preemptions: pool.Status.Preemptions, CostPerHour: pool.Config.CostPerHour,
+		Running: pool.Status.PodStates.Running, Preemptions: pool.Status.Preemptions, CostPerHour: pool.Config.Price(),
 		LeadTimeSeconds: pool.Config.Policy.LeadTime.Seconds(), Winner: pool.Decision.Winner, Reason: pool.Decision.Reason, Next: nextChange(pool), Holds: len(pool.Record.LiveHolds(pool.At)),
 		Suspended: pool.Config.Policy.Suspended, Frozen: pool.Frozen, Conditions: orEmpty(pool.Status.Conditions),
 	}
@@ -73,7 +73,7 @@ func (s *server) listPools(c *call) (api.PoolList, error) {
 		if visible, err := s.mayView(c, summary.Name); err != nil {
 			return api.PoolList{}, err
 		} else if visible {
-			summary.Usage = s.usageOf(summary.Name, summary.CostPerHour, c.now)
+			summary.Usage = s.usageOf(summary.Name)
 			summary.Advice = advice.ForAll(summary.Name, summary.Conditions, time.Duration(summary.LeadTimeSeconds*float64(time.Second)), c.now)
 			list.Pools = append(list.Pools, summary)
 		}

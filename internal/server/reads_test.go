@@ -15,6 +15,8 @@ import (
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/budget"
+	"github.com/forewarm/forewarm/internal/ledger"
 	"github.com/forewarm/forewarm/internal/snapshot"
 )
 
@@ -95,7 +97,7 @@ func manyPools(t testing.TB, count int) http.Handler {
 		pool, _ := file.Resolve(name, nil)
 		board.Publish(decided(&snapshot.Pool{Name: name, Origin: "file", Config: pool}))
 	}
-	return newServer(Options{Board: board, Log: slog.New(slog.DiscardHandler)}, true).handler()
+	return newServer(Options{Board: board, Budgets: budget.NewTracker(ledger.New(ledger.Options{}), nil), Log: slog.New(slog.DiscardHandler)}, true).handler()
 }
 
 func list(handler http.Handler, encoding string) *httptest.ResponseRecorder {

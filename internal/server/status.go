@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"errors"
-	"math"
 	"net/http"
 	"strings"
 	"time"
@@ -69,7 +68,7 @@ func (s *server) statusOf(c *call, pool *snapshot.Pool) api.Status {
 		Ready:  whyWarmIsUnknown(pool, c.daemon) == "" && pool.Status.Warm >= pool.Status.DesiredPods,
 		Status: pool.Status, Decision: pool.Decision, Next: nextChange(pool), LeadTimeSeconds: pool.Config.Policy.LeadTime.Seconds(),
 		Holds: holdsOf(c, pool), Overrides: overridesOf(pool, c.now), Triggers: []api.Trigger{}, Forecast: forecastOf(pool),
-		Usage: s.usageOf(pool.Name, pool.Config.CostPerHour, c.now),
+		Usage: s.usageOf(pool.Name), Spend: s.Budgets.SpendOf(pool),
 	}
 	status.Advice = advice.ForAll(pool.Name, status.Conditions, pool.Config.Policy.LeadTime, c.now)
 	for _, trigger := range pool.Triggers {
@@ -82,15 +81,6 @@ func (s *server) statusOf(c *call, pool *snapshot.Pool) api.Status {
 		status.Zones = map[string]provisioner.ZoneStatus{}
 	}
 	return status
-}
-
-func (s *server) usageOf(pool string, costPerHour *float64, now time.Time) api.Usage {
-	usage := s.Board.Usage(pool, now)
-	shown := api.Usage{PlaceholderSeconds: math.Round(usage.PlaceholderSeconds)}
-	if costPerHour != nil {
-		shown.Cost = new(math.Round(usage.Cost*1e4) / 1e4)
-	}
-	return shown
 }
 
 // whyWarmIsUnknown says why nobody should rely on a pool's warm count, or is empty.
@@ -114,7 +104,7 @@ func settingsOf(pool config.Pool) api.Settings {
 		Requests: map[string]string{}, NodeCount: policy.NodeCount, Floor: policy.Floor, MaxNodeCount: policy.MaxNodeCount,
 		LeadTimeSeconds: policy.LeadTime.Seconds(), AutoLeadTime: pool.AutoLeadTime, ScaleDownDelaySeconds: policy.ScaleDownDelay.Seconds(),
 		Suspended: policy.Suspended, CircuitBreakerEnabled: spec.Cache.BreakerOpen,
-		Windows: []string{}, Zones: orEmpty(spec.Zones), Images: orEmpty(spec.Cache.Images), CostPerHour: pool.CostPerHour,
+		Windows: []string{}, Zones: orEmpty(spec.Zones), Images: orEmpty(spec.Cache.Images), CostPerHour: pool.Price(),
 	}
 	for name, quantity := range spec.Requests {
 		settings.Requests[string(name)] = quantity.String()

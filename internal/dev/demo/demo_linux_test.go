@@ -124,6 +124,9 @@ func TestThePrintedCommandsWorkAndCtrlCStopsEverything(t *testing.T) {
 
 	assert.Contains(t, d.paste(t, `curl .*\n.*`), `"wanted":8`)
 	assert.Regexp(t, `batch +8`, d.paste(t, `\S+ list --server .*`))
+	report := d.paste(t, `\S+ report --server .*`)
+	assert.Regexp(t, `(?m)^ci +platform +\S+ +\S+ +[1-9]`, report)
+	assert.Contains(t, report, generatedNote)
 	assert.Contains(t, d.paste(t, `\S+ --kubeconfig .*`), "c3pp-ci-images")
 	assert.Contains(t, d.paste(t, `curl -fsS `, `http://\S+/$`), "<html")
 

@@ -85,12 +85,13 @@ func (s *stage) startCluster(ctx context.Context) (err error) {
 func (s *stage) configFile() string { return filepath.Join(s.cluster.Dir, "forewarm.yaml") }
 func (s *stage) tokenFile() string  { return filepath.Join(s.cluster.Dir, "token") }
 
-func (s *stage) writeConfig(now time.Time) error {
+func (s *stage) writeConfig(now time.Time, budget float64) error {
 	s.opensAt = now.Add(s.leadTime()).Truncate(time.Second)
 	s.token = rand.Text()
 	var text strings.Builder
 	err := template.Must(template.New("config").Option("missingkey=error").Parse(configTemplate)).Execute(&text, map[string]string{
 		"Prometheus": s.prometheus.URL, "RequestsPerNode": strconv.Itoa(requestsPerNode),
+		"Timezone": demoZone, "Budget": fmt.Sprint(budget),
 		"JobImage": jobImage, "MissingImage": missingImage,
 		"LeadTime": s.leadTime().String(), "WarmNodes": strconv.Itoa(warmNodes),
 		"Opens": s.opensAt.Format(time.RFC3339), "Closes": s.opensAt.Add(2 * time.Hour).Format(time.RFC3339),
@@ -100,7 +101,11 @@ func (s *stage) writeConfig(now time.Time) error {
 }
 
 func (s *stage) startDaemon(ctx context.Context) (err error) {
-	if err := s.writeConfig(time.Now()); err != nil {
+	budget, err := s.storeHistory(ctx, time.Now())
+	if err != nil {
+		return err
+	}
+	if err := s.writeConfig(time.Now(), budget); err != nil {
 		return err
 	}
 	s.daemon, err = testcluster.StartDaemon(testcluster.DaemonOptions{

@@ -19,6 +19,8 @@ Ask for capacity:
 List the pools, or their pods:
   %[3]s list --server %[1]s
   %[4]s --kubeconfig %[5]s get pods -A -o wide
+See the cost. The month before today is generated, and leaves pool "notebooks" near its budget:
+  %[3]s report --server %[1]s --from %[8]s
 Edit the config. The daemon follows it:
   %[6]s
 
@@ -31,7 +33,7 @@ func (s *stage) stayUp(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf(tour, s.daemon.URL, s.token, short(s.binary), short(kubectl), s.cluster.Kubeconfig, s.configFile(),
-		s.demand.firstSpike.Format("15:04"))
+		s.demand.firstSpike.Format("15:04"), time.Now().AddDate(0, 0, -ledgerDays).Format(time.DateOnly))
 	if s.stay != nil {
 		fmt.Printf("Staying up for %s.\n\n", s.stay)
 		var cancel context.CancelFunc

@@ -106,7 +106,14 @@ func newAffinityCommand() *cobra.Command {
 			return err
 		}
 		if *hard {
-			s.note("Warning: Karpenter launches no nodes for pods that have the hard affinity.")
+			pool, err := s.Pool(s.ctx, s.pool())
+			if err != nil {
+				return err
+			}
+			if pool.Settings.PodSelector == "" && pool.Settings.Workload == "" {
+				s.note("Warning: Karpenter launches no nodes for pods that have the hard affinity. " +
+					"Give the pool a podSelector or a workload, and it brings their nodes itself.")
+			}
 		}
 		forPodSpec, err := yaml.Marshal(map[string]corev1.Affinity{"affinity": affinity})
 		if err != nil {

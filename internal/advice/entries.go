@@ -147,6 +147,11 @@ var entries = []entry{
 		fix:   "Run `kubectl delete priorityclass forewarm-placeholder`, and Forewarm makes its own. Or give the pool a `priorityClassName`.",
 	},
 	{
+		condition: "PodsCannotStart", severity: Warning,
+		cause: "Pods with the hard affinity did not start on the nodes that were brought for them, or those nodes never got their images.",
+		fix:   "Run `kubectl describe pod` on one to see why it fits no node. Correct the pod or the pool, and a new pod is tried afresh.",
+	},
+	{
 		condition: "RecordUnreadable", severity: Error,
 		cause: "The ConfigMap with the pool's holds and overrides is damaged, or a newer version wrote it.",
 		fix:   "Return to the version that wrote it. Deleting the ConfigMap also works, and loses the pool's holds and overrides.",

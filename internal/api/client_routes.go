@@ -34,6 +34,11 @@ func (c *Client) Pools(ctx context.Context) (PoolList, error) {
 	return send[PoolList](ctx, c, request{method: http.MethodGet, path: "/api/v1/pools"})
 }
 
+// Pool returns a pool's settings and status.
+func (c *Client) Pool(ctx context.Context, pool string) (Pool, error) {
+	return send[Pool](ctx, c, request{method: http.MethodGet, path: poolPath(pool)})
+}
+
 // Status returns a pool's status. A fresh one includes every change that any replica has acknowledged.
 func (c *Client) Status(ctx context.Context, pool string, fresh bool) (Status, error) {
 	return send[Status](ctx, c, request{method: http.MethodGet, path: poolPath(pool, "status"), query: url.Values{"fresh": {strconv.FormatBool(fresh)}}})

@@ -31,7 +31,8 @@ type cluster struct {
 	classes    func() ([]schedulingv1.PriorityClass, error)
 	cutoff     func() int32
 
-	karpenterPools func() ([]karpenterPool, error)
+	hardAffinityPods func() ([]hardAffinityPod, error)
+	karpenterPools   func() ([]karpenterPool, error)
 }
 
 func readCluster(ctx context.Context, options Options) (*cluster, error) {
@@ -50,6 +51,7 @@ func readCluster(ctx context.Context, options Options) (*cluster, error) {
 		return list.Items, err
 	})
 	c.cutoff = sync.OnceValue(func() int32 { return c.readCutoff(ctx) })
+	c.hardAffinityPods = sync.OnceValues(func() ([]hardAffinityPod, error) { return c.readHardAffinityPods(ctx) })
 	c.karpenterPools = sync.OnceValues(func() ([]karpenterPool, error) { return c.readKarpenterPools(ctx) })
 	return c, nil
 }

@@ -112,6 +112,7 @@ func (e *exam) run(ctx context.Context) {
 	e.objects = provisioner.Render(provisioner.Owner{Instance: e.Instance}, e.pool.Spec, 1)
 	e.checkPriority(ctx)
 	e.checkHardAffinity()
+	e.checkWaitingPods(ctx)
 	if atZero := e.checkKarpenter(); !atZero {
 		e.checkNodes()
 	}

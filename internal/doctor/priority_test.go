@@ -74,7 +74,7 @@ func TestHardAffinityOnAFollowedWorkload(t *testing.T) {
 	w.addWorkload("Deployment", "shop", hard+requesting("cpu: 1"))
 	w.addWorkload("Deployment", "urgent", hard+"priorityClassName: urgent, "+requesting("cpu: 1"))
 
-	w.pool("workload: {kind: Deployment, name: shop}").finds("warning hard-affinity … Karpenter launches no node … forewarm affinity p --soft")
+	w.pool("workload: {kind: Deployment, name: shop}").finds()
 	w.pool(followShop).finds("error hard-affinity … this pool has none")
-	w.pool("workload: {kind: Deployment, name: urgent}").finds("error hard-affinity … outranks it … at most 1000000", "warning hard-affinity")
+	w.pool("workload: {kind: Deployment, name: urgent}").finds("error hard-affinity … outranks it … at most 1000000")
 }

@@ -47,7 +47,4 @@ func (e *exam) checkHardAffinity() {
 		e.add(Error, "hard-affinity", fmt.Sprintf("%s needs a cache pod beside it but outranks it, with %s against %d, so it can preempt no placeholder", name, own, cache.value),
 			fmt.Sprintf("give it a class of at most %d, or %s", cache.value, soft))
 	}
-	e.add(Warning, "hard-affinity",
-		name+" has the hard image affinity: Karpenter launches no node for its pods, and Cluster Autoscaler none from zero, so they wait for the nodes that placeholders bring",
-		soft+", or make sure that the pool always asks for at least one placeholder")
 }

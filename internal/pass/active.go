@@ -85,6 +85,8 @@ func (s *step) addObservations() {
 	for selector, count := range seen.Pods {
 		pool.Inputs.RealPods[selector], pool.UnplacedPods[selector] = count.All, count.Unplaced
 	}
+	pool.Inputs.PodGroups = seen.PodGroups
+	s.noteWaitingPods()
 	for _, failure := range seen.Failures {
 		s.conditions.add(snapshot.ConditionSourceFailing, failure.Reason, failure.Message)
 	}

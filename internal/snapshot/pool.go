@@ -25,6 +25,7 @@ const (
 	ConditionBudgetAtRisk     = "BudgetAtRisk"
 	ConditionBudgetExhausted  = "BudgetExhausted"
 	ConditionBudgetUnknown    = "BudgetUnknown"
+	ConditionPodsCannotStart  = "PodsCannotStart"
 	ConditionApplyFailing     = "ApplyFailing"
 )
 

@@ -1,7 +1,9 @@
 package source
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +17,11 @@ type realPod struct {
 	requests []podRequest
 	counts   bool
 	placed   bool
+	// node is the one that the pod is on, or has preempted on.
+	node string
+	// waits is set for a pod that only the hard affinity may be keeping off a node. waitsFor is the pool that it names, if any.
+	waits    bool
+	waitsFor string
 	start    podStart
 }
 
@@ -28,9 +35,13 @@ func trimPod(pod *corev1.Pod) *realPod {
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, ResourceVersion: pod.ResourceVersion},
 		counts:     podCounts(pod),
 		placed:     pod.Spec.NodeName != "",
+		node:       cmp.Or(pod.Spec.NodeName, pod.Status.NominatedNodeName),
 	}
 	if !trimmed.counts {
-		return trimmed
+		if trimmed.waitsFor, trimmed.waits = waitsForCache(pod); !trimmed.waits {
+			return trimmed
+		}
+		trimmed.UID = pod.UID
 	}
 	trimmed.Labels, trimmed.start = pod.Labels, startOf(pod)
 	for name, amount := range workload.Requests(pod.Spec) {
@@ -41,13 +52,29 @@ func trimPod(pod *corev1.Pod) *realPod {
 
 // podCounts leaves out the pods that bring no node of their own: placeholders have to bring it for them.
 func podCounts(pod *corev1.Pod) bool {
-	if owner := metav1.GetControllerOf(pod); owner != nil && owner.Kind == "DaemonSet" {
+	if ofDaemonSet(pod) {
 		return false
 	}
 	if pod.Spec.NodeName != "" || pod.Status.NominatedNodeName != "" {
 		return true
 	}
 	return len(pod.Spec.SchedulingGates) == 0 && !workload.HasHardAffinity(pod.Spec)
+}
+
+func ofDaemonSet(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOf(pod)
+	return owner != nil && owner.Kind == "DaemonSet"
+}
+
+// waitsForCache is for a pod that has no node. One that is gated, or that the scheduler has yet to try, is not waiting.
+func waitsForCache(pod *corev1.Pod) (pool string, waits bool) {
+	unschedulable := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
+	})
+	if !unschedulable || ofDaemonSet(pod) || pod.DeletionTimestamp != nil {
+		return "", false
+	}
+	return workload.HardAffinityPool(pod.Spec)
 }
 
 // podTolerance absorbs the rounding of floats: 0.3 holds three of 0.1, and thirty thirds are ten.
@@ -66,22 +93,4 @@ func (p *realPod) worth(profile corev1.ResourceList) float64 {
 		return share
 	}
 	return 1 / math.Floor(1/share+podTolerance)
-}
-
-// PodCount is in placeholders' worth, rounded up.
-type PodCount struct {
-	All int
-	// Unplaced is the part that has no node yet.
-	Unplaced int
-}
-
-func podsWorth(pods map[podName]*realPod, profile corev1.ResourceList) PodCount {
-	var all, unplaced float64
-	for _, pod := range pods {
-		worth := pod.worth(profile)
-		if all += worth; !pod.placed {
-			unplaced += worth
-		}
-	}
-	return PodCount{NodesFor(all-podTolerance, 1), NodesFor(unplaced-podTolerance, 1)}
 }

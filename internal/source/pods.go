@@ -23,11 +23,16 @@ type Pods struct {
 	ctx     context.Context
 	client  kubernetes.Interface
 	changed func(pool string)
+	slots   SlotsFunc
 
-	mu     sync.Mutex
-	pools  map[string]map[podQueryKey]*podQuery
-	scopes map[string]*podScope
+	mu      sync.Mutex
+	pools   map[string]map[podQueryKey]*podQuery
+	scopes  map[string]*podScope
+	waiting map[string]*waitingPods
 }
+
+// SlotsFunc is provisioner.Reconciler.Slots.
+type SlotsFunc func(provisioner.Spec, time.Time) (map[string]provisioner.Slots, error)
 
 type podName struct{ namespace, name string }
 
@@ -54,9 +59,9 @@ type podScope struct {
 }
 
 // NewPods watches nothing until a pool asks. Client may be nil.
-func NewPods(ctx context.Context, client kubernetes.Interface, changed func(pool string)) *Pods {
+func NewPods(ctx context.Context, client kubernetes.Interface, changed func(pool string), slots SlotsFunc) *Pods {
 	return &Pods{
-		ctx: ctx, client: client, changed: changed,
+		ctx: ctx, client: client, changed: changed, slots: slots, waiting: map[string]*waitingPods{},
 		pools: map[string]map[podQueryKey]*podQuery{}, scopes: map[string]*podScope{},
 	}
 }
@@ -67,7 +72,13 @@ func (p *Pods) Watch(needs Needs) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	queries := map[podQueryKey]*podQuery{}
-	for _, selector := range needs.Pods {
+	selectors := slices.Collect(maps.Values(needs.Pods))
+	if servesWaitingPods(needs) {
+		selectors = append(selectors, needs.Pool.PodSelector)
+	} else {
+		delete(p.waiting, pool)
+	}
+	for _, selector := range selectors {
 		if key := keyOf(selector, needs); queries[key] == nil && p.client != nil {
 			if queries[key] = p.pools[pool][key]; queries[key] == nil {
 				queries[key] = p.open(&podQuery{pool: pool, selector: selector, matches: map[podName]*realPod{}}, needs.Pool.PodNamespaces)
@@ -79,8 +90,9 @@ func (p *Pods) Watch(needs Needs) {
 }
 
 // Read implements Source. It counts each selector's pods in placeholders' worth.
-func (p *Pods) Read(needs Needs, _ time.Time, into *Observations) {
+func (p *Pods) Read(needs Needs, now time.Time, into *Observations) {
 	into.Starts = p.readStarts(needs)
+	p.readWaiting(needs, now, into)
 	into.fail("Pods", "real pods", needs.podsProblem)
 	if len(needs.Pods) > 0 && p.client == nil {
 		into.fail("Pods", "real pods", ErrNoCluster)
@@ -88,16 +100,16 @@ func (p *Pods) Read(needs Needs, _ time.Time, into *Observations) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	counts := map[string]PodCount{}
+	matches := map[string]map[podName]*realPod{}
 	for name, selector := range needs.Pods {
 		query := p.pools[needs.Pool.Name][keyOf(selector, needs)]
 		if err := p.problem(query); err != nil {
 			into.fail("Pods", "real pods", err)
 			return
 		}
-		counts[name] = podsWorth(query.matches, needs.Pool.Spec.Requests)
+		matches[name] = query.matches
 	}
-	into.Pods = counts
+	into.Pods, into.PodGroups = p.countRoom(matches, needs.Pool.Spec, now)
 }
 
 func keyOf(selector labels.Selector, needs Needs) podQueryKey {
@@ -155,7 +167,7 @@ func (p *Pods) scope(namespace string) *podScope {
 		Client: p.client.CoreV1().RESTClient(), Resource: "pods", Namespace: namespace,
 		Labels: "!" + provisioner.LabelRole, Fields: "status.phase!=Succeeded,status.phase!=Failed",
 		Example: &corev1.Pod{}, Trim: trimPod,
-		Put:    func(pod *realPod) { p.set(scope, pod, pod.counts) },
+		Put:    func(pod *realPod) { p.set(scope, pod, pod.counts || pod.waits) },
 		Remove: func(pod *realPod) { p.set(scope, pod, false) },
 		StateChanged: func() {
 			p.mu.Lock()
@@ -203,6 +215,7 @@ func (q *podQuery) consider(name podName, pod *realPod) bool {
 }
 
 func (p *realPod) sameAs(other *realPod) bool {
-	return p.placed == other.placed && p.start == other.start && maps.Equal(p.Labels, other.Labels) && len(p.requests) == len(other.requests) &&
+	return p.placed == other.placed && p.node == other.node && p.waits == other.waits && p.UID == other.UID &&
+		p.start == other.start && maps.Equal(p.Labels, other.Labels) && len(p.requests) == len(other.requests) &&
 		!slices.ContainsFunc(p.requests, func(r podRequest) bool { return !slices.Contains(other.requests, r) })
 }

@@ -51,7 +51,7 @@ func TestPodsAreCountedByHowManyFit(t *testing.T) {
 			for i := range c.pods {
 				pods[podName{name: strconv.Itoa(i)}] = trimPod(jobPod("", c.each))
 			}
-			assert.Equal(t, c.want, podsWorth(pods, c.profile).All)
+			assert.Equal(t, c.want, podScale{profile: c.profile}.count(pods).All)
 		})
 	}
 }
@@ -82,7 +82,7 @@ func TestOnlyPodsThatBringANodeAreReal(t *testing.T) {
 		require.NoError(t, err)
 	}
 
-	pods := NewPods(t.Context(), cluster.Client, func(string) {})
+	pods := NewPods(t.Context(), cluster.Client, func(string) {}, noSlots)
 	observe := func(namespaces ...string) (seen Observations) {
 		needs := NeedsOf(config.Pool{
 			Name: "ci", Policy: scheduler.Policy{Floor: 1}, Spec: provisioner.Spec{Requests: profile},

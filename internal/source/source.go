@@ -33,8 +33,11 @@ type Observations struct {
 	Workload        *workload.Workload
 	WorkloadProblem error
 	// Pods has the keys of Needs.Pods, and is empty while they are unknown.
-	Pods   map[string]PodCount
-	Starts Starts
+	Pods map[string]PodCount
+	// PodGroups divides the same pods by the selectors that they match, if there are several.
+	PodGroups []scheduler.PodGroup
+	Waiting   Waiting
+	Starts    Starts
 
 	// Readings are the sources' proposals. Triggers and Forecast have the figures behind them.
 	Readings []scheduler.Reading
@@ -64,6 +67,8 @@ func (o *Observations) propose(reading scheduler.Reading, subtractPods bool) {
 type Options struct {
 	// Client is nil when there is no cluster.
 	Client kubernetes.Interface
+	// Slots is called only with a Client.
+	Slots SlotsFunc
 	// Changed announces one pool, and AllChanged every pool. Neither may block.
 	Changed    func(pool string)
 	AllChanged func()
@@ -85,7 +90,7 @@ func NewSet(ctx context.Context, options Options) *Set {
 		calendarSource{s.Calendars},
 		NewWorkloads(ctx, options.Client, options.Changed),
 	}, {
-		NewPods(ctx, options.Client, options.Changed),
+		NewPods(ctx, options.Client, options.Changed, options.Slots),
 		percentageSource{},
 		NewTriggers(ctx, options.Changed),
 		forecastSource{s.forecasts, s.Calendars},

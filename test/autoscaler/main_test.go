@@ -38,6 +38,8 @@ var cluster *testcluster.Cluster
 
 func TestMain(m *testing.M) {
 	testcluster.Main(m, &cluster, testcluster.Options{Karpenter: &testcluster.Karpenter{
+		// With the default of 1s, a busy machine would decide whether a floor falls in time. BenchmarkWorkingDay keeps the default.
+		Args: []string{"--batch-idle-duration=3s"},
 		InstanceTypes: []testcluster.InstanceType{
 			{Name: gpuNode, Price: 100, Resources: map[string]string{"cpu": "4", "memory": "16Gi", "nvidia.com/gpu": "2"}},
 		},

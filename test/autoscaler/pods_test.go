@@ -88,3 +88,9 @@ func (l *podLog) waits(app string) (waits []time.Duration) {
 	}
 	return waits
 }
+
+func (l *podLog) hasStarted(uid types.UID) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.ContainsFunc(l.lives, func(life podLife) bool { return life.uid == uid && !life.started.IsZero() })
+}

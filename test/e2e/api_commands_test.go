@@ -139,6 +139,7 @@ func TestAnOperatorManagesPoolsFromTheCommandLine(t *testing.T) {
 	s.WaitForCount("batch", 2)
 	assert.Regexp(t, `(?s)POOL +WANTED +WARM.*\nbatch +2 +0 .*\nweb +0 +0 .*Overridden`, u.run(0, "list"))
 	assert.Contains(t, u.run(0, "affinity batch --hard"), "affinity:\n  podAffinity:\n    requiredDuringScheduling")
+	assert.Contains(t, u.run(0, "affinity batch --hard"), "Give the pool a podSelector or a workload")
 	assert.Contains(t, u.run(0, "reconcile batch"), "It wants 2.")
 	u.run(0, "breaker batch on")
 	var statuses []api.Status

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	promconfig "github.com/prometheus/common/config"
+	"github.com/prometheus/sigv4"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -33,7 +34,7 @@ func (f *File) prometheusFor(v value) Endpoint {
 		case address.set() && own.URL != endpoint.URL:
 			endpoint = own
 		case httpConfig.set() && !address.overridden():
-			endpoint.HTTPConfig = own.HTTPConfig
+			endpoint.HTTPConfig, endpoint.SigV4 = own.HTTPConfig, own.SigV4
 		}
 	})
 	if !named {
@@ -46,7 +47,7 @@ func (f *File) prometheusFor(v value) Endpoint {
 func readEndpoint(address, httpConfig value) Endpoint {
 	endpoint := Endpoint{URL: address.url(), HTTPConfig: promconfig.DefaultHTTPClientConfig}
 	if httpConfig.set() && !address.overridden() {
-		endpoint.HTTPConfig = httpConfig.httpConfig()
+		endpoint.HTTPConfig, endpoint.SigV4 = httpConfig.httpConfig()
 	}
 	return endpoint
 }
@@ -83,22 +84,37 @@ func (v value) url() string {
 	return text
 }
 
-func (v value) httpConfig() promconfig.HTTPClientConfig {
+// httpConfigKeys is what an httpConfig may hold. Prometheus keeps sigv4 beside the rest too.
+type httpConfigKeys struct {
+	promconfig.HTTPClientConfig
+	SigV4 sigv4.SigV4Config `yaml:"sigv4"`
+}
+
+func (v value) httpConfig() (promconfig.HTTPClientConfig, *sigv4.SigV4Config) {
 	before := len(v.reader.problems)
-	if v.checkAgainst(reflect.TypeFor[promconfig.HTTPClientConfig]()); len(v.reader.problems) > before || !v.is(mapNode) {
-		return promconfig.DefaultHTTPClientConfig
+	if v.checkAgainst(reflect.TypeFor[httpConfigKeys]()); len(v.reader.problems) > before || !v.is(mapNode) {
+		return promconfig.DefaultHTTPClientConfig, nil
 	}
-	text, err := yaml.Marshal(v.node.yaml())
+	rest := *v.node
+	rest.entries = slices.DeleteFunc(slices.Clone(rest.entries), func(e entry) bool { return e.key == "sigv4" })
+	text, err := yaml.Marshal(rest.yaml())
 	var loaded *promconfig.HTTPClientConfig
 	if err == nil {
 		loaded, err = promconfig.LoadHTTPConfig(string(text))
 	}
+	var signing *sigv4.SigV4Config
+	if block := v.at("sigv4"); err == nil && block.set() {
+		err = block.node.yaml().Decode(&signing)
+	}
 	if err != nil {
 		v.problem(printable(quotedInError.ReplaceAllString(err.Error(), "")), "write it as Prometheus's own http_config")
-		return promconfig.DefaultHTTPClientConfig
+		return promconfig.DefaultHTTPClientConfig, nil
+	}
+	if signing != nil && (loaded.Authorization != nil || loaded.BasicAuth != nil || loaded.OAuth2 != nil) {
+		v.problem("has sigv4 beside another kind of authentication", "keep only one")
 	}
 	loaded.SetDirectory(filepath.Dir(v.reader.path))
-	return *loaded
+	return *loaded, signing
 }
 
 // checkAgainst finds unknown keys before the library does, which knows neither their line nor the nearest known one.

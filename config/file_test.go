@@ -132,7 +132,7 @@ func TestScheduleIsRead(t *testing.T) {
 func TestForecastAndTriggersAreRead(t *testing.T) {
 	pool := resolve(t, everything(t), "web", "")
 	assert.Equal(t, &Forecast{
-		Prometheus: Endpoint{"http://thanos:9090", promconfig.HTTPClientConfig{EnableHTTP2: true}},
+		Prometheus: Endpoint{URL: "http://thanos:9090", HTTPConfig: promconfig.HTTPClientConfig{EnableHTTP2: true}},
 		Query:      `sum(rate(http_requests_total{app="shop"}[2m]))`,
 		PerNode:    200, Quantile: 0.9, History: 14 * day, Step: 5 * time.Minute, Holidays: []string{"holidays"},
 		Delay: 30 * time.Second, StabilizationWindow: 10 * time.Minute,
@@ -143,12 +143,12 @@ func TestForecastAndTriggersAreRead(t *testing.T) {
 	queue, backlog, remote := pool.Triggers[0], pool.Triggers[1], pool.Triggers[2]
 	assert.Equal(t, "/secrets/jobs", queue.Endpoint.HTTPConfig.Authorization.CredentialsFile)
 	assert.Equal(t, Trigger{
-		Name: "queue", Endpoint: Endpoint{"http://jobs/stats", queue.Endpoint.HTTPConfig}, ValueLocation: "queue.waiting",
+		Name: "queue", Endpoint: Endpoint{URL: "http://jobs/stats", HTTPConfig: queue.Endpoint.HTTPConfig}, ValueLocation: "queue.waiting",
 		PerNode: 10, ActivationThreshold: 2, Interval: 5 * time.Second, StaleAfter: time.Minute, SubtractPods: true,
 	}, queue)
 	assert.Equal(t, "https://metrics.example.org/prometheus", backlog.Endpoint.URL)
 	assert.Equal(t, "testdata/secrets/prometheus", backlog.Endpoint.HTTPConfig.Authorization.CredentialsFile)
-	assert.Equal(t, Endpoint{"http://other:9090", promconfig.DefaultHTTPClientConfig}, remote.Endpoint, "another server gets no credentials")
+	assert.Equal(t, Endpoint{URL: "http://other:9090", HTTPConfig: promconfig.DefaultHTTPClientConfig}, remote.Endpoint, "another server gets no credentials")
 	assert.Equal(t, new(0.17), pool.CostPerHour)
 	assert.Equal(t, "app=shop", pool.PodSelector.String())
 	assert.Equal(t, []string{"shop", "staging"}, pool.PodNamespaces)
@@ -184,7 +184,7 @@ pools: [{name: web, hardwareProfile: {cpu: 1}, forecast: {query: up}, triggers: 
 	assert.Equal(t, 5*time.Minute, file.PruneAfter)
 	assert.Equal(t, week, file.MaxHoldTTL)
 
-	pool, server := resolve(t, file, "web", ""), Endpoint{"http://prometheus", promconfig.DefaultHTTPClientConfig}
+	pool, server := resolve(t, file, "web", ""), Endpoint{URL: "http://prometheus", HTTPConfig: promconfig.DefaultHTTPClientConfig}
 	assert.Equal(t, scheduler.Policy{LeadTime: 5 * time.Minute, Location: time.UTC}, pool.Policy)
 	assert.Equal(t, &Forecast{
 		Prometheus: server, Query: "up", PerNode: 1, Quantile: 0.95, History: 28 * day, Step: time.Minute,

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	promconfig "github.com/prometheus/common/config"
+	"github.com/prometheus/sigv4"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -61,6 +62,8 @@ type Workload struct {
 type Endpoint struct {
 	URL        string
 	HTTPConfig promconfig.HTTPClientConfig
+	// SigV4 is set if requests are to be signed for AWS.
+	SigV4 *sigv4.SigV4Config
 }
 
 // Forecast predicts a pool's demand from the history of a PromQL query.

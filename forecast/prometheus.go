@@ -11,6 +11,7 @@ import (
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	promconfig "github.com/prometheus/common/config"
 	"github.com/prometheus/common/model"
+	"github.com/prometheus/sigv4"
 )
 
 const (
@@ -30,7 +31,13 @@ type Prometheus struct {
 
 // NewPrometheus makes no request. The address may carry a path prefix.
 func NewPrometheus(address string, httpConfig promconfig.HTTPClientConfig) (*Prometheus, error) {
-	client, err := newPrometheusClient(address, httpConfig)
+	return NewSignedPrometheus(address, httpConfig, nil)
+}
+
+// NewSignedPrometheus also signs each request, as Amazon's managed service needs, unless signing is nil.
+// It fetches the credentials for that at once.
+func NewSignedPrometheus(address string, httpConfig promconfig.HTTPClientConfig, signing *sigv4.SigV4Config) (*Prometheus, error) {
+	client, err := newPrometheusClient(address, httpConfig, signing)
 	if err != nil {
 		return nil, err
 	}

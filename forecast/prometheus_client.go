@@ -13,7 +13,10 @@ import (
 	"github.com/prometheus/client_golang/api"
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	promconfig "github.com/prometheus/common/config"
+	"github.com/prometheus/sigv4"
 	"github.com/tidwall/gjson"
+
+	"github.com/forewarm/forewarm/internal/httpclient"
 )
 
 const (
@@ -32,14 +35,14 @@ type prometheusClient struct {
 	secrets *strings.Replacer
 }
 
-func newPrometheusClient(address string, httpConfig promconfig.HTTPClientConfig) (*prometheusClient, error) {
+func newPrometheusClient(address string, httpConfig promconfig.HTTPClientConfig, signing *sigv4.SigV4Config) (*prometheusClient, error) {
 	// The parser's error would repeat the address, and so its password.
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return nil, errors.New("the address of Prometheus is not an HTTP URL")
 	}
 	c := &prometheusClient{host: parsed.Host, secrets: secretsOf(parsed, httpConfig)}
-	if c.http, err = promconfig.NewClientFromConfig(httpConfig, "forewarm"); err == nil {
+	if c.http, err = httpclient.New(httpConfig, signing); err == nil {
 		c.Client, err = api.NewClient(api.Config{Address: address})
 	}
 	if err != nil {

@@ -148,7 +148,7 @@ func (f *backtestFlags) fetchDemand(cmd *cobra.Command, test *replay.Backtest) e
 	if span/step > mostFetched {
 		return wrongCall(fmt.Errorf("%s at a step of %s is more than %d samples; shorten --for or lengthen --step", replay.Span(span), replay.Span(step), mostFetched))
 	}
-	prometheus, err := forecast.NewPrometheus(settings.Prometheus.URL, settings.Prometheus.HTTPConfig)
+	prometheus, err := forecast.NewSignedPrometheus(settings.Prometheus.URL, settings.Prometheus.HTTPConfig, settings.Prometheus.SigV4)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	promconfig "github.com/prometheus/common/config"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/httpclient"
 )
 
 const icsFetchTimeout = 30 * time.Second
@@ -75,7 +76,7 @@ func (f *icsFeed) open(ctx context.Context) (io.ReadCloser, error) {
 		return file, nil
 	}
 	if f.client == nil {
-		client, err := promconfig.NewClientFromConfig(f.definition.Endpoint.HTTPConfig, "calendar", promconfig.WithUserAgent(cmp.Or(f.definition.UserAgent, "forewarm")))
+		client, err := httpclient.New(f.definition.Endpoint.HTTPConfig, f.definition.Endpoint.SigV4, promconfig.WithUserAgent(cmp.Or(f.definition.UserAgent, "forewarm")))
 		if err != nil {
 			return nil, fmt.Errorf("apply httpConfig: %w", err)
 		}

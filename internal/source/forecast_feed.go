@@ -104,7 +104,7 @@ func (f *forecastFeed) run(ctx context.Context, now func() time.Time, update fun
 // catchUp fetches the steps up to the newest that is older than the delay, which it returns.
 func (f *forecastFeed) catchUp(ctx context.Context, now func() time.Time) (until time.Time, err error) {
 	if f.client == nil {
-		if f.client, err = forecast.NewPrometheus(f.query.server.URL, f.query.server.HTTPConfig); err != nil {
+		if f.client, err = forecast.NewSignedPrometheus(f.query.server.URL, f.query.server.HTTPConfig, f.query.server.SigV4); err != nil {
 			return until, err
 		}
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/forecast"
+	"github.com/forewarm/forewarm/internal/httpclient"
 )
 
 const maxTriggerDocument = 4 << 20
@@ -51,14 +52,14 @@ func (p *triggerProbe) value(ctx context.Context) (value float64, err error) {
 	endpoint := p.trigger.Endpoint
 	if p.trigger.Query != "" {
 		if p.prometheus == nil {
-			if p.prometheus, err = forecast.NewPrometheus(endpoint.URL, endpoint.HTTPConfig); err != nil {
+			if p.prometheus, err = forecast.NewSignedPrometheus(endpoint.URL, endpoint.HTTPConfig, endpoint.SigV4); err != nil {
 				return 0, err
 			}
 		}
 		return p.prometheus.Value(ctx, p.trigger.Query, time.Now())
 	}
 	if p.client == nil {
-		if p.client, err = promconfig.NewClientFromConfig(endpoint.HTTPConfig, "forewarm", promconfig.WithUserAgent("forewarm")); err != nil {
+		if p.client, err = httpclient.New(endpoint.HTTPConfig, endpoint.SigV4, promconfig.WithUserAgent("forewarm")); err != nil {
 			return 0, fmt.Errorf("httpConfig: %w", err)
 		}
 	}

@@ -33,13 +33,15 @@ func newPlanCommand() *cobra.Command {
 		Use:   "plan --config FILE",
 		Short: "Show the schedule ahead",
 		Long: "Show what each pool's windows will ask for: a chart, every change, and the node-hours.\n" +
-			"It needs no cluster, and fetches only calendars. Forecasts, triggers and holds are not part of it.",
+			"It needs no cluster, but reads a followed workload's size from one if limits or a price depend on it.\n" +
+			"Forecasts, triggers and holds are not part of it.",
 		Example: "  forewarm plan --config examples/weekdays.yaml\n" +
 			"  forewarm plan --config forewarm.yaml --pool web --from 2027-03-22 --for 2w --output json",
 		Args: cobra.NoArgs,
 	}
 	path, output := addConfigFlag(cmd), addOutputFlag(cmd)
 	addWarmPoolsFlag(cmd)
+	shapes := addShapeFlags(cmd)
 	only := cmd.Flags().String("pool", "", "show only this `pool`")
 	from := addPoolTimeFlag(cmd, "from", "where the plan starts")
 	length := addLengthFlag(cmd, "for", "how far ahead to look, such as 48h, 7d or 2w (default: 168h)")
@@ -53,6 +55,7 @@ func newPlanCommand() *cobra.Command {
 			return err
 		}
 		noteAutoLeadTimes(cmd, pools...)
+		shapes.fill(cmd, file, pools)
 		calendars, err := loadCalendars(cmd, file, scheduleCalendars(pools))
 		if err != nil {
 			return err

@@ -142,14 +142,14 @@ var entries = []entry{
 		fix:   "Drop it with `forewarm reset POOL`, or set a valid value with `forewarm ensure POOL`.",
 	},
 	{
-		condition: "PriorityClassUnsafe", severity: Error,
-		cause: "The PriorityClass `forewarm-placeholder` was made by someone else, with settings that could harm real pods.",
-		fix:   "Run `kubectl delete priorityclass forewarm-placeholder`, and Forewarm makes its own. Or give the pool a `priorityClassName`.",
-	},
-	{
 		condition: "PodsCannotStart", severity: Warning,
 		cause: "Pods with the hard affinity did not start on the nodes that were brought for them, or those nodes never got their images.",
 		fix:   "Run `kubectl describe pod` on one to see why it fits no node. Correct the pod or the pool, and a new pod is tried afresh.",
+	},
+	{
+		condition: "PriorityClassUnsafe", severity: Error,
+		cause: "The PriorityClass `forewarm-placeholder` was made by someone else, with settings that could harm real pods.",
+		fix:   "Run `kubectl delete priorityclass forewarm-placeholder`, and Forewarm makes its own. Or give the pool a `priorityClassName`.",
 	},
 	{
 		condition: "RecordUnreadable", severity: Error,

@@ -16,12 +16,26 @@ type pass struct {
 	before, after Memory
 	decision      Decision
 	missing       missingCalendars
+	// horizon is how far ahead the timelines are searched for a change.
+	horizon time.Duration
 }
 
 // Decide returns the pool's count at now, and the Memory for the next call. It changes none of its arguments.
 func Decide(policy Policy, now time.Time, inputs Inputs, memory Memory) (Decision, Memory) {
-	p := pass{policy: policy, now: now.Round(0), inputs: inputs, before: memory}
-	nodeCount, floor, maxNodeCount := policy.timelines(inputs.Calendars)
+	var p pass
+	// The search widens only until something changes, so that a steady calendar is not read a year ahead for nothing.
+	for _, horizon := range []time.Duration{time.Hour, day, 8 * day, 370 * day} {
+		p = pass{policy: policy, now: now.Round(0), inputs: inputs, before: memory, horizon: horizon}
+		p.decide()
+		if next := p.decision.NextChange; len(policy.Windows) == 0 || !next.IsZero() && next.Before(p.now.Add(horizon)) {
+			break
+		}
+	}
+	return p.decision, p.after
+}
+
+func (p *pass) decide() {
+	nodeCount, floor, maxNodeCount := p.policy.timelines(p.inputs.Calendars)
 	p.findMissingCalendars()
 
 	spare := p.lookWarily(nodeCount)
@@ -30,17 +44,16 @@ func Decide(policy Policy, now time.Time, inputs Inputs, memory Memory) (Decisio
 		p.proposeFloor(floor)
 	}
 	p.proposeHolds()
-	for _, reading := range inputs.Readings {
+	for _, reading := range p.inputs.Readings {
 		p.proposeReading(reading)
 	}
 	p.keepWhileCalendarsLoad()
 
-	p.choose(policy.ceiling(p.capWarily(maxNodeCount)))
-	return p.decision, p.after
+	p.choose(p.policy.ceiling(p.capWarily(maxNodeCount)))
 }
 
 func (p *pass) look(t timeline) point {
-	outlook := t.outlookAt(p.now)
+	outlook := t.outlookAt(p.now, p.horizon)
 	p.changesAt(outlook.nextChange)
 	p.decision.ValidUntil = earliest(p.decision.ValidUntil, outlook.validUntil)
 	return outlook.point

@@ -177,3 +177,21 @@ func BenchmarkPlanOfAnEveryMinuteCron(b *testing.B) {
 		})
 	}
 }
+
+// spanRecorder is always open, and notes the furthest that it was asked about.
+type spanRecorder struct{ furthest *time.Time }
+
+func (r spanRecorder) Intervals(span scheduler.Interval, _ *time.Location) []scheduler.Interval {
+	*r.furthest = span.End
+	return []scheduler.Interval{span}
+}
+
+func TestASteadyCalendarIsReadNoFurtherThanTheNextChange(t *testing.T) {
+	policy := cronPolicy(t, "30 * * * *")
+	policy.Windows[0].NodeCount, policy.Windows[0].MaxNodeCount = nil, new(50)
+	policy.Windows = append(policy.Windows, scheduler.Window{When: scheduler.OnCalendar("c"), NodeCount: new(2)})
+	var furthest time.Time
+	decision, _ := scheduler.Decide(policy, monday, scheduler.Inputs{Calendars: map[string]scheduler.Calendar{"c": spanRecorder{&furthest}}}, scheduler.Memory{})
+	assert.Equal(t, monday.Add(30*time.Minute), decision.NextChange)
+	assert.Equal(t, monday.Add(time.Hour), furthest)
+}

@@ -170,24 +170,21 @@ type outlook struct {
 	nextChange, validUntil time.Time
 }
 
-// outlookAt widens its search in steps, because a busy calendar changes within the hour, and most schedules within a day or two.
-func (t timeline) outlookAt(now time.Time) outlook {
+// outlookAt looks no further than horizon.
+func (t timeline) outlookAt(now time.Time, horizon time.Duration) outlook {
 	if !t.hasWindows() {
 		return outlook{point: point{cause: &segment{value: t.base, base: true}}}
 	}
-	var result outlook
-	for _, horizon := range []time.Duration{time.Hour, day, 8 * day, 370 * day} {
-		result = outlook{validUntil: now.Add(horizon)}
-		for p := range t.rampedPoints(Interval{now, now.Add(horizon)}) {
-			if result.cause == nil {
-				result.point = p
-				continue
-			}
-			result.validUntil = earliest(result.validUntil, p.at)
-			if p.cause.value != result.cause.value {
-				result.nextChange = p.at
-				return result
-			}
+	result := outlook{validUntil: now.Add(horizon)}
+	for p := range t.rampedPoints(Interval{now, now.Add(horizon)}) {
+		if result.cause == nil {
+			result.point = p
+			continue
+		}
+		result.validUntil = earliest(result.validUntil, p.at)
+		if p.cause.value != result.cause.value {
+			result.nextChange = p.at
+			break
 		}
 	}
 	return result

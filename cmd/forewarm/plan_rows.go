@@ -30,9 +30,9 @@ func planBatches(plans []poolPlan) iter.Seq[[]planRow] {
 }
 
 // printPlanRows prints what printData would for all the rows at once.
-func printPlanRows(out io.Writer, format *choice, plans []poolPlan) error {
+func printPlanRows(out io.Writer, format *choice, plans []poolPlan, table func(io.Writer)) error {
 	if format.value != "json" && format.value != "yaml" {
-		return printData(out, format, plans, func(w io.Writer) { printPlans(w, plans) })
+		return printData(out, format, plans, table)
 	}
 	const listEnd = "\n]\n"
 	buffered, end := bufio.NewWriter(out), ""

@@ -19,7 +19,7 @@ func TestPlanRowsInBatchesAreOneList(t *testing.T) {
 		for _, format := range []*choice{{value: "json"}, {value: "yaml"}} {
 			var want, got bytes.Buffer
 			require.NoError(t, printData(&want, format, rows, nil))
-			require.NoError(t, printPlanRows(&got, format, []poolPlan{plan}))
+			require.NoError(t, printPlanRows(&got, format, []poolPlan{plan}, nil))
 			assert.Equal(t, want.String(), got.String())
 		}
 	}

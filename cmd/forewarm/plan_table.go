@@ -18,6 +18,8 @@ const (
 	planCell     = 30 * time.Minute
 	planCells    = int(24 * time.Hour / planCell)
 	planMostDays = 62
+	// planMostChanges bounds the table, which is held in memory to align it.
+	planMostChanges = 10_000
 )
 
 var planBars = []rune("▁▂▃▄▅▆▇█")
@@ -112,7 +114,11 @@ func (p poolPlan) printChanges(w io.Writer) {
 		layout = "Mon 2006-01-02 15:04:05 MST"
 	}
 	fmt.Fprintln(w, "FROM\tNODE COUNT\tFLOOR\tREASON")
-	for _, step := range p.steps {
+	for i, step := range p.steps {
+		if i == planMostChanges {
+			fmt.Fprintf(w, "The list ends after %d of %d changes; --output json has them all.\n", i, len(p.steps))
+			break
+		}
 		fmt.Fprintf(w, "%s\t%d\t%d\t%s\n", step.At.In(p.pool.Policy.Location).Format(layout), step.NodeCount, step.Floor, printable(step.Reason))
 	}
 	fmt.Fprintln(w)

@@ -70,7 +70,7 @@ func (r *Reconciler) ApplyUpkeep(ctx context.Context, target Target, now time.Ti
 		if v.backend != nil {
 			errs = append(errs, v.backend.applyUpkeep(ctx, v, target))
 		}
-		errs = append(errs, v.cache.apply(ctx))
+		errs = append(errs, v.cache.apply(ctx), v.steps.apply(ctx))
 	}
 	return errors.Join(append(errs, r.removeReplaced(ctx, target.Spec))...)
 }
@@ -129,6 +129,8 @@ func (t Target) validate() error {
 		return fmt.Errorf("the count %d is out of range", t.Count)
 	case spec.Backend != "" && spec.Backend != registry[spec.Backend.index()].name:
 		return fmt.Errorf("the backend %q is not one of %v", spec.Backend, BackendNames())
+	case len(spec.Warmup.Steps) > 0 && spec.Cache.DisableDaemonSet:
+		return errors.New("warm-up steps need the image cache's DaemonSet")
 	case spec.Cache.IdleImage == "" && (spec.usesDaemonSet() || spec.cachesOnPlaceholders()):
 		return errors.New("caching images needs an image that holds /forewarm-idle")
 	}

@@ -25,10 +25,11 @@ func cacheView(nodes string) *imageCache {
 		if state != '-' {
 			pods = append(pods, &pod{
 				ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(noon.Add(-age))}, role: RoleImageCache, node: fmt.Sprint(i),
-				containers: []container{{name: imageContainerName("shop"), pulled: state == 'h'}},
+				containers: []container{{name: cachedImage{reference: "shop"}.container(), pulled: state == 'h'}},
 			})
 		}
 	}
+	v.steps = newWarmupSteps(v, nil, nil)
 	return newImageCache(v, &object{nodes: len(nodes)}, pods)
 }
 

@@ -8,7 +8,7 @@ import (
 const minimumTrip = time.Minute
 
 func (b Breaker) explain() string {
-	const effect = ": every node is marked ready, whether or not it holds the images"
+	const effect = ": every node is marked ready, whether or not it holds the images and has done its steps"
 	if b.Automatic {
 		return "Degraded cache pods opened the circuit breaker" + effect
 	}

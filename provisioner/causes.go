@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/forewarm/forewarm/internal/advice"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -19,7 +21,7 @@ func (v *view) explainShortage(status *Status, refusal string) {
 	}
 	existing := status.PodStates.Running + status.PodStates.Pending
 	if refusal != "" && existing < status.DesiredPods {
-		short(refusalReason(refusal), refusal)
+		short(refusalReason(refusal), advice.WithSetting(refusal, true))
 		return
 	}
 	for _, p := range v.placeholders { // those with no node come first
@@ -36,6 +38,12 @@ func (v *view) explainShortage(status *Status, refusal string) {
 			}
 		case !v.node(p.node).isUsable():
 			short("NodeUnavailable", fmt.Sprintf("node %s is not ready, is cordoned or is being removed", p.node))
+			return
+		}
+	}
+	for _, p := range v.placeholders {
+		if n := v.node(p.node); n != nil && p.phase == corev1.PodRunning && !v.warm(p) {
+			short(v.cache.whyNotOn(n))
 			return
 		}
 	}
@@ -61,7 +69,10 @@ func refusalReason(message string) string {
 
 // failures says what keeps a pod from starting. For an overdue pod it always says something.
 func (v *view) failures(p *pod, events []*event) []CacheFailure {
-	overdue := v.reached(v.overdueAt(p))
+	return v.startFailures(p, events, v.reached(v.overdueAt(p)))
+}
+
+func (v *view) startFailures(p *pod, events []*event, overdue bool) []CacheFailure {
 	var failures []CacheFailure
 	for _, c := range p.containers {
 		if cause := v.containerFailure(c, events, overdue); cause != "" {

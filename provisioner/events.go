@@ -52,7 +52,7 @@ func (r *Reconciler) eventCache(namespace, fields string) *watch.Cache[*event] {
 	return events.(*watch.Cache[*event])
 }
 
-// eventsAbout takes a cache pod or its DaemonSet.
+// eventsAbout takes a cache pod, a warm-up pod or their DaemonSet.
 func (r *Reconciler) eventsAbout(subject metav1.Object) []*event {
 	return r.eventCache(subject.GetNamespace(), eventFields).List(string(subject.GetUID()))
 }
@@ -78,7 +78,7 @@ func trimEvent(live *corev1.Event) *event {
 		return e
 	}
 	e.about = string(live.InvolvedObject.UID)
-	if !strings.HasSuffix(name, cacheSuffix) {
+	if name == withoutSuffix(name) {
 		return e
 	}
 	e.stem, e.reason, e.message = stem(name), live.Reason, live.Message

@@ -29,7 +29,11 @@ import (
 
 var cluster *testcluster.Cluster
 
-func TestMain(m *testing.M) { testcluster.Main(m, &cluster, testcluster.Options{}) }
+func TestMain(m *testing.M) {
+	testcluster.Main(m, &cluster, testcluster.Options{
+		APIServerArgs: []string{"--enable-admission-plugins=ExtendedResourceToleration", "--feature-gates=ImageVolume=true"},
+	})
+}
 
 // A fixture is one pool, "web", with a namespace, an instance and nodes of its own.
 type fixture struct {

@@ -15,6 +15,8 @@ import (
 type history struct {
 	preemptions atomic.Int64
 	stem        string
+	// namespace is guarded by the Reconciler's lock.
+	namespace string
 
 	warmUps warmUps
 	shrink  shrinkProgress

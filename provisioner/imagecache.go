@@ -23,7 +23,7 @@ type imageCache struct {
 	pods      []*pod
 	// containers are those that a pod needs to hold the pool's images.
 	containers []string
-	// holders has, by node, the cache pod that holds them.
+	// holders has, by node, the cache pod that holds them, once the node has done its warm-up steps too.
 	holders map[string]*pod
 	// emptySince is zero unless the DaemonSet has neither nodes nor pods.
 	emptySince time.Time
@@ -31,11 +31,11 @@ type imageCache struct {
 
 func newImageCache(v *view, daemonSet *object, pods []*pod) *imageCache {
 	c := &imageCache{view: v, daemonSet: daemonSet, pods: pods, holders: map[string]*pod{}}
-	for _, image := range v.spec.Cache.Images {
-		c.containers = append(c.containers, imageContainerName(image))
+	for _, image := range v.spec.Cache.cached() {
+		c.containers = append(c.containers, image.container())
 	}
 	for _, p := range pods {
-		if c.holds(p) {
+		if c.isReady(p) {
 			c.holders[p.node] = p
 		}
 	}
@@ -56,18 +56,23 @@ func (c *imageCache) holds(p *pod) bool {
 	return !p.finished() && c.every(p, func(has container) bool { return has.pulled })
 }
 
-// isOn reports whether a cache pod holds the images on a node, or the pool has none.
+func (c *imageCache) isReady(p *pod) bool { return c.holds(p) && c.steps.doneOn(p.node) }
+
+// isOn reports whether a node has a cache pod that is ready, or the pool has no cache.
 func (c *imageCache) isOn(node string) bool {
 	return c.holders[node] != nil || !c.spec.usesDaemonSet() && !c.spec.cachesOnPlaceholders()
 }
 
 func (c *imageCache) apply(ctx context.Context) error {
 	var errs []error
-	if spec, owner := c.spec, c.r.options.Owner; spec.usesDaemonSet() {
+	if spec, owner := c.safeSpec(), c.r.options.Owner; spec.usesDaemonSet() {
 		breaker, trippedAt := c.breaker()
 		spec.Cache.BreakerOpen = breaker.Open
-		want := renderDaemonSet(owner, spec)
-		errs = append(errs, c.r.ensureClass(ctx, imageCacheClass(owner)))
+		want := renderCache(owner, spec)
+		c.followNodes(&want.Spec.Template.Spec)
+		if spec.Cache.PriorityClassName == "" {
+			errs = append(errs, c.r.ensureClass(ctx, imageCacheClass(owner)))
+		}
 		stored, err := c.applyDaemonSet(ctx, want, breaker, trippedAt)
 		errs = append(errs, err)
 		if live := cmp.Or(stored, c.daemonSet); live.writable() {
@@ -97,11 +102,10 @@ func (c *imageCache) applyDaemonSet(ctx context.Context, want *appsv1.DaemonSet,
 func (c *imageCache) applyPods(ctx context.Context, live *object, want *appsv1.DaemonSet, breaker Breaker) error {
 	wantHash := want.Spec.Template.Annotations[annotationSpecHash]
 	c.requeueWaitingPods(ctx, live)
-	// Until its controller has seen the new template, a deleted pod would come back as it was.
-	replaceable := live.templateSeen && live.specHash == wantHash
+	replaceable := live.recreates(wantHash)
 	var stale []*pod
 	for _, p := range c.pods {
-		if replaceable && p.specHash != wantHash || p.labelledReady != (breaker.Open || c.holds(p)) {
+		if replaceable && p.specHash != wantHash || p.labelledReady != (breaker.Open || c.isReady(p)) {
 			stale = append(stale, p)
 		}
 	}
@@ -117,18 +121,23 @@ func (c *imageCache) applyPods(ctx context.Context, live *object, want *appsv1.D
 	return err
 }
 
-// lacking gives the cache pods that do not hold the images.
+// lacking gives the cache pods that are not ready.
 func (c *imageCache) lacking() (pending, degraded []*pod) {
+	stepsRefused := c.refusalOf(c.steps.daemonSet, c.steps.pods) != ""
 	for _, p := range c.pods {
 		switch {
-		case c.holds(p):
-		case !c.hasContainers(p) || !c.reached(c.overdueAt(p)):
-			pending = append(pending, p)
-		default:
+		case c.isReady(p):
+		case c.imagesOverdue(p) || c.steps.overdueOn(p.node) || stepsRefused && c.steps.current[p.node] == nil && c.reached(c.overdueAt(p)):
 			degraded = append(degraded, p)
+		default:
+			pending = append(pending, p)
 		}
 	}
 	return pending, degraded
+}
+
+func (c *imageCache) imagesOverdue(p *pod) bool {
+	return !c.holds(p) && c.hasContainers(p) && c.reached(c.overdueAt(p))
 }
 
 // hasContainers is false for a pod from an earlier list of images, whose age says nothing about the new ones.
@@ -140,7 +149,7 @@ func (c *imageCache) hasContainers(p *pod) bool {
 // Only a few are away at once, so that hard-affinity pods have somewhere to go and a registry's outage spreads slowly.
 func (c *imageCache) dueForRefresh() []*pod {
 	interval := c.spec.Cache.RefreshInterval
-	if interval <= 0 || !slices.ContainsFunc(c.spec.Cache.Images, canMove) {
+	if interval <= 0 || !slices.ContainsFunc(c.spec.Cache.cached(), cachedImage.canMove) {
 		return nil
 	}
 	var pods []*pod
@@ -156,7 +165,7 @@ func (c *imageCache) dueForRefresh() []*pod {
 	for _, p := range pods {
 		switch {
 		case p.node == "" || p.finished():
-		case !c.holds(p) && (!c.hasContainers(p) || !c.reached(c.overdueAt(p))):
+		case !c.holds(p) && !c.imagesOverdue(p):
 			away++
 		case c.node(p.node).isUsable() && c.holds(p) && c.reached(p.CreationTimestamp.Add(interval)):
 			due = append(due, p)

@@ -1,34 +1,73 @@
 package provisioner
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+
+	"github.com/forewarm/forewarm/internal/advice"
 )
 
-const maxFailures = 100
+const (
+	maxFailures       = 100
+	underDiskPressure = "it is under disk pressure, so the cache has left it until it has room"
+)
 
 func (c *imageCache) report(status *Status) {
 	pending, degraded := c.lacking()
 	cache := &status.DaemonSet
 	cache.TotalPods, cache.PendingPods, cache.DegradedPods = len(c.pods), len(pending), len(degraded)
-	refusal := c.refusal()
-	if refusal != nil {
-		cache.add(CacheFailure{Cause: refusal.message})
+	refusal, withdrawn := c.refusal(), c.withdrawn()
+	if refusal != "" {
+		cache.add(CacheFailure{Cause: refusal})
+	}
+	for _, node := range withdrawn {
+		cache.add(CacheFailure{Node: node, Cause: underDiskPressure})
 	}
 	for _, p := range c.pods {
 		if p.labelledReady {
 			cache.ReadyPods++
 		}
-		if !c.holds(p) && c.hasContainers(p) && len(cache.Failures) < maxFailures {
-			cache.add(c.failures(p, c.r.eventsAbout(p))...)
+		if len(cache.Failures) < maxFailures {
+			cache.add(c.imageFailures(p)...)
 		}
 	}
-	if refusal != nil {
-		status.raise(ConditionImageCacheDegraded, refusalReason(refusal.message), refusal.message)
-	} else if len(degraded) > 0 {
-		first := degraded[0]
-		status.raise(ConditionImageCacheDegraded, "ImagesMissing", fmt.Sprintf("%d of %d nodes lack images after %s: %s",
-			len(degraded), len(c.pods), c.spec.Cache.degradedAfter(), c.failures(first, c.r.eventsAbout(first))[0].sentence()))
+	c.steps.report(cache)
+
+	raise := func(reason, message string) { status.raise(ConditionImageCacheDegraded, reason, message) }
+	switch lackImages := slices.DeleteFunc(slices.Clone(degraded), func(p *pod) bool { return !c.imagesOverdue(p) }); {
+	case refusal != "":
+		raise(refusalReason(refusal), refusal)
+	case len(lackImages) > 0:
+		raise("ImagesMissing", fmt.Sprintf("%d of %d nodes lack images after %s: %s",
+			len(lackImages), len(c.pods), c.spec.Cache.degradedAfter(), c.imageFailures(lackImages[0])[0].sentence()))
+	case len(degraded) > 0:
+		var first string
+		if failures := c.failuresOn(degraded[0]); len(failures) > 0 { // a refusal may have ended this instant
+			first = ": " + failures[len(failures)-1].sentence()
+		}
+		raise("StepFailing", fmt.Sprintf("%d of %d nodes have not finished their warm-up steps%s", len(degraded), len(c.pods), first))
+	case len(withdrawn) > 0:
+		raise("DiskPressure", CacheFailure{Node: withdrawn[0], Cause: underDiskPressure}.sentence())
+	case c.classDanger() != "":
+		raise("ClassPreempts", c.classDanger())
 	}
+}
+
+func (c *imageCache) imageFailures(p *pod) []CacheFailure {
+	if c.holds(p) || !c.hasContainers(p) {
+		return nil
+	}
+	return c.failures(p, c.r.eventsAbout(p))
+}
+
+// failuresOn says what keeps a cache pod from being ready: first its images, then its node's steps.
+func (c *imageCache) failuresOn(p *pod) []CacheFailure {
+	failures := c.imageFailures(p)
+	if steps := c.steps.current[p.node]; steps != nil {
+		failures = append(failures, c.steps.failures(steps)...)
+	}
+	return failures
 }
 
 func (c *CacheStatus) add(failures ...CacheFailure) {
@@ -42,20 +81,28 @@ func (f CacheFailure) sentence() string {
 	if f.Image != "" {
 		sentence = "image " + f.Image + ": " + sentence
 	}
+	if f.Step != "" {
+		sentence = "step " + f.Step + ": " + sentence
+	}
 	if f.Node != "" {
 		sentence = "node " + f.Node + ": " + sentence
 	}
 	return sentence
 }
 
-// refusal is the DaemonSet's last attempt to create a pod, if that failed and pods are still missing.
-func (c *imageCache) refusal() *event {
-	if !c.daemonSet.writable() || len(c.pods) >= c.daemonSet.nodes {
-		return nil
+// refusal is why the API server refuses the cache pods, or else the warm-up pods, or "".
+func (c *imageCache) refusal() string {
+	return cmp.Or(c.refusalOf(c.daemonSet, c.pods), c.refusalOf(c.steps.daemonSet, c.steps.pods))
+}
+
+// refusalOf quotes a DaemonSet's last attempt to create a pod, if that failed and pods are still missing.
+func (v *view) refusalOf(daemonSet *object, pods []*pod) string {
+	if !daemonSet.writable() || len(pods) >= daemonSet.nodes {
+		return ""
 	}
-	last := latest(c.r.eventsAbout(c.daemonSet), func(e *event) bool { return e.reason == "FailedCreate" || e.reason == "SuccessfulCreate" })
+	last := latest(v.r.eventsAbout(daemonSet), func(e *event) bool { return e.reason == "FailedCreate" || e.reason == "SuccessfulCreate" })
 	if last == nil || !last.warning {
-		return nil
+		return ""
 	}
-	return last
+	return advice.WithSetting(last.message, false)
 }

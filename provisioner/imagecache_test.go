@@ -75,7 +75,8 @@ func TestANewListReachesEveryNodeDespiteABadImage(t *testing.T) {
 		assert.Equal(t, "node "+failure.Node+": image "+bad+": "+failure.Cause, status.DaemonSet.Errors[i])
 	}
 	assert.Equal(t, []int{3, 0, 3, 0, 0}, cacheFigures(status))
-	assert.Empty(t, status.Conditions)
+	assert.Len(t, status.Conditions, 1)
+	assertCondition(t, status, ConditionShort, "PreparingNode", "manifest unknown")
 
 	later := f.Status(f.target.Spec, 1, time.Now().Add(10*time.Minute))
 	assert.Equal(t, []int{3, 0, 0, 3, 0}, cacheFigures(later))
@@ -101,8 +102,8 @@ func TestAHangingPullIsNamedFromEvents(t *testing.T) {
 	f.target.Spec.Cache.DegradedAfter = 2 * time.Second
 	f.until(func(c *assert.CollectT, s Status) {
 		assert.Equal(c, []CacheFailure{
-			{node, f.image("bad"), `Failed to pull image "` + f.image("bad") + `": denied`},
-			{node, f.image("huge"), "still pulling after 2s"},
+			{Node: node, Image: f.image("bad"), Cause: `Failed to pull image "` + f.image("bad") + `": denied`},
+			{Node: node, Image: f.image("huge"), Cause: "still pulling after 2s"},
 		}, s.DaemonSet.Failures)
 	})
 }

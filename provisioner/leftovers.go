@@ -14,6 +14,9 @@ func (r *Reconciler) wanted(spec Spec) (ids []objectID) {
 	if spec.usesDaemonSet() {
 		ids = append(ids, spec.cacheID())
 	}
+	if spec.warmsUp() {
+		ids = append(ids, spec.warmupID())
+	}
 	return ids
 }
 
@@ -25,8 +28,10 @@ func (r *Reconciler) leftovers(spec Spec) (replaced, kept []*object) {
 		return slices.ContainsFunc(owned, func(o *object) bool { return o.id() == id })
 	}
 	for _, o := range owned {
-		switch isCache := o.Name == spec.cacheName(); {
+		switch isCache := o.Name != spec.placeholderName(); {
 		case slices.Contains(wanted, o.id()):
+		case o.Name == spec.warmupName():
+			replaced = append(replaced, o)
 		case isCache && spec.usesDaemonSet() && !exists(spec.cacheID()), !isCache && !spec.DisablePlaceholders && !exists(wanted[0]):
 			kept = append(kept, o)
 		default:

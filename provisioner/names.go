@@ -13,13 +13,14 @@ import (
 const (
 	LabelPool     = "forewarm.io/pool"
 	LabelInstance = "forewarm.io/instance"
-	// LabelRole is RolePlaceholder or RoleImageCache.
+	// LabelRole is RolePlaceholder, RoleImageCache or RoleWarmup.
 	LabelRole = "forewarm.io/role"
-	// LabelImagesReady is ImagesReady on a cache pod whose node holds the pool's images.
+	// LabelImagesReady is ImagesReady on a cache pod whose node holds the pool's images and has done its warm-up steps.
 	LabelImagesReady = "c3__warm_images_ready-0"
 
 	RolePlaceholder = "placeholder"
 	RoleImageCache  = "image-cache"
+	RoleWarmup      = "warmup"
 
 	ImagesReady    = "0true0"
 	ImagesNotReady = "0false0"
@@ -35,12 +36,15 @@ const (
 )
 
 const (
-	namePrefix  = "c3pp-"
-	cacheSuffix = "-images"
+	namePrefix   = "c3pp-"
+	cacheSuffix  = "-images"
+	warmupSuffix = "-warmup"
 
 	annotationPrefix = "forewarm.io/"
 	// annotationSpecHash, on a cache pod, identifies the template that it came from, the ready label aside.
 	annotationSpecHash = annotationPrefix + "spec-hash"
+	// annotationStepsHash, on a warm-up pod, identifies its steps and their volumes.
+	annotationStepsHash = annotationPrefix + "steps-hash"
 	// annotationTrippedAt, on a DaemonSet, is there while the automatic breaker is open.
 	annotationTrippedAt = annotationPrefix + "breaker-tripped-at"
 )
@@ -54,14 +58,24 @@ func (s Spec) placeholderName() string { return objectName(s.Name) }
 
 func (s Spec) cacheName() string { return objectName(s.Name) + cacheSuffix }
 
+func (s Spec) warmupName() string { return objectName(s.Name) + warmupSuffix }
+
+// withoutSuffix takes off the ending of a cache's or a warm-up's name, if there is one.
+func withoutSuffix(name string) string {
+	if base, isCache := strings.CutSuffix(name, cacheSuffix); isCache {
+		return base
+	}
+	return strings.TrimSuffix(name, warmupSuffix)
+}
+
 // stem is what the names of all of a pool's objects share, or "" for a name that no pool uses. Objects are looked up by it.
 // Several pools can have one stem.
 func stem(name string) string {
 	if !strings.HasPrefix(name, namePrefix) {
 		return ""
 	}
-	for strings.HasSuffix(name, cacheSuffix) {
-		name = strings.TrimSuffix(name, cacheSuffix)
+	for name != withoutSuffix(name) {
+		name = withoutSuffix(name)
 	}
 	return name
 }
@@ -69,9 +83,9 @@ func stem(name string) string {
 // poolOf gives the pool that an object's label names, or else the pool that its name suggests. It is "" if the two disagree.
 func poolOf(live metav1.Object) string {
 	base := live.GetName()
-	pool := cmp.Or(live.GetLabels()[LabelPool], strings.TrimSuffix(strings.TrimPrefix(base, namePrefix), cacheSuffix))
+	pool := cmp.Or(live.GetLabels()[LabelPool], withoutSuffix(strings.TrimPrefix(base, namePrefix)))
 	if _, isDaemonSet := live.(*appsv1.DaemonSet); isDaemonSet && base != objectName(pool) {
-		base = strings.TrimSuffix(base, cacheSuffix)
+		base = withoutSuffix(base)
 	}
 	if base != objectName(pool) || !poolName.MatchString(pool) {
 		return ""

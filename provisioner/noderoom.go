@@ -41,8 +41,9 @@ func (r *Reconciler) NodeRoom(spec Spec, now time.Time) NodeRoom {
 	}
 	clock := view{now: now}
 	var rooms []amounts
+	own := spec.cacheOverhead()
 	for _, n := range r.matchingNodes(spec) {
-		if room := r.roomAfterOverhead(n, spec.Requests); room != nil && n.usable && clock.reached(n.readyAt.Add(nodeSettling)) {
+		if room := r.roomAfterOverhead(n, spec, own); room != nil && n.usable && clock.reached(n.readyAt.Add(nodeSettling)) {
 			rooms = append(rooms, room)
 		}
 	}
@@ -53,10 +54,11 @@ func (r *Reconciler) NodeRoom(spec Spec, now time.Time) NodeRoom {
 	return measured
 }
 
-// roomAfterOverhead is nil for a node that lacks an extended resource of requests, or that its overhead fills.
-func (r *Reconciler) roomAfterOverhead(n *node, requests corev1.ResourceList) amounts {
+// roomAfterOverhead is nil for a node that lacks an extended resource of the pool's requests, or that its overhead fills.
+// The pool's own cache pods count as own, whether or not they have found room yet.
+func (r *Reconciler) roomAfterOverhead(n *node, spec Spec, own amounts) amounts {
 	room, needed := podAmounts(n.Status.Allocatable), []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
-	for name := range requests {
+	for name := range spec.Requests {
 		if isExtended(name) {
 			needed = append(needed, name)
 		}
@@ -65,9 +67,13 @@ func (r *Reconciler) roomAfterOverhead(n *node, requests corev1.ResourceList) am
 	maps.DeleteFunc(room, func(name corev1.ResourceName, _ float64) bool {
 		return !slices.Contains(needed, name) && !strings.HasSuffix(string(name), "/gpu")
 	})
+	for name := range room {
+		room[name] -= own[name]
+	}
 	for _, o := range r.occupants.List(n.Name) {
+		isOwn := o.Namespace == spec.Namespace && (o.daemonSet == spec.cacheName() || o.daemonSet == spec.warmupName())
 		for name := range room {
-			if o.overhead {
+			if o.overhead && !isOwn {
 				room[name] -= o.requests[name]
 			}
 		}

@@ -13,11 +13,15 @@ import (
 // removalTaints mark a node that Cluster Autoscaler or Karpenter is about to remove.
 var removalTaints = []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"}
 
+// pressureIndex has one key, its own name, for the nodes that are under disk pressure.
+const pressureIndex = "disk-pressure"
+
 // A node keeps only its labels, taints and allocatable resources.
 type node struct {
 	corev1.Node
 	// usable means Ready, not cordoned and not being removed.
-	usable bool
+	usable       bool
+	diskPressure bool
 	// readyAt is when the node last became Ready.
 	readyAt time.Time
 }
@@ -27,6 +31,7 @@ func trimNode(live *corev1.Node) *node {
 	n.Labels, n.Spec.Taints, n.Status.Allocatable = live.Labels, live.Spec.Taints, live.Status.Allocatable
 	var ready bool
 	for _, c := range live.Status.Conditions {
+		n.diskPressure = n.diskPressure || c.Type == corev1.NodeDiskPressure && c.Status == corev1.ConditionTrue
 		if c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue {
 			ready, n.readyAt = true, cmp.Or(c.LastTransitionTime.Time, live.CreationTimestamp.Time)
 		}
@@ -44,6 +49,13 @@ func (n *node) sameAs(other *node) bool {
 
 func (n *node) isUsable() bool { return n != nil && n.usable }
 
+func (n *node) pressureKey() string {
+	if n != nil && n.diskPressure {
+		return pressureIndex
+	}
+	return ""
+}
+
 func (n *node) zone() string {
 	if n == nil {
 		return ""
@@ -52,6 +64,9 @@ func (n *node) zone() string {
 }
 
 func (r *Reconciler) nodeChanged(before, after *node) {
+	if before.pressureKey() != after.pressureKey() {
+		r.wakeAll() // a pool that has left the node has no pod there to be found by
+	}
 	if before.sameAs(after) {
 		return
 	}

@@ -58,6 +58,11 @@ func (o *object) id() objectID { return objectID{o.in.Kind, o.Namespace, o.Name}
 // writable is false for an object that is missing, foreign or being deleted.
 func (o *object) writable() bool { return o != nil && o.foreign == "" && o.DeletionTimestamp == nil }
 
+// recreates reports whether a DaemonSet would give a deleted pod's successor this template. Its controller has to have seen it.
+func (o *object) recreates(specHash string) bool {
+	return o.writable() && o.templateSeen && o.specHash == specHash
+}
+
 func (o *object) isForeign() bool { return o != nil && o.foreign != "" }
 
 // state is everything that Apply keeps in place, in a form that can be compared.

@@ -43,6 +43,7 @@ func (r *Reconciler) observe(spec Spec, count int, now time.Time, h *history) St
 	v := r.view(s, spec, now, h)
 	v.reportConflicts(&status)
 	v.reportClass(&status)
+	v.reportQuota(&status)
 	v.reportOtherWriter(&status)
 	var warmUps []warmUp
 	if v.backend != nil {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/forewarm/forewarm/internal/warmup"
 	"github.com/forewarm/forewarm/internal/watch"
 )
 
@@ -23,7 +24,7 @@ const (
 	podWriters = 8
 )
 
-// A pod is what is kept of a placeholder or a cache pod.
+// A pod is what is kept of a placeholder, a cache pod or a warm-up pod.
 type pod struct {
 	metav1.ObjectMeta
 	pool, role string
@@ -40,6 +41,11 @@ type pod struct {
 	labelledReady bool
 	specHash      string
 	deletionCost  int
+	// tolerations are a placeholder's, without those that Kubernetes gives every pod.
+	tolerations []corev1.Toleration
+	// These two are a warm-up pod's.
+	stepsHash string
+	progress  *warmup.Progress
 }
 
 type container struct {
@@ -59,6 +65,16 @@ func trimPod(live *corev1.Pod) *pod {
 	if pool := live.Labels[LabelPool]; controlledByPool(live, Spec{Name: pool}) {
 		p.pool = pool
 	}
+	switch p.role {
+	case RoleWarmup:
+		p.stepsHash, p.progress = live.Annotations[annotationStepsHash], new(warmup.Of(live))
+	case RolePlaceholder:
+		for _, toleration := range live.Spec.Tolerations {
+			if !strings.HasPrefix(toleration.Key, "node.kubernetes.io/") {
+				p.tolerations = append(p.tolerations, toleration)
+			}
+		}
+	}
 	p.deletionCost, _ = strconv.Atoi(live.Annotations[corev1.PodDeletionCost]) // absent is zero
 	for _, condition := range live.Status.Conditions {
 		switch holds := condition.Status == corev1.ConditionTrue; condition.Type {
@@ -77,6 +93,9 @@ func trimPod(live *corev1.Pod) *pod {
 	statuses := slices.Concat(live.Status.InitContainerStatuses, live.Status.ContainerStatuses)
 	for _, spec := range slices.Concat(live.Spec.InitContainers, live.Spec.Containers) {
 		c := container{name: spec.Name, image: spec.Image}
+		if i := slices.IndexFunc(live.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == spec.Name && v.Image != nil }); i >= 0 {
+			c.image = live.Spec.Volumes[i].Image.Reference
+		}
 		if i := slices.IndexFunc(statuses, func(status corev1.ContainerStatus) bool { return status.Name == spec.Name }); i >= 0 {
 			c.observe(statuses[i])
 		}
@@ -103,6 +122,8 @@ func controlledByPool(live *corev1.Pod, spec Spec) bool {
 		return false
 	case live.Labels[LabelRole] == RoleImageCache:
 		return controller.Kind == kindDaemonSet && controller.Name == spec.cacheName()
+	case live.Labels[LabelRole] == RoleWarmup:
+		return controller.Kind == kindDaemonSet && controller.Name == spec.warmupName()
 	}
 	hash, prefixed := strings.CutPrefix(controller.Name, spec.placeholderName()+"-")
 	return controller.Kind == "ReplicaSet" && prefixed && !strings.Contains(hash, "-")
@@ -110,7 +131,7 @@ func controlledByPool(live *corev1.Pod, spec Spec) bool {
 
 // nodeOf also knows the node of a DaemonSet's pod that is not bound yet.
 func nodeOf(live *corev1.Pod) string {
-	if live.Spec.NodeName != "" || live.Labels[LabelRole] != RoleImageCache {
+	if live.Spec.NodeName != "" || live.Labels[LabelRole] == RolePlaceholder {
 		return live.Spec.NodeName
 	}
 	if affinity := live.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil && affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {

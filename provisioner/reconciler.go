@@ -66,6 +66,7 @@ func NewReconciler(options Options) *Reconciler {
 	}
 	r.nodes = watch.New(watch.Options[*corev1.Node, *node]{
 		Resource: "nodes", Source: watch.From(options.Client.CoreV1().Nodes(), options.Client), Example: &corev1.Node{}, Trim: trimNode,
+		Indexes: map[string]func(*node) string{pressureIndex: (*node).pressureKey},
 		Changed: r.nodeChanged, StateChanged: r.wakeAll,
 	})
 	r.classes, r.occupants = r.newClassCache(), r.newOccupantCache()
@@ -81,6 +82,7 @@ func (r *Reconciler) Start(ctx context.Context) {
 		go s.deployments.Run(ctx)
 		go s.daemonSets.Run(ctx)
 		go s.pods.Run(ctx)
+		go s.quotas.Run(ctx)
 	}
 	for _, b := range r.backends {
 		b.start(ctx, r)
@@ -186,6 +188,7 @@ func (r *Reconciler) track(spec Spec) *history {
 	if r.known[spec.Name] == nil {
 		r.known[spec.Name] = &history{stem: stem(spec.placeholderName())}
 	}
+	r.known[spec.Name].namespace = spec.Namespace
 	return r.known[spec.Name]
 }
 

@@ -23,6 +23,8 @@ type Objects struct {
 	// CapacityBuffer is in the newest known version. Apply writes the one that the cluster serves.
 	CapacityBuffer *unstructured.Unstructured
 	DaemonSet      *appsv1.DaemonSet
+	// Warmup runs the warm-up steps.
+	Warmup *appsv1.DaemonSet
 }
 
 // List gives the objects in the order in which they are applied.
@@ -43,6 +45,9 @@ func (o Objects) List() []runtime.Object {
 	if o.DaemonSet != nil {
 		list = append(list, o.DaemonSet)
 	}
+	if o.Warmup != nil {
+		list = append(list, o.Warmup)
+	}
 	return list
 }
 
@@ -56,8 +61,13 @@ func Render(owner Owner, spec Spec, count int) Objects {
 		registry[spec.Backend.index()].create().render(&objects, owner, spec, count)
 	}
 	if spec.usesDaemonSet() {
-		objects.PriorityClasses = append(objects.PriorityClasses, imageCacheClass(owner))
-		objects.DaemonSet = renderDaemonSet(owner, spec)
+		if spec.Cache.PriorityClassName == "" {
+			objects.PriorityClasses = append(objects.PriorityClasses, imageCacheClass(owner))
+		}
+		objects.DaemonSet = renderCache(owner, spec)
+	}
+	if spec.warmsUp() {
+		objects.Warmup = renderWarmup(owner, spec)
 	}
 	return objects
 }
@@ -84,15 +94,24 @@ func (o Owner) poolMeta(spec Spec, name string) metav1.ObjectMeta {
 	return meta
 }
 
-func renderDaemonSet(owner Owner, spec Spec) *appsv1.DaemonSet {
-	template := cacheTemplate(owner, spec)
-	template.Annotations = map[string]string{annotationSpecHash: digest(&template)}
-	template.Labels[LabelImagesReady] = readyLabel(spec.Cache.BreakerOpen)
+func renderCache(owner Owner, spec Spec) *appsv1.DaemonSet {
+	cache := renderOnDelete(owner, spec, spec.cacheName(), cacheTemplate(owner, spec))
+	cache.Spec.Template.Labels[LabelImagesReady] = readyLabel(spec.Cache.BreakerOpen)
+	return cache
+}
+
+func renderWarmup(owner Owner, spec Spec) *appsv1.DaemonSet {
+	return renderOnDelete(owner, spec, spec.warmupName(), warmupTemplate(owner, spec))
+}
+
+// renderOnDelete gives a DaemonSet whose pods the Reconciler replaces, going by the hash of their template.
+func renderOnDelete(owner Owner, spec Spec, name string, template corev1.PodTemplateSpec) *appsv1.DaemonSet {
+	template.Annotations[annotationSpecHash] = digest(&template)
 	return &appsv1.DaemonSet{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: kindDaemonSet},
-		ObjectMeta: owner.poolMeta(spec, spec.cacheName()),
+		ObjectMeta: owner.poolMeta(spec, name),
 		Spec: appsv1.DaemonSetSpec{
-			Selector:             &metav1.LabelSelector{MatchLabels: owner.podLabels(spec.Name, RoleImageCache)},
+			Selector:             &metav1.LabelSelector{MatchLabels: owner.podLabels(spec.Name, template.Labels[LabelRole])},
 			Template:             template,
 			RevisionHistoryLimit: new(int32(1)),
 			// The built-in rollout restarts every pod when the breaker moves, and stalls on a bad image.

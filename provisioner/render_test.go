@@ -97,7 +97,7 @@ func TestWhereCachePodsRun(t *testing.T) {
 func TestPodLabelsCannotReplaceOurs(t *testing.T) {
 	spec := gpuSpec()
 	spec.PodLabels = map[string]string{LabelPool: "other", LabelImagesReady: ImagesReady, "team": "ml"}
-	assert.Equal(t, map[string]string{LabelInstance: "forewarm", LabelPool: "llm", LabelRole: RolePlaceholder, "team": "ml"},
+	assert.Equal(t, map[string]string{LabelInstance: "forewarm", LabelPool: "llm", LabelRole: RolePlaceholder, "team": "ml", "sidecar.istio.io/inject": "false"},
 		Render(Owner{}, spec, 1).Deployment.Spec.Template.Labels)
 }
 

@@ -37,11 +37,11 @@ func (c *imageCache) requeueWaitingPods(ctx context.Context, daemonSet *object) 
 }
 
 func requeuePod(owner Owner, spec Spec) *corev1.Pod {
-	template := baseTemplate(owner, spec, roleRequeue)
+	template := baseTemplate(owner, spec, roleRequeue, corev1.PodSpec{})
 	pod := &corev1.Pod{ObjectMeta: owner.meta(""), Spec: template.Spec}
-	pod.GenerateName, pod.Labels = spec.cacheName()+"-requeue-", template.Labels
+	pod.GenerateName, pod.Labels, pod.Annotations = spec.cacheName()+"-requeue-", template.Labels, template.Annotations
 	pod.Spec.NodeName = noSuchNode
-	pod.Spec.Containers = []corev1.Container{restrictedContainer(pauseContainer, cmp.Or(spec.PauseImage, defaultPauseImage), nothing())}
+	pod.Spec.Containers = []corev1.Container{restrictedContainer(pauseContainer, cmp.Or(spec.PauseImage, defaultPauseImage), sized(spec.Cache.Resources))}
 	return pod
 }
 

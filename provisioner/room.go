@@ -9,9 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
 
 	"github.com/forewarm/forewarm/internal/watch"
 )
@@ -37,6 +34,8 @@ type occupant struct {
 	requests amounts
 	// overhead is set for a pod that comes with its node: a DaemonSet's, or a static one.
 	overhead bool
+	// daemonSet is the name of its DaemonSet, or "".
+	daemonSet string
 }
 
 func (r *Reconciler) newOccupantCache() *watch.Cache[*occupant] {
@@ -47,10 +46,14 @@ func (r *Reconciler) newOccupantCache() *watch.Cache[*occupant] {
 		Trim: func(live *corev1.Pod) *occupant {
 			requests := resourcehelper.PodRequests(live, resourcehelper.PodResourcesOptions{})
 			controller := metav1.GetControllerOfNoCopy(live)
-			return &occupant{
+			o := &occupant{
 				ObjectMeta: identity(live), node: live.Spec.NodeName, requests: podAmounts(requests),
 				overhead: controller != nil && (controller.Kind == kindDaemonSet || controller.Kind == "Node"),
 			}
+			if o.overhead {
+				o.daemonSet = controller.Name
+			}
+			return o
 		},
 		Changed: func(before, after *occupant) {
 			if before == nil || after == nil || before.node != after.node || !maps.Equal(before.requests, after.requests) {
@@ -63,17 +66,9 @@ func (r *Reconciler) newOccupantCache() *watch.Cache[*occupant] {
 
 // matchingNodes gives the nodes that a placeholder could go to, if they were usable and it were small enough.
 func (r *Reconciler) matchingNodes(spec Spec) []*node {
-	placement := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{
-		Spec: corev1.PodSpec{NodeSelector: spec.NodeSelector, Affinity: withinZones(spec.NodeAffinity, spec.Zones)},
-	})
-	repels := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
-	return slices.DeleteFunc(r.nodes.All(), func(n *node) bool {
-		if matches, _ := placement.Match(&n.Node); !matches {
-			return true
-		}
-		_, repelled := schedulinghelper.FindMatchingUntoleratedTaint(klog.Background(), n.Spec.Taints, spec.Tolerations, repels, true)
-		return repelled
-	})
+	placement := spec.placeholderPlacement()
+	selected, tolerations := selects(placement), withTolerations(placement.Tolerations, spec.deviceTolerations())
+	return slices.DeleteFunc(r.nodes.All(), func(n *node) bool { return !selected(n) || n.repelling(tolerations) != nil })
 }
 
 // freeRoom gives, for each usable node that a placeholder could go to, how many would fit.

@@ -18,6 +18,7 @@ type scope struct {
 	deployments *collection
 	daemonSets  *collection
 	pods        podSet
+	quotas      *watch.Cache[*corev1.ResourceQuota]
 }
 
 func (r *Reconciler) newScope(namespace string) *scope {
@@ -35,10 +36,11 @@ func (r *Reconciler) newScope(namespace string) *scope {
 		}, r.wakeAll)
 	s.pods = podSet{client: client, Cache: watch.New(watch.Options[*corev1.Pod, *pod]{
 		Resource: "pods", Source: watch.From(client.CoreV1().Pods(namespace), client), Example: &corev1.Pod{}, Trim: trimPod,
-		Labels: LabelInstance + "=" + r.options.Owner.instance() + "," + LabelRole + " in (" + RolePlaceholder + "," + RoleImageCache + ")",
+		Labels: LabelInstance + "=" + r.options.Owner.instance() + "," + LabelRole + " in (" + RolePlaceholder + "," + RoleImageCache + "," + RoleWarmup + ")",
 		Group:  func(p *pod) string { return p.pool }, Indexes: map[string]func(*pod) string{nodeIndex: func(p *pod) string { return p.node }},
 		Changed: r.podChanged, StateChanged: r.wakeAll,
 	})}
+	s.quotas = r.newQuotaCache(s)
 	return s
 }
 

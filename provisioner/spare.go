@@ -55,11 +55,17 @@ func (r *Reconciler) Arrival(spec Spec, name string, started time.Time) (ready, 
 	}
 	for _, p := range s.pods.Indexed(nodeIndex, name) {
 		// A cache pod that is stuck, or that replaced another, says nothing of what this pod waited for.
-		if age := started.Sub(p.CreationTimestamp.Time); p.pool != spec.Name || p.role != RoleImageCache || age < 0 || age > spec.Cache.degradedAfter() {
+		if age := started.Sub(p.CreationTimestamp.Time); p.pool != spec.Name || p.role == RolePlaceholder || age < 0 || age > spec.allowedFor(p.role) {
 			continue
 		}
-		if images = p.startedAt(); slices.ContainsFunc(p.containers, func(c container) bool { return !c.pulled }) {
-			images = started.Add(time.Second)
+		done := p.startedAt()
+		if slices.ContainsFunc(p.containers, func(c container) bool { return !c.pulled }) {
+			done = started.Add(time.Second)
+		} else if p.role == RoleWarmup {
+			done = p.progress.Since
+		}
+		if done.After(images) {
+			images = done
 		}
 	}
 	return ready, images

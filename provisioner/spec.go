@@ -27,11 +27,17 @@ type Spec struct {
 	NodeAffinity *corev1.NodeAffinity
 	Zones        []string
 	OnePerNode   bool
+	// TopologySpreadConstraints, unless nil, replace the soft spread over zones. One with no selector counts the pool's placeholders.
+	TopologySpreadConstraints []corev1.TopologySpreadConstraint
+	// RuntimeClassName and ResourceClaims are the placeholders', as in a pod.
+	RuntimeClassName string
+	ResourceClaims   []corev1.PodResourceClaim
 
 	ImagePullSecrets   []corev1.LocalObjectReference
 	ServiceAccountName string
 	PodLabels          map[string]string
 	PodAnnotations     map[string]string
+	PodSecurity        PodSecurity
 	// PriorityClassName replaces the placeholders' built-in class.
 	PriorityClassName string
 	SchedulerName     string
@@ -43,12 +49,41 @@ type Spec struct {
 	Backend              Backend
 	ProvisioningStrategy string
 
-	Cache ImageCache
+	Cache  ImageCache
+	Warmup Warmup
+}
+
+// PodSecurity changes the security context of all of a pool's pods.
+type PodSecurity struct {
+	// Context is laid over the default, field by field.
+	Context corev1.PodSecurityContext
+	// Dropped has the JSON names of the defaults to leave out, such as runAsUser.
+	Dropped []string
+}
+
+// Warmup is work that each of a pool's nodes does once, before it counts as ready. It needs the cache's DaemonSet.
+type Warmup struct {
+	// Steps run in order.
+	Steps   []WarmupStep
+	Volumes []corev1.Volume
+}
+
+// A WarmupStep is a container that has to exit with 0.
+type WarmupStep struct {
+	Container corev1.Container
+	// Timeout ends an attempt that takes longer; zero is never.
+	Timeout time.Duration
 }
 
 // ImageCache says which images a pool's nodes hold, and how.
 type ImageCache struct {
 	Images []string
+	// VolumeImages are held as image volumes, which the cluster has to support.
+	VolumeImages []string
+	// Resources are those of each container that the cache adds to a pod. The default is none.
+	Resources corev1.ResourceRequirements
+	// PriorityClassName replaces the built-in class of cache pods and warm-up pods, unless they could then evict a real pod.
+	PriorityClassName string
 	// IdleImage is an image that holds /forewarm-idle.
 	IdleImage        string
 	OnPlaceholders   bool
@@ -69,11 +104,15 @@ func (s Spec) runsPlaceholders() bool { return !s.DisablePlaceholders && s.Backe
 func (s Spec) usesFreeRoom() bool { return !s.DisablePlaceholders && !s.Backend.RunsPods() }
 
 func (s Spec) usesDaemonSet() bool {
-	return len(s.Cache.Images) > 0 && !s.Cache.DisableDaemonSet
+	return (s.Cache.hasImages() || len(s.Warmup.Steps) > 0) && !s.Cache.DisableDaemonSet
 }
 
+func (s Spec) warmsUp() bool { return len(s.Warmup.Steps) > 0 && s.usesDaemonSet() }
+
+func (c ImageCache) hasImages() bool { return len(c.Images)+len(c.VolumeImages) > 0 }
+
 func (s Spec) cachesOnPlaceholders() bool {
-	return len(s.Cache.Images) > 0 && s.Cache.OnPlaceholders && s.runsPlaceholders()
+	return s.Cache.hasImages() && s.Cache.OnPlaceholders && s.runsPlaceholders()
 }
 
 func (c ImageCache) degradedAfter() time.Duration { return cmp.Or(c.DegradedAfter, 10*time.Minute) }

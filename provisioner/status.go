@@ -16,7 +16,7 @@ type Status struct {
 	PodStates   PodStates   `json:"podStates"`
 	DaemonSet   CacheStatus `json:"daemonSet"`
 
-	// Warm counts placeholders that run on a Ready node which is not being removed and holds the pool's images.
+	// Warm counts placeholders that run on a Ready node which is not being removed, holds the pool's images and has done its steps.
 	Warm int `json:"warm"`
 	// WarmIsEstimate is set when Warm comes from the free room on nodes, as it does for a CapacityBuffer.
 	WarmIsEstimate bool `json:"warmIsEstimate"`
@@ -59,13 +59,30 @@ type CacheStatus struct {
 	// Errors has a sentence for each of Failures. Neither is nil, and both stop at 100 entries.
 	Errors   []string       `json:"errors"`
 	Failures []CacheFailure `json:"failures"`
+	// Steps has the nodes that have not finished their warm-up steps, at most 100. Their cache pods count as pending or degraded.
+	Steps []StepStatus `json:"steps,omitempty"`
 }
 
-// A CacheFailure says why a node lacks an image. Image is empty if the whole pod is stuck, and Node if there is no pod.
+// StepStatus is the warm-up step that a node is at.
+type StepStatus struct {
+	Node string `json:"node"`
+	Step string `json:"step"`
+	// Number counts from 1, and Of is the number of steps.
+	Number int `json:"number"`
+	Of     int `json:"of"`
+	// State is Waiting, Running or Failed. A step that is being tried again stays Failed until it succeeds.
+	State string `json:"state"`
+	// Since is when the running attempt began, or else when it became this step's turn.
+	Since time.Time `json:"since"`
+}
+
+// A CacheFailure says why a node lacks an image, or has not passed a step. Image is empty if the whole pod is stuck, and Node if there is no pod.
 type CacheFailure struct {
 	Node  string `json:"node"`
 	Image string `json:"image"`
 	Cause string `json:"cause"`
+	// Step names the warm-up step, if the failure is one's.
+	Step string `json:"step,omitempty"`
 }
 
 // ZoneStatus is one zone's part of a pool.
@@ -112,9 +129,13 @@ const (
 	ConditionPriorityClassUnsafe = "PriorityClassUnsafe"
 	// ConditionOtherWriter means that something else keeps changing the pool's replicas. The message names it.
 	ConditionOtherWriter = "OtherWriter"
-	// ConditionShort means that placeholders are missing. Its reason is Unschedulable, Quota, Admission, NotStarting or NodeUnavailable.
+	// ConditionQuotaFull means that placeholders hold part of a ResourceQuota which has no room for a real pod of their size.
+	ConditionQuotaFull = "QuotaFull"
+	// ConditionShort means that placeholders are missing. Its reason is Unschedulable, Quota, Admission, NotStarting, NodeUnavailable,
+	// PreparingNode or NoImageCache.
 	ConditionShort = "Short"
-	// ConditionImageCacheDegraded means that nodes still lack images after ImageCache.DegradedAfter, or that cache pods are refused.
+	// ConditionImageCacheDegraded means that nodes still lack images or steps after ImageCache.DegradedAfter, that cache pods are refused
+	// or have left a node under disk pressure, or that their class is not used.
 	ConditionImageCacheDegraded = "ImageCacheDegraded"
 	// ConditionCircuitBreakerOpen has the reason Manual or Automatic.
 	ConditionCircuitBreakerOpen = "CircuitBreakerOpen"

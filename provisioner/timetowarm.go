@@ -59,6 +59,11 @@ func (v *view) placeholderWarmUps() (found []warmUp) {
 				warm = pulled
 			}
 		}
+		if steps := v.steps.current[p.node]; steps != nil && steps.CreationTimestamp.After(p.startedAt().Add(cachePodSlack)) {
+			continue // the steps were changed later
+		} else if done := v.steps.finishedAt(p.node); done.After(warm) {
+			warm = done
+		}
 		if refused, known := v.r.launchRefused(p); known && warm.After(p.CreationTimestamp.Time) {
 			found = append(found, warmUp{
 				node: n.Name, needed: p.CreationTimestamp.Time, registered: n.CreationTimestamp.Time, warm: warm, heldBack: refused || v.waitedForRoom(p, n),

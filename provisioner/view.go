@@ -24,6 +24,7 @@ type view struct {
 	// The placeholders are in order of node and name, and leave out those being deleted.
 	placeholders []*pod
 	cache        *imageCache
+	steps        *warmupSteps
 
 	// recheckAt is the earliest instant that anyone has asked about and that has not come.
 	recheckAt time.Time
@@ -42,11 +43,15 @@ func (r *Reconciler) view(s *scope, spec Spec, now time.Time, h *history) *view 
 			return !wanted || p.role != role || p.Namespace != spec.Namespace || p.DeletionTimestamp != nil
 		})
 	}
-	var daemonSet *object
+	var daemonSet, warmupSet *object
+	if spec.warmsUp() {
+		warmupSet = v.find(spec.warmupID())
+	}
 	if spec.usesDaemonSet() {
 		daemonSet = v.find(spec.cacheID())
 	}
 	v.placeholders = withRole(RolePlaceholder, spec.runsPlaceholders() && !v.main.isForeign())
+	v.steps = newWarmupSteps(v, warmupSet, withRole(RoleWarmup, spec.warmsUp() && !warmupSet.isForeign()))
 	v.cache = newImageCache(v, daemonSet, withRole(RoleImageCache, spec.usesDaemonSet() && !daemonSet.isForeign()))
 	return v
 }
@@ -55,7 +60,7 @@ func (v *view) find(id objectID) *object { return v.scope.find(v.spec.Name, id) 
 
 func (v *view) warm(placeholder *pod) bool {
 	return placeholder.phase == corev1.PodRunning && v.node(placeholder.node).isUsable() &&
-		(v.cache.isOn(placeholder.node) || v.cache.holds(placeholder))
+		(v.cache.isOn(placeholder.node) || v.cache.isReady(placeholder))
 }
 
 // reached reports whether an instant has come. If not, the pool is looked at again then.

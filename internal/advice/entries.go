@@ -91,9 +91,25 @@ var entries = []entry{
 		fix:   "Raise the quota or change the policy that the message quotes, or give the pool a namespace of its own.",
 	},
 	{
+		condition: "ImageCacheDegraded", reason: "ClassPreempts", severity: Warning,
+		cause: "Under the class in `imageCache.priorityClassName`, a cache pod could evict a real pod. So the cache uses its built-in class.",
+		fix:   "Name a class that has `preemptionPolicy: Never`.",
+	},
+	{
+		condition: "ImageCacheDegraded", reason: "DiskPressure", severity: Warning,
+		cause: "A node's disk is nearly full. The cache has left that node, so that the kubelet can delete images and need not evict pods.",
+		fix:   "Give the nodes larger disks, or cache fewer images. The cache returns by itself once the node has room.",
+	},
+	{
 		condition: "ImageCacheDegraded", reason: "ImagesMissing", severity: Error,
 		cause: "Nodes cannot pull an image. Its name or tag may be wrong, a pull secret may be missing, or the registry may be down.",
 		fix: "Fix the tag, the pull secret or the registry. If pods with the hard affinity are waiting, " +
+			"open the breaker with `forewarm breaker POOL open`, so that they start cold.",
+	},
+	{
+		condition: "ImageCacheDegraded", reason: "StepFailing", severity: Error,
+		cause: "A warm-up step fails, cannot start or takes too long, so its nodes are not marked ready.",
+		fix: "Read the step's output with `kubectl logs`, and fix the step. If pods with the hard affinity are waiting, " +
 			"open the breaker with `forewarm breaker POOL open`, so that they start cold.",
 	},
 	{
@@ -152,6 +168,11 @@ var entries = []entry{
 		fix:   "Run `kubectl delete priorityclass forewarm-placeholder`, and Forewarm makes its own. Or give the pool a `priorityClassName`.",
 	},
 	{
+		condition: "QuotaFull", severity: Warning,
+		cause: "Placeholders hold part of a ResourceQuota that is full. A real pod in that namespace is refused before it can preempt one.",
+		fix:   "Give the pool a namespace of its own, raise the quota, or scope the quota by priority class so that it leaves out the placeholders.",
+	},
+	{
 		condition: "RecordUnreadable", severity: Error,
 		cause: "The ConfigMap with the pool's holds and overrides is damaged, or a newer version wrote it.",
 		fix:   "Return to the version that wrote it. Deleting the ConfigMap also works, and loses the pool's holds and overrides.",
@@ -172,6 +193,11 @@ var entries = []entry{
 		fix:   "Change the pool or the rule that is named, or give the pool a namespace of its own.",
 	},
 	{
+		condition: "Short", reason: "NoImageCache", severity: Error,
+		cause: "A placeholder runs on a node that gets no cache pod or no warm-up pod, so that node is paid for and never warm.",
+		fix:   "Correct what the message names. Often the pool needs a `nodeSelector` or a toleration.",
+	},
+	{
 		condition: "Short", reason: "NodeUnavailable", severity: Error,
 		cause: "A placeholder is on a node that is not ready, is cordoned or is being removed.",
 		fix:   "Bring the node back, or drain it so that the placeholder moves.",
@@ -180,6 +206,11 @@ var entries = []entry{
 		condition: "Short", reason: "NotStarting", severity: Error,
 		cause: "Placeholders have nodes but do not run. Usually the nodes cannot pull the pause image.",
 		fix:   "Read the pods' Events with `kubectl describe pod`, and fix the pull or the error that they name.",
+	},
+	{
+		condition: "Short", reason: "PreparingNode", severity: Warning, afterLeadTime: true,
+		cause: "Placeholders have nodes, which are still pulling images or running warm-up steps after the lead time.",
+		fix:   "Fix the pull or the step if the message names a failure. Otherwise raise `leadTime`, or set it to `auto`.",
 	},
 	{
 		condition: "Short", reason: "Quota", severity: Error,

@@ -47,7 +47,7 @@ type Cluster struct {
 var controllers = []string{
 	"clusterrole-aggregation-controller", "daemonset-controller", "deployment-controller", "disruption-controller",
 	"garbage-collector-controller", "job-controller", "namespace-controller", "pod-garbage-collector-controller",
-	"replicaset-controller", "resourcequota-controller", "root-ca-certificate-publisher-controller",
+	"replicaset-controller", "resourceclaim-controller", "resourcequota-controller", "root-ca-certificate-publisher-controller",
 	"serviceaccount-controller", "statefulset-controller",
 }
 

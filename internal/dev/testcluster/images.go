@@ -9,6 +9,12 @@ type Image struct {
 	Failure string
 	// Hang keeps the pull going, which holds up the whole pod. As on a real node, only an Event names the image.
 	Hang bool
+
+	// The rest say how the image behaves as an init container. It exits with 0 at once, unless it is Busy or has an ExitCode.
+	Busy     bool
+	ExitCode int32
+	// Output is the end of its log, which a failure's status quotes.
+	Output string
 }
 
 // SetImage sets how an image, spelt as in the pod, behaves from now on, also for the pods that wait for it.

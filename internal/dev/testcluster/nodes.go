@@ -101,7 +101,12 @@ func (k *kubelet) abandon(ctx context.Context, name string) error {
 
 // SetNodeReady sets a node's Ready condition. It adds no taint, and the node's pods stay as they are.
 func (c *Cluster) SetNodeReady(ctx context.Context, name string, ready bool) error {
-	patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Ready","status":%q}]}}`, conditionStatus(ready))
+	return c.SetNodeCondition(ctx, name, corev1.NodeReady, ready)
+}
+
+// SetNodeCondition is SetNodeReady for any condition.
+func (c *Cluster) SetNodeCondition(ctx context.Context, name string, condition corev1.NodeConditionType, holds bool) error {
+	patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":%q,"status":%q}]}}`, condition, conditionStatus(holds))
 	_, err := c.Client.CoreV1().Nodes().Patch(ctx, name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
 	return err
 }

@@ -36,9 +36,9 @@ func (s *podStart) advance() {
 	initialized := true
 	inits := previous(s.pod.Spec.InitContainers, status.InitContainerStatuses, idle)
 	for i, container := range s.pod.Spec.InitContainers {
-		if initialized && inits[i].ImageID == "" {
+		if initialized && !inits[i].Ready {
 			inits[i] = s.startContainer(inits[i], "spec.initContainers", container.RestartPolicy == nil)
-			initialized = inits[i].ImageID != ""
+			initialized = inits[i].Ready
 		}
 	}
 	containers := previous(s.pod.Spec.Containers, status.ContainerStatuses, idle)
@@ -92,12 +92,17 @@ func waiting(reason, message string) corev1.ContainerState {
 
 func (s *podStart) startContainer(status corev1.ContainerStatus, list string, exits bool) corev1.ContainerStatus {
 	field := list + "{" + status.Name + "}"
-	if state, pulled := s.pull(status, field); !pulled {
-		status.State = state
-		return status
+	for _, image := range append(s.volumeImages(status.Name), status.Image) {
+		if state, pulled := s.pull(image, status.State, field); !pulled {
+			status.State = state
+			return status
+		}
 	}
 	status.ImageID = imageID(status.Image)
 	status.ContainerID = fmt.Sprintf("simulated://%s-%s", s.pod.UID, status.Name)
+	if image := s.images[status.Image]; exits && (image.Busy || image.ExitCode != 0) {
+		return s.unfinished(status, image)
+	}
 	status.Ready, status.Started = true, ptr.To(!exits)
 	status.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: s.now}}
 	if exits {
@@ -108,9 +113,35 @@ func (s *podStart) startContainer(status corev1.ContainerStatus, list string, ex
 	return status
 }
 
+// unfinished gives the status of an init container that keeps running, or keeps failing.
+func (s *podStart) unfinished(status corev1.ContainerStatus, image Image) corev1.ContainerStatus {
+	switch {
+	case image.Busy && status.State.Running == nil:
+		status.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: s.now}}
+	case !image.Busy && status.RestartCount == 0:
+		status.RestartCount, status.State = 1, waiting("CrashLoopBackOff", "back-off 10s restarting failed container="+status.Name)
+		status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{
+			Reason: "Error", ExitCode: image.ExitCode, Message: image.Output, StartedAt: s.now, FinishedAt: s.now,
+		}
+	}
+	return status
+}
+
+// volumeImages are those of the image volumes that a container mounts.
+func (s *podStart) volumeImages(name string) (images []string) {
+	for _, container := range slices.Concat(s.pod.Spec.InitContainers, s.pod.Spec.Containers) {
+		for _, volume := range s.pod.Spec.Volumes {
+			mounts := slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name })
+			if container.Name == name && mounts && volume.Image != nil {
+				images = append(images, volume.Image.Reference)
+			}
+		}
+	}
+	return images
+}
+
 // pull returns the state to report for a container whose image is not there yet.
-func (s *podStart) pull(status corev1.ContainerStatus, field string) (state corev1.ContainerState, pulled bool) {
-	name := status.Image
+func (s *podStart) pull(name string, before corev1.ContainerState, field string) (state corev1.ContainerState, pulled bool) {
 	image, described := s.images[name]
 	pull := s.disk.pull(name, s.now.Time)
 	elapsed := s.now.Sub(pull.began)
@@ -123,7 +154,7 @@ func (s *podStart) pull(status corev1.ContainerStatus, field string) (state core
 	switch {
 	case image.Hang || elapsed < image.PullTime:
 		s.pulling, s.retryAfter = true, image.PullTime-elapsed
-		return status.State, false
+		return before, false
 	case image.Failure != "":
 		s.record(field, corev1.EventTypeWarning, "Failed", fmt.Sprintf("Failed to pull image %q: %s", name, image.Failure))
 		if left := image.PullTime + backOffAfter - elapsed; left > 0 {

@@ -1,0 +1,93 @@
+package provisioner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// tolerations adds to the cache's own those that admission gave the placeholders, as it does for a RuntimeClass.
+// A DaemonSet's controller goes by the template alone.
+func (c *imageCache) tolerations() []corev1.Toleration {
+	var admitted []corev1.Toleration
+	for _, p := range c.placeholders {
+		admitted = withTolerations(admitted, p.tolerations)
+	}
+	slices.SortFunc(admitted, func(a, b corev1.Toleration) int { return cmp.Compare(a.String(), b.String()) })
+	return withTolerations(c.spec.cachePlacement().Tolerations, admitted)
+}
+
+// withdrawn names, in order, the pool's nodes that are under disk pressure. A cache pod would keep the kubelet from
+// freeing its images there, and the kubelet would evict real pods first.
+func (c *imageCache) withdrawn() (names []string) {
+	pressed := c.r.nodes.Indexed(pressureIndex, pressureIndex)
+	if len(pressed) == 0 || !c.spec.usesDaemonSet() || !c.spec.Cache.hasImages() {
+		return nil
+	}
+	selected, tolerations := selects(c.spec.cachePlacement()), c.tolerations()
+	for _, n := range pressed {
+		if selected(n) && n.repelling(withDaemonSetTolerations(tolerations)) == nil {
+			names = append(names, n.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// withDaemonSetTolerations adds those of a DaemonSet's controller that matter to a node which still runs pods.
+func withDaemonSetTolerations(tolerations []corev1.Toleration) []corev1.Toleration {
+	tolerations = slices.Clone(tolerations)
+	for _, key := range []string{corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable} {
+		tolerations = append(tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists})
+	}
+	return tolerations
+}
+
+// followNodes fits a cache pod's template to the nodes as they are. It leaves the template's hash alone, so the pods of other nodes stay.
+func (c *imageCache) followNodes(pod *corev1.PodSpec) {
+	pod.Tolerations = c.tolerations()
+	var others corev1.NodeSelectorTerm
+	for _, name := range c.withdrawn() {
+		others.MatchFields = append(others.MatchFields,
+			corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpNotIn, Values: []string{name}})
+	}
+	if len(others.MatchFields) > 0 {
+		pod.Affinity = narrowed(cmp.Or(pod.Affinity, &corev1.Affinity{}).NodeAffinity, others)
+	}
+}
+
+// whyNotOn says why a usable node is not ready for the pool's pods, with the reason for ConditionShort.
+func (c *imageCache) whyNotOn(n *node) (reason, cause string) {
+	const preparing, missing = "PreparingNode", "NoImageCache"
+	on := "node " + n.Name + ": "
+	if i := slices.IndexFunc(c.pods, func(p *pod) bool { return p.node == n.Name }); i >= 0 {
+		failures := c.failuresOn(c.pods[i])
+		switch steps := c.steps.current[n.Name]; {
+		case len(failures) > 0:
+			return preparing, failures[0].sentence()
+		case steps != nil && !steps.progress.Done:
+			return preparing, on + steps.progress.String()
+		case !c.holds(c.pods[i]):
+			return preparing, on + "the images are being pulled"
+		}
+	}
+	taint := n.repelling(withDaemonSetTolerations(c.tolerations()))
+	switch refusal := c.refusal(); {
+	case !c.spec.usesDaemonSet():
+		return preparing, on + "the images are being pulled"
+	case slices.Contains(c.withdrawn(), n.Name):
+		return missing, on + underDiskPressure
+	case !selects(c.spec.cachePlacement())(n):
+		return missing, on + "the image cache does not select it. Give the pool a nodeSelector for its Linux nodes"
+	case taint != nil:
+		return missing, fmt.Sprintf("%sthe image cache does not tolerate its taint %s. Add that to the pool's tolerations", on, taint.ToString())
+	case refusal != "":
+		return missing, on + refusal
+	case c.daemonSet.isForeign() || c.steps.daemonSet.isForeign():
+		return missing, on + "the pool's DaemonSet belongs to someone else"
+	}
+	return preparing, on + "its cache pod or warm-up pod has not been created yet"
+}

@@ -162,6 +162,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list, watch, create]
+  # Only for the condition QuotaFull. Pools work without it.
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -244,6 +248,8 @@ spec:
       serviceAccountName: forewarm
       # A Service named forewarm would set FOREWARM_* variables, which the daemon reads as flags.
       enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:

@@ -131,7 +131,7 @@ func (e *exam) checkPlacement(nodes []node, pod corev1.PodSpec) []node {
 		e.add(Warning, "nodes", "no node matches the pool's nodeSelector, nodeAffinity and zones", "compare them with kubectl get nodes --show-labels"+scaledToZero)
 		return nil
 	}
-	narrowed := len(pod.NodeSelector) > 0 || e.pool.Spec.NodeAffinity != nil
+	narrowed := len(e.pool.Spec.NodeSelector) > 0 || e.pool.Spec.NodeAffinity != nil
 	for _, name := range slices.Sorted(maps.Keys(e.pool.Spec.Requests)) {
 		if !strings.Contains(string(name), "/") {
 			continue

@@ -195,7 +195,7 @@ extraVolumeMounts: [{name: tokens, mountPath: /secrets}]
 `)
 
 	assert.Subset(t, pod.Labels, map[string]string{"team": "ops", "app.kubernetes.io/name": "forewarm"})
-	assert.Equal(t, map[string]string{"role": "system"}, pod.Spec.NodeSelector)
+	assert.Equal(t, map[string]string{"role": "system", "kubernetes.io/os": "linux"}, pod.Spec.NodeSelector)
 	assert.Contains(t, pod.Spec.Containers[0].Env, corev1.EnvVar{Name: "HTTPS_PROXY", Value: "http://proxy"})
 	assert.Contains(t, pod.Spec.Containers[0].VolumeMounts, corev1.VolumeMount{Name: "tokens", MountPath: "/secrets"})
 	assert.Equal(t, "tokens", pod.Spec.Volumes[1].Secret.SecretName)

@@ -20,7 +20,9 @@ spec:
       serviceAccountName: {{ include "forewarm.serviceAccount" . }}
       # A Service named forewarm would set FOREWARM_* variables, which the daemon reads as flags.
       enableServiceLinks: false
-      {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "topologySpreadConstraints" "affinity" }}
+      nodeSelector:
+        {{- merge (dict) .Values.nodeSelector (dict "kubernetes.io/os" "linux") | toYaml | nindent 8 }}
+      {{- range $field := list "imagePullSecrets" "priorityClassName" "tolerations" "topologySpreadConstraints" "affinity" }}
       {{- with get $.Values $field }}
       {{- dict $field . | toYaml | nindent 6 }}
       {{- end }}

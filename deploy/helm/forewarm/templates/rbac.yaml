@@ -47,6 +47,10 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [list, watch, create]
+# Only for the condition QuotaFull. Pools work without it.
+- apiGroups: [""]
+  resources: [resourcequotas]
+  verbs: [list, watch]
 {{- if .Values.capacityBuffers }}
 - apiGroups: [""]
   resources: [podtemplates]

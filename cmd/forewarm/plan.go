@@ -60,20 +60,17 @@ func newPlanCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		rows, plans := []planRow{}, make([]poolPlan, len(pools))
+		plans := make([]poolPlan, len(pools))
 		for i, pool := range pools {
 			span := scheduler.Interval{Start: from.in(pool), End: from.in(pool).Add(ahead)}
 			plans[i] = poolPlan{pool, span, scheduler.Plan(pool.Policy, span, calendars)}
-			for _, step := range plans[i].steps {
-				rows = append(rows, planRow{pool.Name, step})
-			}
 		}
 		if len(plans) > 0 {
 			for _, warning := range source.CalendarWarnings(calendars, pools, plans[0].span) {
 				fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s; %s\n", printable(warning.Message), warning.Fix)
 			}
 		}
-		return printData(cmd.OutOrStdout(), output, rows, func(w io.Writer) {
+		return printPlanRows(cmd.OutOrStdout(), output, plans, func(w io.Writer) {
 			printPlans(w, plans)
 			printBudgets(w, file, plans, calendars, *only == "")
 		})

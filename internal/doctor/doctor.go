@@ -69,7 +69,7 @@ func Run(ctx context.Context, options Options, now time.Time) ([]Finding, error)
 	}
 	general := &report{}
 	c.checkRights(ctx, general)
-	calendars := c.checkCalendars(ctx, general)
+	calendars := c.checkCalendars(ctx, general, now)
 
 	reports := []*report{general}
 	var group errgroup.Group

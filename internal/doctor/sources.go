@@ -39,7 +39,7 @@ func (e *exam) poll(ctx context.Context, what string, trigger config.Trigger) {
 }
 
 // checkCalendars loads the calendars that the pools use, and returns those that it could.
-func (c *cluster) checkCalendars(ctx context.Context, r *report) map[string]scheduler.Calendar {
+func (c *cluster) checkCalendars(ctx context.Context, r *report, now time.Time) map[string]scheduler.Calendar {
 	var names []string
 	for _, pool := range c.Pools {
 		names = append(names, source.CalendarsOf(pool)...)
@@ -53,7 +53,7 @@ func (c *cluster) checkCalendars(ctx context.Context, r *report) map[string]sche
 			r.add(Warning, "calendar", "calendar "+name+": "+problem.Error(), "correct the document or its address; "+onlyInCluster)
 		}
 	}
-	for _, warning := range source.CalendarWarnings(calendars.Get(), c.Pools, scheduler.Interval{Start: time.Now(), End: time.Now().AddDate(0, 1, 0)}) {
+	for _, warning := range source.CalendarWarnings(calendars.Get(), c.Pools, scheduler.Interval{Start: now, End: now.AddDate(0, 1, 0)}) {
 		r.add(Warning, "calendar", warning.Message, warning.Fix)
 	}
 	return calendars.Get()

@@ -86,6 +86,11 @@ var entries = []entry{
 		fix:   "Fix the failing pulls. The breaker then closes by itself.",
 	},
 	{
+		condition: "DataLate", severity: Warning,
+		cause: "The newest values of a forecast's query change after they are read, so the forecast acts on incomplete data.",
+		fix:   "Set the forecast's `delay` to the value in the message.",
+	},
+	{
 		condition: "ImageCacheDegraded", severity: Error,
 		cause: "The namespace refuses the image-cache pods, because of a quota or a policy.",
 		fix:   "Raise the quota or change the policy that the message quotes, or give the pool a namespace of its own.",

@@ -67,6 +67,7 @@ func (s *step) stepActive() {
 
 	pool.Decision, pool.Memory = scheduler.Decide(pool.Config.Policy, s.Now, pool.Inputs, s.inheritMemory())
 	s.noteStaleSources()
+	s.noteLateData()
 	s.keepMemory()
 	if noShape != "" {
 		pool.Frozen = true

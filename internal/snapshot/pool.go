@@ -20,6 +20,7 @@ const (
 	ConditionRemoved          = "Removed"
 	ConditionSourceFailing    = "SourceFailing"
 	ConditionSourceStale      = "SourceStale"
+	ConditionDataLate         = "DataLate"
 	ConditionWorkloadMissing  = "WorkloadMissing"
 	ConditionLeadTimeTooShort = "LeadTimeTooShort"
 	ConditionBudgetAtRisk     = "BudgetAtRisk"

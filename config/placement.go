@@ -27,11 +27,11 @@ func (p *poolReader) readPlacement(o *object, kind computeKind) {
 	}
 	o.get("nodeAffinity").fields(func(o *object) { spec.NodeAffinity = readNodeAffinity(o) })
 	spec.ImagePullSecrets = listOf(o.get("imagePullSecrets"), readSecretReference)
-	spec.ServiceAccountName = o.get("serviceAccountName").objectName()
+	spec.ServiceAccountName = o.get("serviceAccountName").unlessEmpty().objectName()
 	spec.PodLabels = readPodLabels(o.get("podLabels"))
 	spec.PodAnnotations = readAnnotations(o.get("podAnnotations"))
-	spec.PriorityClassName = o.get("priorityClassName").objectName()
-	spec.SchedulerName = o.get("schedulerName").objectName()
+	spec.PriorityClassName = o.get("priorityClassName").unlessEmpty().objectName()
+	spec.SchedulerName = o.get("schedulerName").unlessEmpty().objectName()
 }
 
 func readSecretReference(v value) (secret corev1.LocalObjectReference) {

@@ -34,6 +34,8 @@ func (f *File) readPool(o *object, name string) Pool {
 	p.readPlacement(o, kind)
 	p.readBackend(o)
 	p.readImageCache(o)
+	p.readWarmup(o.get("warmup"))
+	p.readPodSettings(o)
 	o.get("forecast").fields(p.readForecast)
 	p.readTriggers(o.get("triggers"))
 	p.readMoney(o)

@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/forewarm/forewarm/internal/quota"
+	"github.com/forewarm/forewarm/internal/quotas"
 	"github.com/forewarm/forewarm/internal/watch"
 )
 
@@ -31,10 +31,10 @@ func (v *view) reportQuota(status *Status) {
 	if !slices.ContainsFunc(v.placeholders, func(p *pod) bool { return !p.finished() }) {
 		return
 	}
-	quotas := v.scope.quotas.List(v.spec.Namespace)
-	slices.SortFunc(quotas, func(a, b *corev1.ResourceQuota) int { return cmp.Compare(a.Name, b.Name) })
-	for _, q := range quotas {
-		if lacking := quota.Lacking(q.Status, v.spec.Requests); lacking != "" && quota.Shared(q.Spec, v.spec.podClass()) {
+	all := v.scope.quotas.List(v.spec.Namespace)
+	slices.SortFunc(all, func(a, b *corev1.ResourceQuota) int { return cmp.Compare(a.Name, b.Name) })
+	for _, q := range all {
+		if lacking := quotas.Lacking(q.Status, v.spec.Requests); lacking != "" && quotas.Shared(q.Spec, v.spec.podClass()) {
 			status.raise(ConditionQuotaFull, "HeldByPlaceholders", fmt.Sprintf(
 				"ResourceQuota %s/%s has no %s left for another pod of the pool's size, and placeholders hold part of it. A real pod in that namespace is refused before it can preempt one",
 				q.Namespace, q.Name, lacking))

@@ -1,8 +1,9 @@
 // Command forewarm-idle keeps a container running, so that its image stays on the node.
 // It runs inside other people's images, so it is static and needs nothing from them.
 //
-//	forewarm-idle               wait for SIGTERM or SIGINT
-//	forewarm-idle install PATH  copy this program to PATH
+//	forewarm-idle                           wait for SIGTERM or SIGINT
+//	forewarm-idle install PATH              copy this program to PATH
+//	forewarm-idle timeout DURATION COMMAND  run a warm-up step, and end it after DURATION
 package main
 
 import (
@@ -23,8 +24,10 @@ func main() {
 		if err := install(args[1]); err != nil {
 			exit(1, "forewarm-idle: install "+args[1]+": "+err.Error())
 		}
+	case len(args) > 2 && args[0] == "timeout":
+		runWithin(args[1], args[2:])
 	default:
-		exit(2, "usage: forewarm-idle [install PATH]")
+		exit(2, "usage: forewarm-idle [install PATH | timeout DURATION COMMAND...]")
 	}
 }
 

@@ -43,6 +43,25 @@ func TestTheProgram(t *testing.T) {
 		assert.EqualError(t, idle.Wait(), "signal: killed")
 	})
 
+	t.Run("runs a step until it ends or its time is up", func(t *testing.T) {
+		for _, test := range []struct {
+			args   []string
+			status int
+			output string
+		}{
+			{[]string{"1h", "sh", "-c", "echo fetched"}, 0, "fetched\n"},
+			{[]string{"1h", "sh", "-c", "echo denied >&2; exit 3"}, 3, "denied\n"},
+			{[]string{"1h", "sh", "-c", "kill -9 $$"}, 137, ""},
+			{[]string{"10ms", program}, 124, "\ntimed out after 10ms\n"},
+			{[]string{"1h", "no-such-step"}, 127, `exec: "no-such-step": executable file not found in $PATH` + "\n"},
+		} {
+			step := exec.Command(program, append([]string{"timeout"}, test.args...)...)
+			output, _ := step.CombinedOutput()
+			assert.Equal(t, test.status, step.ProcessState.ExitCode(), test.args)
+			assert.Equal(t, test.output, string(output), test.args)
+		}
+	})
+
 	t.Run("explains a failure", func(t *testing.T) {
 		output, err := exec.Command(program, "install", filepath.Join(t.TempDir(), "missing", "copy")).CombinedOutput()
 		assert.EqualError(t, err, "exit status 1")

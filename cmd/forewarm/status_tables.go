@@ -137,7 +137,14 @@ func statusTable(w io.Writer, status api.Status) {
 	}
 	tableSection(w, len(status.DaemonSet.Failures), "NODE", "IMAGE", "CAUSE")
 	for _, failure := range status.DaemonSet.Failures {
+		if failure.Step != "" {
+			failure.Cause = "step " + failure.Step + ": " + failure.Cause
+		}
 		tableRow(w, failure.Node, failure.Image, failure.Cause)
+	}
+	tableSection(w, len(status.DaemonSet.Steps), "NODE", "STEP", "STATE", "SINCE")
+	for _, at := range status.DaemonSet.Steps {
+		tableRow(w, at.Node, fmt.Sprintf("%s (%d of %d)", at.Step, at.Number, at.Of), at.State, clock(at.Since))
 	}
 }
 

@@ -122,6 +122,12 @@ pools:
     spareResources: {cpu: 50, memory: 200Gi}
     floorResources: {nvidia.com/gpu: 2}
     podSelector: app=model
+    podSecurityContext: {runAsUser: null, fsGroup: 2000}
+    topologySpreadConstraints: [{maxSkew: 2, topologyKey: rack, whenUnsatisfiable: DoNotSchedule}]
+    imageCache: {resources: {requests: {cpu: 10m, memory: 16Mi}}, priorityClassName: low}
+    warmup:
+      volumes: [{name: models, hostPath: {path: /mnt/models, type: DirectoryOrCreate}}]
+      steps: [{name: weights, image: registry.example.org/fetch:1, volumeMounts: [{name: models, mountPath: /models}], timeout: 30m}]
     disableCapacityPreprovisionerDeployment: true
 prices: {cpu: 0.035, memory: 0.005, nvidia.com/gpu: 3.5, example.org/dongle: 0}
 budget: {daily: 900, monthly: 20000}

@@ -255,6 +255,20 @@ spec:
                     description: Other resources to request.
                     type: object
                 type: object
+              imageCache:
+                description: Settings of the image-cache pods and the warm-up pods.
+                properties:
+                  priorityClassName:
+                    description: 'A WarmPool cannot set it: its pods get Forewarm''s
+                      own classes.'
+                    x-kubernetes-preserve-unknown-fields: true
+                  resources:
+                    description: The requests and limits of each of their containers,
+                      as in a pod. The default is none. Needs warmup in the team's
+                      allow.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
               imageCacheOnPausePods:
                 description: Placeholders also hold each image in a container of their
                   own. The default is false.
@@ -484,6 +498,12 @@ spec:
                 description: Where podSelector looks. The default is the workload's
                   namespace, or else all. It can only be the WarmPool's own namespace.
                 x-kubernetes-preserve-unknown-fields: true
+              podSecurityContext:
+                description: As a pod's securityContext, laid over the default for
+                  all of the pool's pods. null or none drops a default. Needs warmup
+                  in the team's allow.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               podSelector:
                 description: 'Which pods are the pool''s real ones: a kubectl selector
                   or a LabelSelector.'
@@ -558,6 +578,13 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
                 type: array
+              topologySpreadConstraints:
+                description: As in a pod, in place of the placeholders' soft spread
+                  over zones. One with no labelSelector counts the pool's placeholders.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
               triggers:
                 description: Polled numbers that ask for capacity. At most 5.
                 items:
@@ -624,6 +651,24 @@ spec:
                   - name
                   type: object
                 type: array
+              warmup:
+                description: Work that each of the pool's nodes does once, before
+                  it counts as warm. Needs warmup in the team's allow.
+                properties:
+                  steps:
+                    description: Containers, as in a pod, each with an optional timeout.
+                      They run in order.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  volumes:
+                    description: Volumes for the steps, as in a pod.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                type: object
               windows:
                 description: Times at which the pool's figures are replaced. At most
                   50.

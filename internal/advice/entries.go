@@ -252,4 +252,14 @@ var entries = []entry{
 		cause: "The workload that the pool follows does not exist, or the daemon may not read it.",
 		fix:   "Correct the kind, namespace and name under `workload`, deploy the workload, or let the daemon read it.",
 	},
+	{
+		condition: "WorkloadNotCopied", severity: Warning,
+		cause: "The followed workload claims a device that the placeholders cannot claim, so they may be on nodes that lack it.",
+		fix:   "Put the pool in the workload's namespace, with `backend: deployment`, and claim through a template. Or give the pool a `nodeSelector` for the nodes that have the device.",
+	},
+	{
+		condition: "WorkloadNotCopied", reason: "Windows", severity: Error,
+		cause: "The followed workload runs on Windows, and Forewarm's cache pods run only on Linux.",
+		fix:   "Remove the pool's `images` and `warmup`.",
+	},
 }

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -19,9 +20,31 @@ func (e *exam) checkCache(nodes, homes []node) {
 			"give the pool a nodeSelector for its Linux nodes; without one, a GPU pool's cache goes by the clouds' and NVIDIA's GPU labels")
 	case len(on) == 0:
 		e.add(Warning, "image-cache", "the image cache would run on no node", "check the pool's nodeSelector, nodeAffinity, zones and tolerations"+scaledToZero)
-	case len(on) == len(tolerated(selected(nodes, linux), pod)) && !confinesToPool(spec):
-		e.add(Warning, "image-cache", fmt.Sprintf("the image cache would run on every node that it tolerates, %d at present, and pull %s to each", len(on), some(spec.Cache.Images)),
+	case len(on) == len(tolerated(selected(nodes, linux), pod)) && !confinesToPool(spec), len(on) == len(nodes) && len(on) > 1:
+		e.add(Warning, "image-cache", fmt.Sprintf("the image cache would run on every node that it tolerates, %d at present, and put %s on each", len(on), cacheContents(spec)),
 			"give the pool a nodeSelector for the nodes that need the images, or set disableDaemonSetImageCache and imageCacheOnPausePods")
+	}
+}
+
+func cacheContents(spec provisioner.Spec) string {
+	contents := slices.Concat(spec.Cache.Images, spec.Cache.VolumeImages)
+	for _, step := range spec.Warmup.Steps {
+		contents = append(contents, "step "+step.Container.Name)
+	}
+	return some(contents)
+}
+
+// checkCacheClass looks at a class that the pool names for its cache pods.
+func (e *exam) checkCacheClass() {
+	name := e.pool.Spec.Cache.PriorityClassName
+	if _, err := e.classes(); name == "" || e.objects.DaemonSet == nil || e.unreadable("priority", err) {
+		return
+	}
+	if own, exists := e.rankOf("", name); !exists {
+		e.add(Error, "priority", "PriorityClass "+name+" does not exist, so no cache pod can be created", "create it with preemptionPolicy: Never, or remove imageCache.priorityClassName")
+	} else if own.preempts {
+		e.add(Warning, "priority", "cache pods would preempt under PriorityClass "+name+", so the daemon does not use it where real pods rank lower",
+			"name a class that has preemptionPolicy: Never")
 	}
 }
 

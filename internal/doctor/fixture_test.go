@@ -25,7 +25,9 @@ import (
 // Doctor looks at the whole cluster, so these tests run one at a time and remove what they add.
 var control *testcluster.Cluster
 
-func TestMain(m *testing.M) { testcluster.Main(m, &control, testcluster.Options{NoScheduler: true}) }
+func TestMain(m *testing.M) {
+	testcluster.Main(m, &control, testcluster.Options{NoScheduler: true, APIServerArgs: []string{"--enable-admission-plugins=ExtendedResourceToleration"}})
+}
 
 // ward is a namespace to examine pools in. $NS stands for its name in every text.
 type ward struct {

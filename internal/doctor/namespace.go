@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/forewarm/forewarm/internal/advice"
 	"github.com/forewarm/forewarm/provisioner"
 )
 
@@ -54,9 +55,29 @@ func (e *exam) checkAdmission(ctx context.Context) {
 	if e.objects.DaemonSet != nil {
 		e.tryPod(ctx, "an image-cache pod", provisioner.ConditionImageCacheDegraded, e.objects.DaemonSet.Spec.Template.DeepCopy())
 	}
+	if e.objects.Warmup != nil {
+		e.tryPod(ctx, "a warm-up pod", provisioner.ConditionImageCacheDegraded, e.objects.Warmup.Spec.Template.DeepCopy())
+	}
 }
 
-func (e *exam) tryPod(ctx context.Context, what, condition string, template *corev1.PodTemplateSpec) {
+// admitTolerations gives the templates the tolerations that admission adds to a placeholder, as it does for a GPU on GKE and EKS.
+// The daemon passes those on to the cache.
+func (e *exam) admitTolerations(ctx context.Context) {
+	template := e.placeholder()
+	if template == nil || !e.pool.Spec.Backend.RunsPods() {
+		return
+	}
+	admitted, err := e.dryRun(ctx, template.DeepCopy())
+	if err != nil {
+		return // checkAdmission reports it
+	}
+	template.Spec.Tolerations = admitted.Spec.Tolerations
+	for _, set := range e.cacheSets() {
+		set.Spec.Template.Spec.Tolerations = slices.Concat(set.Spec.Template.Spec.Tolerations, admitted.Spec.Tolerations)
+	}
+}
+
+func (e *exam) dryRun(ctx context.Context, template *corev1.PodTemplateSpec) (*corev1.Pod, error) {
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Name = "forewarm-doctor"
 	// The daemon creates its classes when it first runs, and checkPriority reports any other that is missing.
@@ -64,7 +85,11 @@ func (e *exam) tryPod(ctx context.Context, what, condition string, template *cor
 	if !slices.ContainsFunc(classes, func(class schedulingv1.PriorityClass) bool { return class.Name == pod.Spec.PriorityClassName }) {
 		pod.Spec.PriorityClassName = ""
 	}
-	_, err := e.Client.CoreV1().Pods(e.pool.Spec.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	return e.Client.CoreV1().Pods(e.pool.Spec.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+}
+
+func (e *exam) tryPod(ctx context.Context, what, condition string, template *corev1.PodTemplateSpec) {
+	_, err := e.dryRun(ctx, template)
 	refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 	switch {
 	case err == nil || strings.Contains(err.Error(), "exceeded quota"):
@@ -72,6 +97,7 @@ func (e *exam) tryPod(ctx context.Context, what, condition string, template *cor
 	case !refused || strings.Contains(err.Error(), `cannot create resource "pods"`):
 		e.unreadable("admission", err)
 	default:
-		e.foresee("admission", fmt.Sprintf("namespace %s would refuse %s: %v", e.pool.Spec.Namespace, what, err), condition, "Admission")
+		refusal := advice.WithSetting(err.Error(), condition == provisioner.ConditionShort)
+		e.foresee("admission", fmt.Sprintf("namespace %s would refuse %s: %s", e.pool.Spec.Namespace, what, refusal), condition, "Admission")
 	}
 }

@@ -37,7 +37,7 @@ func TestPodsThatAdmissionWouldRefuse(t *testing.T) {
 
 	w.add("LimitRange", "sizes", "spec: {limits: [{type: Container, min: {cpu: 10m}, max: {cpu: 2}}]}")
 	w.pool("hardwareProfile: {cpu: 3}").finds("error admission … maximum cpu usage per Container is 2")
-	w.pool("images: [shop], nodeSelector: {team: shop}").finds("error admission … an image-cache pod … minimum cpu usage")
+	w.pool("images: [shop], nodeSelector: {team: shop}").finds("error admission … an image-cache pod … minimum cpu usage … imageCache.resources")
 
 	pods, err := control.Client.CoreV1().Pods(w.namespace).List(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)
@@ -63,11 +63,21 @@ func TestAQuotaThatIsTooSmall(t *testing.T) {
 
 	w.pool("nodeCount: 3").deploy(3)
 	w.awaitUsage("team", 4)
-	w.finds()
-	w.pool("nodeCount: 3, podSelector: app=shop, podNamespaces: [$NS]").finds("warning quota … which the real pods need too")
+	w.finds("warning quota … which the real pods need too")
 
 	w.addWorkload("Deployment", "shop", requesting("cpu: 1"))
 	w.pool(followShop + ", percentage: 10, maxNodeCount: 8").finds("warning quota … it may ask for 8 … maxNodeCount: 3")
+}
+
+func TestAQuotaThatRealPodsShare(t *testing.T) {
+	w := newWard(t)
+	w.add("ResourceQuota", "team", "spec: {hard: {pods: 20}, scopes: [NotTerminating]}")
+	w.pool("nodeCount: 3").deploy(3)
+	w.finds()
+	const shared = "warning quota … which the real pods need too"
+	w.pool("nodeCount: 3, podSelector: app=shop, podNamespaces: [$NS]").finds(shared)
+	w.addWorkload("Deployment", "shop", requesting("cpu: 1"))
+	w.pool("nodeCount: 3").finds(shared)
 }
 
 func TestAQuotaCountsOnlyWithinItsScope(t *testing.T) {

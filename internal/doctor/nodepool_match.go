@@ -72,9 +72,11 @@ func (p karpenterPool) refusal(pod corev1.PodSpec) string {
 	return refusal
 }
 
-// namesAll says whether the NodePool itself names each label that a pod selects. The cloud provider decides the others.
+// namesAll says whether the NodePool itself names each label that a pod selects. The cloud provider decides the others, and offers Linux.
 func (p karpenterPool) namesAll(pod corev1.PodSpec) bool {
-	return !slices.ContainsFunc(slices.Concat(requiredTerms(pod)...), func(r requirement) bool { return len(p.requirements(r.Key)) == 0 })
+	return !slices.ContainsFunc(slices.Concat(requiredTerms(pod)...), func(r requirement) bool {
+		return len(p.requirements(r.Key)) == 0 && (r.Key != corev1.LabelOSStable || !slices.Contains(r.Values, "linux"))
+	})
 }
 
 // requiredTerms gives the alternatives of a pod's node affinity, each with its node selector.

@@ -14,8 +14,6 @@ import (
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
-
-	"github.com/forewarm/forewarm/internal/workload"
 )
 
 const scaledToZero = "; ignore this if the pool's node group is at zero"
@@ -43,16 +41,7 @@ func (c *cluster) readNodes(ctx context.Context) ([]node, error) {
 	}
 	daemonSets, _ := c.daemonSets() // checkFit reports the failure
 	for _, daemonSet := range daemonSets {
-		pod := daemonSet.Spec.Template.Spec
-		requests := workload.Requests(pod)
-		for _, n := range tolerated(selected(nodes, pod), pod) {
-			for name, amount := range requests {
-				if left, offered := n.room[name]; offered {
-					left.Sub(amount)
-					n.room[name] = left
-				}
-			}
-		}
+		changeRoom(nodes, daemonSet.Spec.Template.Spec, (*resource.Quantity).Sub)
 	}
 	return nodes, nil
 }
@@ -92,10 +81,10 @@ func (e *exam) checkNodes() {
 		if homes = e.checkPlacement(nodes, template.Spec); len(homes) == 0 {
 			return
 		}
-		if e.pool.Spec.FillNode {
-			e.checkFill(homes)
-		} else {
-			e.checkFit(homes)
+		if without, with := e.aroundCache(homes); e.pool.Spec.FillNode {
+			e.checkFill(with)
+		} else if !e.checkCacheRoom(without, with) {
+			e.checkFit(with)
 		}
 	}
 	if e.objects.DaemonSet != nil {

@@ -6,13 +6,14 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/forewarm/forewarm/internal/quotas"
 	"github.com/forewarm/forewarm/internal/workload"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
@@ -31,8 +32,10 @@ func (e *exam) checkQuotas(ctx context.Context) {
 	if e.unreadable("quota", err) {
 		return
 	}
-	quotas := slices.DeleteFunc(list.Items, func(quota corev1.ResourceQuota) bool { return !covers(quota.Spec, template.Spec.PriorityClassName) })
-	if len(quotas) == 0 {
+	covering := slices.DeleteFunc(list.Items, func(quota corev1.ResourceQuota) bool {
+		return !quotas.Covers(quota.Spec, template.Spec.PriorityClassName)
+	})
+	if len(covering) == 0 {
 		return
 	}
 	pods, err := e.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{
@@ -42,7 +45,7 @@ func (e *exam) checkQuotas(ctx context.Context) {
 		return
 	}
 	scheduled, most := e.peaks()
-	for _, quota := range quotas {
+	for _, quota := range covering {
 		room, scarcest := placeholdersWithin(quota, pods.Items, e.pool.Spec.Requests)
 		has := fmt.Sprintf("ResourceQuota %s/%s has %s for %d of the pool's placeholders", namespace, quota.Name, scarcest, room)
 		switch {
@@ -51,7 +54,7 @@ func (e *exam) checkQuotas(ctx context.Context) {
 			e.foresee("quota", fmt.Sprintf("%s, and it needs %d", has, max(scheduled, 1)), provisioner.ConditionShort, "Quota")
 		case room < most && (e.pool.Forecast != nil || len(e.pool.Triggers) > 0 || e.pool.Percentage > 0):
 			e.add(Warning, "quota", fmt.Sprintf("%s, and it may ask for %d", has, most), fmt.Sprintf("raise the quota, or set maxNodeCount: %d", room))
-		case slices.Contains(podNamespaces(e.pool), namespace) && len(quota.Spec.Scopes) == 0 && quota.Spec.ScopeSelector == nil:
+		case quotas.Shared(quota.Spec, template.Spec.PriorityClassName) && e.sharesNamespace(ctx):
 			e.add(Warning, "quota", fmt.Sprintf("placeholders use up ResourceQuota %s/%s, which the real pods need too; a pod over quota is refused before it can preempt", namespace, quota.Name),
 				"give the pool a namespace of its own, or scope the quota by priority class")
 		}
@@ -67,31 +70,26 @@ func (e *exam) peaks() (scheduled, most int) {
 	return scheduled, decision.MaxCount
 }
 
-// covers says whether a quota's scopes take in a placeholder.
-func covers(quota corev1.ResourceQuotaSpec, class string) bool {
-	var requirements []corev1.ScopedResourceSelectorRequirement
-	for _, scope := range quota.Scopes {
-		requirements = append(requirements, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
+// sharesNamespace reports whether pods other than Forewarm's run in the pool's namespace, or are meant to.
+func (e *exam) sharesNamespace(ctx context.Context) bool {
+	namespace := e.pool.Spec.Namespace
+	if slices.Contains(podNamespaces(e.pool), namespace) {
+		return true
 	}
-	if quota.ScopeSelector != nil {
-		requirements = append(requirements, quota.ScopeSelector.MatchExpressions...)
+	others := metav1.ListOptions{LabelSelector: "!" + provisioner.LabelInstance + "," + strings.Replace(daemonSelector, "=", "!=", 1), Limit: 1}
+	if pods, err := e.Client.CoreV1().Pods(namespace).List(ctx, others); e.unreadable("quota", err) || len(pods.Items) > 0 {
+		return err == nil
 	}
-	return !slices.ContainsFunc(requirements, func(r corev1.ScopedResourceSelectorRequirement) bool {
-		switch {
-		case r.ScopeName != corev1.ResourceQuotaScopePriorityClass:
-			return r.ScopeName != corev1.ResourceQuotaScopeNotTerminating && r.ScopeName != corev1.ResourceQuotaScopeNotBestEffort
-		case r.Operator == corev1.ScopeSelectorOpIn || r.Operator == corev1.ScopeSelectorOpNotIn:
-			return slices.Contains(r.Values, class) == (r.Operator == corev1.ScopeSelectorOpNotIn)
-		}
-		return r.Operator == corev1.ScopeSelectorOpDoesNotExist
-	})
+	// A workload that is scaled to zero has no pods to be found by.
+	deployments, err := e.Client.AppsV1().Deployments(namespace).List(ctx, others)
+	return !e.unreadable("quota", err) && len(deployments.Items) > 0
 }
 
 // placeholdersWithin counts the pool's present placeholders as room. The resource is empty if the quota limits none of theirs.
 func placeholdersWithin(quota corev1.ResourceQuota, present []corev1.Pod, requests corev1.ResourceList) (room int, scarcest corev1.ResourceName) {
 	others := quota.Status.Used.DeepCopy()
 	for _, pod := range present {
-		for name, amount := range charged(workload.Requests(pod.Spec)) {
+		for name, amount := range quotas.Charged(workload.Requests(pod.Spec)) {
 			if used, counted := others[name]; counted {
 				used.Sub(amount)
 				others[name] = used
@@ -99,7 +97,7 @@ func placeholdersWithin(quota corev1.ResourceQuota, present []corev1.Pod, reques
 		}
 	}
 	room = math.MaxInt
-	each := charged(requests)
+	each := quotas.Charged(requests)
 	for _, name := range slices.Sorted(maps.Keys(quota.Spec.Hard)) {
 		amount, isCharged := each[name]
 		if !isCharged {
@@ -115,14 +113,4 @@ func placeholdersWithin(quota corev1.ResourceQuota, present []corev1.Pod, reques
 		}
 	}
 	return room, scarcest
-}
-
-// charged is what one placeholder, whose limits equal its requests, takes from a quota.
-func charged(requests corev1.ResourceList) corev1.ResourceList {
-	one := resource.MustParse("1")
-	usage := corev1.ResourceList{corev1.ResourcePods: one, "count/pods": one}
-	for name, amount := range requests {
-		usage[name], usage["requests."+name], usage["limits."+name] = amount, amount, amount
-	}
-	return usage
 }

@@ -84,6 +84,8 @@ func TestTheRightsCheckedAreExactlyTheCharts(t *testing.T) {
 	_, notGranted := validation.Covers(granted, checked)
 	assert.Empty(t, notGranted)
 	// Only --owner needs the role itself, and doctor does not know the daemon's flags.
+	// Pools work without the right to read quotas.
+	checked = append(checked, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"resourcequotas"}, Verbs: strings.Fields(readVerbs)})
 	_, notChecked := validation.Covers(append(checked, rbacv1.PolicyRule{APIGroups: []string{rbacv1.GroupName}, Resources: []string{"clusterroles"}, Verbs: []string{"get"}}), granted)
 	assert.Empty(t, notChecked)
 }

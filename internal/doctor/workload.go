@@ -3,12 +3,13 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/forewarm/forewarm/internal/advice"
 	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/workload"
-	"github.com/forewarm/forewarm/provisioner"
 )
 
 // follow gives the pool its workload's shape, and reports false if it has none to check.
@@ -30,6 +31,11 @@ func (e *exam) follow(ctx context.Context) bool {
 		e.foresee("workload", workload.Name(ref)+" requests no resources, so a placeholder would hold nothing", snapshot.ConditionInvalid, "NoRequests")
 		return false
 	}
+	if reason, message := found.Shape.Uncopied(e.pool); reason != "" {
+		condition := snapshot.ConditionWorkloadNotCopied
+		explained := advice.For(e.pool.Name, condition, reason)
+		e.record(Finding{Severity: errorIf(explained.Severity == advice.Error), Check: "workload", Message: strings.TrimSuffix(message, "."), Fix: explained.Fix, Condition: condition})
+	}
 	return true
 }
 
@@ -43,7 +49,7 @@ func (e *exam) checkHardAffinity() {
 		return
 	}
 	own, _ := e.rankOf("", e.followed.PriorityClassName)
-	if cache, _ := e.rankOf("", provisioner.ImageCacheClass); own.value > cache.value {
+	if cache, _ := e.rankOf("", e.objects.DaemonSet.Spec.Template.Spec.PriorityClassName); own.value > cache.value {
 		e.add(Error, "hard-affinity", fmt.Sprintf("%s needs a cache pod beside it but outranks it, with %s against %d, so it can preempt no placeholder", name, own, cache.value),
 			fmt.Sprintf("give it a class of at most %d, or %s", cache.value, soft))
 	}

@@ -107,6 +107,11 @@ func (s *step) noteShape() string {
 		}
 		s.conditions.add(snapshot.ConditionWorkloadMissing, reason, err.Error()+".")
 	}
+	if s.state.shape != nil {
+		if reason, message := s.state.shape.Uncopied(pool); reason != "" {
+			s.conditions.add(snapshot.ConditionWorkloadNotCopied, reason, message)
+		}
+	}
 	switch {
 	case s.state.shape == nil:
 		return fmt.Sprintf("The count cannot rise until %s has been seen.", name)

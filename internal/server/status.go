@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -104,7 +105,7 @@ func settingsOf(pool config.Pool) api.Settings {
 		Requests: map[string]string{}, NodeCount: policy.NodeCount, Floor: policy.Floor, MaxNodeCount: policy.MaxNodeCount,
 		LeadTimeSeconds: policy.LeadTime.Seconds(), AutoLeadTime: pool.AutoLeadTime, ScaleDownDelaySeconds: policy.ScaleDownDelay.Seconds(),
 		Suspended: policy.Suspended, CircuitBreakerEnabled: spec.Cache.BreakerOpen,
-		Windows: []string{}, Zones: orEmpty(spec.Zones), Images: orEmpty(spec.Cache.Images), CostPerHour: pool.Price(),
+		Windows: []string{}, Zones: orEmpty(spec.Zones), Images: orEmpty(slices.Concat(spec.Cache.Images, spec.Cache.VolumeImages)), CostPerHour: pool.Price(),
 	}
 	for name, quantity := range spec.Requests {
 		settings.Requests[string(name)] = quantity.String()

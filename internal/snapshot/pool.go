@@ -13,21 +13,22 @@ import (
 
 // The conditions that the daemon adds to the provisioner's. Like those, each is listed only while it is True.
 const (
-	ConditionOverridden       = "Overridden"
-	ConditionOverrideIgnored  = "OverrideIgnored"
-	ConditionInvalid          = "Invalid"
-	ConditionRecordUnreadable = "RecordUnreadable"
-	ConditionRemoved          = "Removed"
-	ConditionSourceFailing    = "SourceFailing"
-	ConditionSourceStale      = "SourceStale"
-	ConditionDataLate         = "DataLate"
-	ConditionWorkloadMissing  = "WorkloadMissing"
-	ConditionLeadTimeTooShort = "LeadTimeTooShort"
-	ConditionBudgetAtRisk     = "BudgetAtRisk"
-	ConditionBudgetExhausted  = "BudgetExhausted"
-	ConditionBudgetUnknown    = "BudgetUnknown"
-	ConditionPodsCannotStart  = "PodsCannotStart"
-	ConditionApplyFailing     = "ApplyFailing"
+	ConditionOverridden        = "Overridden"
+	ConditionOverrideIgnored   = "OverrideIgnored"
+	ConditionInvalid           = "Invalid"
+	ConditionRecordUnreadable  = "RecordUnreadable"
+	ConditionRemoved           = "Removed"
+	ConditionSourceFailing     = "SourceFailing"
+	ConditionSourceStale       = "SourceStale"
+	ConditionDataLate          = "DataLate"
+	ConditionWorkloadNotCopied = "WorkloadNotCopied"
+	ConditionWorkloadMissing   = "WorkloadMissing"
+	ConditionLeadTimeTooShort  = "LeadTimeTooShort"
+	ConditionBudgetAtRisk      = "BudgetAtRisk"
+	ConditionBudgetExhausted   = "BudgetExhausted"
+	ConditionBudgetUnknown     = "BudgetUnknown"
+	ConditionPodsCannotStart   = "PodsCannotStart"
+	ConditionApplyFailing      = "ApplyFailing"
 )
 
 // Pool is what one pass knew of a pool. Nothing in it changes once it is published.

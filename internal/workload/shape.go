@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podresource "k8s.io/component-helpers/resource"
+	"k8s.io/utils/ptr"
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/overlay"
@@ -14,7 +15,7 @@ import (
 
 // Shape is the part of a workload that placeholders copy. Its JSON form is stored: only add to it.
 //
-// Pod affinity, labels, priority and volumes are left out, or placeholders would join the workload's
+// Pod affinity, labels, priority and other volumes are left out, or placeholders would join the workload's
 // Services, repel its pods and resist preemption.
 type Shape struct {
 	// Of is kind/namespace/name.
@@ -27,12 +28,25 @@ type Shape struct {
 	Tolerations      []corev1.Toleration           `json:"tolerations,omitempty"`
 	Images           []string                      `json:"images,omitempty"`
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
+	// VolumeImages are those of its image volumes.
+	VolumeImages     []string                  `json:"volumeImages,omitempty"`
+	RuntimeClassName string                    `json:"runtimeClassName,omitempty"`
+	ResourceClaims   []corev1.PodResourceClaim `json:"resourceClaims,omitempty"`
 }
 
 func shapeOf(ref config.Workload, selector *metav1.LabelSelector, pod corev1.PodSpec) Shape {
 	shape := Shape{
 		Of: Name(ref), Selector: selector, Requests: Requests(pod),
 		NodeSelector: pod.NodeSelector, Tolerations: pod.Tolerations, ImagePullSecrets: pod.ImagePullSecrets,
+		RuntimeClassName: ptr.Deref(pod.RuntimeClassName, ""), ResourceClaims: pod.ResourceClaims,
+	}
+	if pod.OS != nil && pod.OS.Name == corev1.Windows {
+		shape.NodeSelector = overlay.Map(map[string]string{corev1.LabelOSStable: string(corev1.Windows)}, pod.NodeSelector)
+	}
+	for _, volume := range pod.Volumes {
+		if volume.Image != nil && volume.Image.Reference != "" {
+			shape.VolumeImages = append(shape.VolumeImages, volume.Image.Reference)
+		}
 	}
 	if pod.Affinity != nil {
 		shape.NodeAffinity = pod.Affinity.NodeAffinity
@@ -83,8 +97,15 @@ func (s Shape) Fill(pool config.Pool) config.Pool {
 	} else if pool.KindTolerations {
 		spec.Tolerations = slices.Concat(spec.Tolerations, s.Tolerations)
 	}
-	if spec.Cache.Images == nil {
-		spec.Cache.Images = s.Images
+	if spec.Cache.Images == nil && !spec.SelectsWindows() {
+		spec.Cache.Images, spec.Cache.VolumeImages = s.Images, s.VolumeImages
+	}
+	spec.RuntimeClassName, spec.ResourceClaims = s.RuntimeClassName, nil
+	for _, claim := range s.ResourceClaims {
+		// A pod can use only the templates of its own namespace. Uncopied reports the rest.
+		if claim.ResourceClaimTemplateName != nil && spec.Namespace == Ref(pool).Namespace && spec.Backend.RunsPods() {
+			spec.ResourceClaims = append(spec.ResourceClaims, claim)
+		}
 	}
 	if spec.ImagePullSecrets == nil {
 		spec.ImagePullSecrets = s.ImagePullSecrets

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/provisioner"
 )
 
 func amounts(list corev1.ResourceList) map[string]string {
@@ -80,4 +81,42 @@ spec:
 	assert.Empty(t, written.Spec.Tolerations)
 	assert.Empty(t, written.Spec.Cache.Images)
 	assert.Equal(t, "role=primary", written.PodSelector.String())
+}
+
+func TestWhatAWorkloadNeedsOfANodeIsCopiedOrReported(t *testing.T) {
+	follow := func(pod string, spec provisioner.Spec) (provisioner.Spec, string) {
+		deployment := &appsv1.Deployment{}
+		require.NoError(t, yaml.UnmarshalStrict([]byte(`{metadata: {namespace: ml, name: llm}, spec: {template: {spec: {containers: [{image: vllm}], `+pod+`}}}}`), deployment))
+		shape := From(deployment).Shape
+		pool := shape.Fill(config.Pool{Workload: &config.Workload{Kind: "Deployment", Namespace: "ml", Name: "llm"}, Spec: spec})
+		reason, _ := shape.Uncopied(pool)
+		return pool.Spec, reason
+	}
+	const template = "resourceClaims: [{name: gpu, resourceClaimTemplateName: one-gpu}]"
+	beside := provisioner.Spec{Namespace: "ml"}
+
+	spec, reason := follow(template+", runtimeClassName: nvidia, volumes: [{name: a, image: {reference: weights}}, {name: b, emptyDir: {}}]", beside)
+	assert.Equal(t, []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimTemplateName: new("one-gpu")}}, spec.ResourceClaims)
+	assert.Equal(t, "nvidia", spec.RuntimeClassName)
+	assert.Equal(t, []string{"weights"}, spec.Cache.VolumeImages)
+	assert.Empty(t, reason)
+
+	for name, test := range map[string]struct {
+		pod    string
+		spec   provisioner.Spec
+		reason string
+	}{
+		"a template in another namespace": {template, provisioner.Spec{Namespace: "ops"}, "ClaimTemplate"},
+		"a template, with no pods":        {template, provisioner.Spec{Namespace: "ml", Backend: provisioner.BackendCapacityBuffer}, "ClaimTemplate"},
+		"a shared claim":                  {"resourceClaims: [{name: gpu, resourceClaimName: ours}]", beside, "SharedClaim"},
+		"images for Windows":              {"os: {name: windows}", provisioner.Spec{Cache: provisioner.ImageCache{Images: []string{"a"}}}, "Windows"},
+	} {
+		spec, reason := follow(test.pod, test.spec)
+		assert.Empty(t, spec.ResourceClaims, name)
+		assert.Equal(t, test.reason, reason, name)
+	}
+
+	spec, reason = follow("nodeSelector: {kubernetes.io/os: windows}", beside)
+	assert.Empty(t, spec.Cache.Images, "a Windows workload's images are not taken")
+	assert.Empty(t, reason)
 }

@@ -1,5 +1,5 @@
-// Package quota says what a placeholder takes from a ResourceQuota. The daemon and doctor both judge by it.
-package quota
+// Package quotas says what a placeholder takes from a ResourceQuota. The daemon and doctor both judge by it.
+package quotas
 
 import (
 	"maps"

@@ -1,0 +1,35 @@
+package workload
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/forewarm/forewarm/config"
+)
+
+// Uncopied says in a sentence what the workload needs of a node that a filled pool's pods cannot ask for, or is "".
+func (s Shape) Uncopied(pool config.Pool) (reason, message string) {
+	var shared, templates []string
+	for _, claim := range s.ResourceClaims {
+		if claim.ResourceClaimTemplateName != nil {
+			templates = append(templates, *claim.ResourceClaimTemplateName)
+		} else if claim.ResourceClaimName != nil {
+			shared = append(shared, *claim.ResourceClaimName)
+		}
+	}
+	const effect = "So a placeholder may count as warm on a node that lacks the device."
+	switch spec := pool.Spec; {
+	case spec.SelectsWindows() && len(spec.Cache.Images)+len(spec.Warmup.Steps) > 0:
+		return "Windows", s.Of + " runs on Windows, where Forewarm can neither cache images nor run warm-up steps."
+	case spec.DisablePlaceholders:
+	case len(shared) > 0:
+		return "SharedClaim", fmt.Sprintf("%s uses the ResourceClaim %s, which a placeholder cannot share. %s", s.Of, strings.Join(shared, ", "), effect)
+	case len(templates) > 0 && spec.Namespace != Ref(pool).Namespace:
+		return "ClaimTemplate", fmt.Sprintf("%s uses the ResourceClaimTemplate %s, which pods in namespace %s cannot use. %s",
+			s.Of, strings.Join(templates, ", "), spec.Namespace, effect)
+	case len(templates) > 0 && !spec.Backend.RunsPods():
+		return "ClaimTemplate", fmt.Sprintf("%s uses the ResourceClaimTemplate %s, and backend %s has no pods that could claim a device. %s",
+			s.Of, strings.Join(templates, ", "), spec.Backend, effect)
+	}
+	return "", ""
+}

@@ -28,7 +28,7 @@ type remedy struct {
 const (
 	doNotDisrupt = "karpenter.sh/do-not-disrupt"
 	handSized    = "hardwareProfile: {cpu: 3.5, memory: 4Gi}"
-	wholeNode    = "hardwareProfile: {cpu: 3.9}"
+	wholeNode    = "hardwareProfile: {fillNode: true}"
 	protected    = ", podAnnotations: {" + doNotDisrupt + `: "true"}`
 
 	peakSpares, quietSpares, longJobs = 10, 3, 6

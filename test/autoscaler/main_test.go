@@ -18,6 +18,7 @@ package autoscaler
 
 import (
 	"cmp"
+	"flag"
 	"slices"
 	"testing"
 	"time"
@@ -37,9 +38,13 @@ const (
 var cluster *testcluster.Cluster
 
 func TestMain(m *testing.M) {
+	// With the default of 1s, a busy machine would decide whether a floor falls in time. Benchmarks keep the default.
+	var args []string
+	if flag.Parse(); flag.Lookup("test.bench").Value.String() == "" {
+		args = []string{"--batch-idle-duration=3s"}
+	}
 	testcluster.Main(m, &cluster, testcluster.Options{Karpenter: &testcluster.Karpenter{
-		// With the default of 1s, a busy machine would decide whether a floor falls in time. BenchmarkWorkingDay keeps the default.
-		Args: []string{"--batch-idle-duration=3s"},
+		Args: args,
 		InstanceTypes: []testcluster.InstanceType{
 			{Name: gpuNode, Price: 100, Resources: map[string]string{"cpu": "4", "memory": "16Gi", "nvidia.com/gpu": "2"}},
 		},

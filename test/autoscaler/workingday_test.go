@@ -46,13 +46,15 @@ func dayJobs() []job {
 	return append(jobs, job{255, 20})
 }
 
-// A day is one set-up's cluster and clock.
+// A day is one set-up's namespace, NodePool and clock.
 type day struct {
 	*scene.Scene
 	fleet *testcluster.Fleet
 	pods  *podLog
 	start time.Time
 	steps sync.WaitGroup
+	// goneBefore is the nodes that came and went before the start.
+	goneBefore int
 }
 
 func (d *day) time(second int) time.Time { return d.start.Add(time.Duration(second) * time.Second) }
@@ -79,7 +81,7 @@ var setUps = []setUp{
 }
 
 func (d *day) pausePod() *corev1.Pod {
-	class := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "pause"}, Value: -9}
+	class := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: d.Namespace}, Value: -9}
 	_, err := d.Cluster.Client.SchedulingV1().PriorityClasses().Create(d.T.Context(), class, metav1.CreateOptions{})
 	require.NoError(d.T, err)
 	pod := d.Pod("pause", jobCPU)
@@ -105,8 +107,7 @@ func (d *day) pauseDeployment() (scale func(replicas int32)) {
 // staticHeadroom is the least that covers the peak, which is the batch.
 func staticHeadroom(d *day) func() {
 	d.pauseDeployment()(batchSize)
-	d.WaitForRunning("pause", batchSize)
-	return func() {}
+	return func() { d.WaitForRunning("pause", batchSize) }
 }
 
 // timedHeadroom has the steps of Forewarm's windows. Each ends soon after its last pod has come, which is a timer's best case.
@@ -178,39 +179,42 @@ type dayResult struct {
 	nodes, evicted int
 }
 
+func (d *day) result() dayResult {
+	result := dayResult{
+		paid:  (d.fleet.NodeTime(d.time(dayLength)) - d.fleet.NodeTime(d.start)).Seconds(),
+		nodes: d.fleet.Bought() - d.goneBefore, evicted: d.pods.evicted("job"),
+	}
+	for _, wait := range d.pods.waits("job") {
+		result.waited += wait.Seconds()
+	}
+	return result
+}
+
 // BenchmarkWorkingDay plays the same compressed day on each set-up, and compares what the pods waited and the nodes cost.
+// The set-ups share one Karpenter, so the moments at which it looks for empty nodes are the same for all.
 func BenchmarkWorkingDay(b *testing.B) {
-	var night sync.WaitGroup
-	night.Add(len(setUps))
-	dawn := sync.OnceValue(func() time.Time {
-		night.Wait()
-		return time.Now().Add(2 * time.Second).Truncate(time.Second)
-	})
-	results := sideBySide(b, len(setUps), func(i int, own *testcluster.Cluster) (result dayResult) {
-		prepared := sync.OnceFunc(night.Done)
-		defer prepared()
-		d := &day{Scene: scene.New(b, own, "")}
+	days, begins := make([]*day, len(setUps)), make([]func(), len(setUps))
+	for i, setUp := range setUps {
+		d := &day{Scene: scene.New(b, cluster, "")}
 		d.pods = watchPods(d.Scene)
 		d.fleet = nodePool(d.Scene, testcluster.NodePool{BootTime: dayBoot, ConsolidationPolicy: "WhenEmpty", ConsolidateAfter: "0s"})
-		begin := setUps[i].prepare(d)
-		prepared()
+		days[i], begins[i] = d, setUp.prepare(d)
+	}
 
-		d.start = dawn()
-		before := d.fleet.Bought() - d.fleet.Size()
-		begin()
+	start := time.Now().Add(2 * time.Second).Truncate(time.Second)
+	for i, d := range days {
+		d.start, d.goneBefore = start, d.fleet.Bought()-d.fleet.Size()
+		begins[i]()
 		for _, job := range dayJobs() {
 			d.at(job.arrives, func() { d.run(job) })
 		}
 		d.at(dayLength, func() {})
+	}
+	var results []dayResult
+	for _, d := range days {
 		d.steps.Wait()
-
-		for _, wait := range d.pods.waits("job") {
-			result.waited += wait.Seconds()
-		}
-		result.paid = (d.fleet.NodeTime(d.time(dayLength)) - d.fleet.NodeTime(d.start)).Seconds()
-		result.nodes, result.evicted = d.fleet.Bought()-before, d.pods.evicted("job")
-		return result
-	})
+		results = append(results, d.result())
+	}
 
 	table := []string{"SET-UP\tPOD-SECONDS WAITED\tNODE-SECONDS BOUGHT\tNODES\tPODS EVICTED"}
 	for i, r := range results {

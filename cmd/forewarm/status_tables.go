@@ -173,6 +173,7 @@ func statusHeading(w io.Writer, status api.Status) {
 	}
 	if took := status.TimeToWarm; took != nil {
 		tableRow(w, "Time to warm:", fmt.Sprintf("%s (90th percentile of %s)", time.Duration(took.Seconds*float64(time.Second)).Round(time.Second), counted(took.Samples, "node")))
+		tableRow(w, "Lead time:", (time.Duration(status.LeadTimeSeconds) * time.Second).String())
 	}
 }
 

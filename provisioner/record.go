@@ -3,11 +3,13 @@ package provisioner
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/record"
 )
 
@@ -38,7 +40,7 @@ func (r *Reconciler) recordCount(before, after *object, reason string) {
 		from = max(before.state.replicas, 0)
 	}
 	if after != nil && after.state.replicas != from {
-		r.recordChange(after.pool, scaleChange{after.reference(), from, after.state.replicas, reason})
+		r.recordChange(after.pool, scaleChange{after.eventSubject(), from, after.state.replicas, reason})
 	}
 }
 
@@ -83,10 +85,14 @@ func (s *scaleEvents) flush(recorder record.EventRecorder) {
 
 func (r *Reconciler) record(about *object, eventType, reason, message string) {
 	if r.options.Recorder != nil {
-		r.options.Recorder.Event(about.reference(), eventType, reason, message)
+		r.options.Recorder.Event(about.eventSubject(), eventType, reason, message)
 	}
 }
 
-func (o *object) reference() *corev1.ObjectReference {
+// eventSubject is the object that declares the pool in its namespace, if there is one, since that is where its team looks.
+func (o *object) eventSubject() *corev1.ObjectReference {
+	if owner := metav1.GetControllerOfNoCopy(o); owner != nil && strings.Contains(o.pool, ".") {
+		return &corev1.ObjectReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: o.Namespace, Name: owner.Name, UID: owner.UID}
+	}
 	return &corev1.ObjectReference{APIVersion: o.in.APIVersion, Kind: o.in.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID}
 }

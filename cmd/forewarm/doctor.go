@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/forewarm/forewarm/internal/definition"
 	"github.com/forewarm/forewarm/internal/doctor"
 )
 
@@ -56,14 +55,15 @@ func newDoctorCommand() *cobra.Command {
 		patience := cmp.Or(timeout.or(5*time.Minute), math.MaxInt64)
 		ctx, cancel := context.WithTimeoutCause(cmd.Context(), patience, fmt.Errorf("the checks took longer than --timeout %s", patience))
 		defer cancel()
-		daemon := doctor.Installation{Client: found.client, Instance: install.instance, Namespace: found.namespace, Sources: definition.Sources(file, nil)}
+		daemon := doctor.Installation{Client: found.client, Instance: install.instance, Dynamic: found.dynamic, Namespace: found.namespace, File: file}
 		pools, undefined := daemon.Pools(ctx, *only, time.Now())
 		if *only != "" && len(pools) == 0 && !slices.ContainsFunc(undefined, func(f doctor.Finding) bool { return f.Pool == *only }) {
 			_, problems := file.Resolve(*only, nil)
 			return problems
 		}
 		install.fill(pools)
-		options.Pools, options.Calendars = pools, file.Calendars
+		addOwnCalendars(file, pools)
+		options.Pools, options.Calendars, options.ServesWarmPools = pools, file.Calendars, file.ServesWarmPools()
 		findings, err := doctor.Run(ctx, options, time.Now())
 		if err != nil {
 			return cmp.Or(context.Cause(ctx), err)

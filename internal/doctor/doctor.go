@@ -59,6 +59,8 @@ type Options struct {
 	// Pools have their namespace and idle image filled in.
 	Pools     []config.Pool
 	Calendars map[string]config.Calendar
+	// ServesWarmPools is set if the file has a team with namespaces.
+	ServesWarmPools bool
 }
 
 // Run returns the installation's findings and then each pool's, worst first. It fails only if the cluster does not answer.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/forewarm/forewarm/config"
@@ -16,7 +17,8 @@ import (
 type Installation struct {
 	Client              kubernetes.Interface
 	Instance, Namespace string
-	Sources             []definition.Source
+	Dynamic             dynamic.Interface
+	File                *config.File
 }
 
 // Pools returns the pools as the daemon would run them, overrides included, and findings for those that it would not.
@@ -25,10 +27,11 @@ func (i Installation) Pools(ctx context.Context, only string, now time.Time) (po
 	records, err := store.Load(ctx, i.Client, i.Namespace, i.Instance)
 	general := &report{}
 	general.unreadable("definition", err)
+	sources := definition.Sources(i.File, i.warmPools(ctx, general))
 	findings = general.findings
 
 	var names []string
-	for _, source := range i.Sources {
+	for _, source := range sources {
 		names = append(names, source.Names()...)
 	}
 	seen := map[string]bool{}
@@ -38,7 +41,11 @@ func (i Installation) Pools(ctx context.Context, only string, now time.Time) (po
 		}
 		seen[name] = true
 		stored, r := records.Get(name), &report{pool: name}
-		switch pool := definition.Of(definition.Facts{Name: name, Sources: i.Sources, Stored: stored}, now); pool.State {
+		pool := definition.Of(definition.Facts{Name: name, Sources: sources, Stored: stored}, now)
+		if !checkWarmPool(r, pool, i.File) {
+			pool.State = definition.Absent
+		}
+		switch pool.State {
 		case definition.Active:
 			pools = append(pools, pool.Config)
 			if len(pool.Problems) > 0 {

@@ -54,6 +54,9 @@ func (o Options) grants() []grant {
 		}, install + ", and pass doctor its --namespace and --instance"},
 		{o.Namespace, poolRules, install},
 	}
+	if o.ServesWarmPools {
+		grants = append(grants, warmPoolGrant)
+	}
 	for _, pool := range o.Pools {
 		grants = append(grants, poolGrants(pool)...)
 	}
@@ -149,7 +152,8 @@ func (c *cluster) deniedVerbs(ctx context.Context, namespace string, rule rule, 
 	denied := make([]string, len(verbs))
 	var group errgroup.Group
 	for i, verb := range verbs {
-		right := authorizationv1.ResourceAttributes{Namespace: namespace, Verb: verb, Group: rule.group, Resource: rule.resource, Name: rule.name}
+		right := authorizationv1.ResourceAttributes{Namespace: namespace, Verb: verb, Group: rule.group, Name: rule.name}
+		right.Resource, right.Subresource, _ = strings.Cut(rule.resource, "/")
 		if asked[right] {
 			continue
 		}

@@ -86,6 +86,7 @@ type Set struct {
 // NewSet watches nothing until a pool needs it. End ctx and call Close to stop it.
 func NewSet(ctx context.Context, options Options) *Set {
 	s := &Set{Calendars: NewCalendars(options.AllChanged, options.Log), forecasts: NewForecasts(options.Changed, options.Log)}
+	s.Calendars.poolChanged = options.Changed
 	s.stages = [][]Source{{
 		calendarSource{s.Calendars},
 		NewWorkloads(ctx, options.Client, options.Changed),

@@ -177,7 +177,8 @@ func (r *Reporter) write(ctx context.Context, current entry, next Status) error 
 func (r *Reporter) recordReadiness(current entry, next Status) {
 	w, ready := current.pool, meta.FindStatusCondition(next.Conditions, ConditionReady)
 	refusedAgain := ready.Reason == reasonInvalidSpec && current.status.ObservedGeneration != next.ObservedGeneration
-	if current.status.readyReason() == ready.Reason && !refusedAgain {
+	// The daemon has no right to Events in a namespace that is no team's.
+	if current.status.readyReason() == ready.Reason && !refusedAgain || ready.Reason == reasonNoTeam {
 		return
 	}
 	eventType := corev1.EventTypeWarning

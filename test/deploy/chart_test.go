@@ -120,7 +120,7 @@ func TestEveryExampleCanBeInstalled(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, examples)
 	for _, example := range examples {
-		_, err := testcluster.Helm("", `{poolNamespaces: ["*"], workloadNamespaces: ["*"], capacityBuffers: true}`,
+		_, err := testcluster.Helm("", `{poolNamespaces: ["*"], workloadNamespaces: ["*"], capacityBuffers: true, fillNode: true}`,
 			"template", chart, "--set-file=config=examples/"+filepath.Base(example))
 		assert.NoError(t, err)
 	}

@@ -6,7 +6,7 @@ import { rank } from './health.js';
 import { relative } from './time.js';
 import { badge, card, empty, poolLink } from './widgets.js';
 
-const MOST_LISTED = 50;
+const MOST_LISTED = 20;
 
 const STATES = { ok: { tone: 'good', label: 'Within budget' }, atRisk: { tone: 'warn', label: 'At risk' }, exhausted: { tone: 'bad', label: 'Spent' } };
 
@@ -24,7 +24,7 @@ export function budgetsOf(spends) {
 export function budgetsCard(budgets, { now }) {
   if (budgets.length === 0) return card('budgets', 'Budgets', null, empty('None is set. A ', h('code', 'budget'), ' stops spending at a figure.'));
   return card('budgets', 'Budgets', h('small', 'The pale part is projected'),
-    h('ul.items.long', { tabindex: 0, 'aria-label': 'Budgets' }, budgets.slice(0, MOST_LISTED).map((budget) => item(budget, now))),
+    h('ul.items', budgets.slice(0, MOST_LISTED).map((budget) => item(budget, now))),
     budgets.length > MOST_LISTED && empty(`${plural(budgets.length - MOST_LISTED, 'more budget')} in less trouble.`));
 }
 

@@ -38,7 +38,7 @@ const sorted = (pools, order) => pools.toSorted((a, b) => ORDERS[order][1](a) - 
 export function overviewPage() {
   const spendNow = recent();
   let pools = [];
-  let spend;
+  let spend, caveats;
   const choice = { search: '', filter: 'all', team: '', origin: '', order: 'problems', limit: PAGE_SIZE };
   return {
     async load() {
@@ -49,6 +49,7 @@ export function overviewPage() {
     take({ pools: all, daemon, ledger }) {
       const spends = new Map(ledger.pools.map((own) => [own.pool, own]));
       pools = all.map((pool) => annotate(pool, daemon, spends.get(pool.name)));
+      caveats = ledger.warnings ?? [];
       spend = ledger.total ?? sumOf(ledger.pools);
     },
     title: () => 'Pools',
@@ -61,7 +62,11 @@ export function overviewPage() {
         Object.assign(choice, { limit: PAGE_SIZE }, changes);
         app.draw();
       };
-      return [verdict(pools, app), pools.length > 0 && [totals(pools, spend, app), list(pools, choice, choose, app.now)]];
+      return [verdict(pools, app), pools.length > 0 && [
+        totals(pools, spend, app),
+        caveats.map((caveat) => h('small.caveat', 'Cost and starts: ', caveat)),
+        list(pools, choice, choose, app.now),
+      ]];
     },
   };
 }

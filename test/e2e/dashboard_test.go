@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -23,7 +24,7 @@ auth:
     - {name: guest, tokenFile: viewer, role: viewer}
     - {name: ci, tokenFile: requester, role: requester}
     - {name: oncall, tokenFile: admin, role: admin}
-teams: [{name: shop}]
+teams: [{name: shop, namespaces: [$NS]}]
 pools:
   - name: web
     team: shop
@@ -72,12 +73,22 @@ func (d *dashboardScene) start(listen string) {
 	d.daemon = &scene.Replica{Daemon: testcluster.Forewarm(d.T, options), T: d.T}
 }
 
+func (d *dashboardScene) kubectl(stdin string, args ...string) {
+	d.T.Helper()
+	cmd := exec.Command(testcluster.Program(d.T, "kubectl"), append(args, "--kubeconfig", cluster.Kubeconfig, "--cache-dir", d.T.TempDir())...)
+	cmd.Stdin = strings.NewReader(stdin)
+	output, err := cmd.CombinedOutput()
+	require.NoError(d.T, err, "%s", output)
+}
+
 // The steps share a daemon and a tab, and run in order.
 func TestDashboard(t *testing.T) {
 	t.Parallel()
 	d := &dashboardScene{Scene: newDashboardScene(t, dashboardConfig), proxy: newClusterProxy(t)}
 	d.node = cluster.Node(t, testcluster.Node{Zone: "tokyo-a", Labels: d.OwnNodes()})
 	cluster.SetImage("example.org/"+d.Namespace, testcluster.Image{Failure: markup})
+	d.kubectl("", "apply", "--server-side", "--filename", "../../deploy/crds")
+	d.kubectl("", "wait", "--for", "condition=Established", "--timeout", "2m", "--filename", "../../deploy/crds")
 	d.start("")
 	tab := openBrowser(t, d.daemon.URL)
 
@@ -89,6 +100,7 @@ func TestDashboard(t *testing.T) {
 	})
 	tab.step("a pool in trouble has a cause, a next step and the raw text", explainAPoolInTrouble)
 	tab.step("pools are filtered by team and origin", d.filterByTeamAndOrigin)
+	tab.step("a WarmPool is found by its origin, and has a page", d.findAWarmPool)
 	tab.step("a pool's page shows its parts, and no controls without a token", func(b *browser) {
 		b.press("[data-pool=web] a")
 		b.sees("#chart", "Asia/Tokyo", "Wanted 2", "Warm 2")
@@ -144,6 +156,19 @@ func (d *dashboardScene) filterByTeamAndOrigin(b *browser) {
 	b.sees("#settings", "Origin API", "0.004 an hour")
 	b.press(".back")
 	b.choose("[aria-label=Team]", "")
+	b.choose("[aria-label=Origin]", "")
+}
+
+func (d *dashboardScene) findAWarmPool(b *browser) {
+	d.kubectl(`{"apiVersion": "forewarm.io/v1alpha1", "kind": "WarmPool", "metadata": {"name": "ci-runners"}, "spec": {"hardwareProfile": {"cpu": 1}}}`,
+		"create", "--namespace", d.Namespace, "--filename", "-")
+	b.sees("[aria-label=Origin]", "WarmPool")
+	b.choose("[aria-label=Origin]", "WarmPool")
+	b.counts("[data-pool]", 1)
+	b.press("[data-pool] a")
+	b.sees("h1", d.Namespace+".ci-runners")
+	b.sees("#settings", "Origin WarmPool", "Team shop")
+	b.press(".back")
 	b.choose("[aria-label=Origin]", "")
 }
 

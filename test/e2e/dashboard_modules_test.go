@@ -20,8 +20,16 @@ var dashboardModuleCases = map[string]struct{ module, expression, want string }{
 		"4,null",
 	},
 	"an unknown figure is a gap in a line": {
-		"plot.js", `m.trace([{at: 0, value: 5}, {at: 1, value: null}, {at: 2, value: 0}, {at: 3, value: 0}], x => x, y => y, true).line.replaceAll('.00', '')`,
+		"plot.js", `m.trace([{at: 0, value: 5}, {at: 1, value: null}, {at: 2, value: 0}, {at: 3, value: 0}], x => x, y => y).line.replaceAll('.00', '')`,
 		"M0,5L1,5M2,0L3,0L3,0",
+	},
+	"with a forecast, the count ahead is its estimate and is marked as one": {
+		"chart.js", `[undefined, [{at: '1970-01-01T00:00Z', wanted: 5}, {at: '1970-01-01T00:01Z', wanted: 11}]].map(estimate => {
+			const history = {past: [], outlook: [], ahead: [{at: '1970-01-01T00:00Z', wanted: 5}], estimate};
+			const wanted = m.plotsOf(history, {}, {from: -1, now: 0, until: 120000})[0].series.find(series => series.name === 'wanted');
+			return wanted.ahead.at(-1).value + ' ' + wanted.estimated;
+		})`,
+		"5 false,11 true",
 	},
 	"a later week starts at midnight after a change of the clocks": {
 		"week.js", `m.weekQuery(Date.parse('2027-03-24T22:30Z'), 'Europe/Berlin', 1).get('from')`, "2027-03-30T22:00:00.000Z",

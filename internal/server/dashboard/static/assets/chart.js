@@ -41,7 +41,7 @@ export function dayChart() {
   };
 }
 
-function plotsOf({ past, ahead, estimate, outlook }, forecast, time) {
+export function plotsOf({ past, ahead, estimate, outlook }, forecast, time) {
   const pick = (points, field) => points.map((point) => ({ at: Date.parse(point.at), value: point[field] }));
   const series = (name, label, future) => ({
     name,

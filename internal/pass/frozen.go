@@ -51,7 +51,10 @@ func (s *step) stepUnreadable() {
 	inputs := s.frozenInputs("The count is kept, because the pool's stored record cannot be read.")
 	inputs.NoFall = inputs.NoRise
 	s.showFrozen()
-	s.pool.Decision, _ = scheduler.Decide(scheduler.Policy{MaxNodeCount: new(math.MaxInt32)}, s.Now, s.withBounds(inputs), scheduler.Memory{})
+	// The API cannot store a suspension in such a record, so the file's is the way to stop the pool.
+	policy := scheduler.Policy{Suspended: s.Definition.Config.Policy.Suspended, MaxNodeCount: new(math.MaxInt32)}
+	s.pool.Config.Policy.Suspended = policy.Suspended
+	s.pool.Decision, _ = scheduler.Decide(policy, s.Now, s.withBounds(inputs), scheduler.Memory{})
 	s.onlyLower()
 }
 

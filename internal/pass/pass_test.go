@@ -151,6 +151,9 @@ func TestFreezing(t *testing.T) {
 			{after(inCluster(1)), "unreadable 1 RecordUnreadable"},
 			{after(fileWithout, wait(time.Hour)), "unreadable 1 RecordUnreadable"},
 		},
+		"the file can still suspend a pool whose record is unreadable": {
+			{after(fileWith("suspended: true"), inCluster(5), unreadable), "unreadable 0 RecordUnreadable lower=0"},
+		},
 		"a store that cannot be watched lets the count rise, and fall only to a cap": {
 			{after(fileWith("nodeCount: 5"), storeFails), "active 5 apply=5"},
 			{after(fileWith("nodeCount: 1")), "active 5 apply=5"},

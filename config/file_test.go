@@ -42,7 +42,7 @@ func date(year int, month time.Month, day int) time.Time {
 
 func TestTopLevelFieldsAreRead(t *testing.T) {
 	file := everything(t)
-	assert.Equal(t, []string{"web", "follower", "sized"}, file.PoolNames())
+	assert.Equal(t, []string{"web", "follower", "sized", "whole"}, file.PoolNames())
 	assert.True(t, file.Has("web"))
 	assert.False(t, file.Has("other"))
 	assert.Equal(t, "forewarm", file.Namespace)

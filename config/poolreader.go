@@ -29,17 +29,19 @@ func (f *File) readPool(o *object, name string) Pool {
 	p := poolReader{file: f, pool: Pool{Name: name, Spec: provisioner.Spec{Name: name}}}
 	kind := p.readProfile(o.get("hardwareProfile"))
 	p.readRealPods(o)
+	p.readNodePool(o)
 	p.readPolicy(o)
 	p.readLimits(o.get("limits"))
 	p.readPlacement(o, kind)
 	p.readBackend(o)
+	p.fitBackend(o)
 	p.readImageCache(o)
 	p.readWarmup(o.get("warmup"))
 	p.readPodSettings(o)
 	o.get("forecast").fields(p.readForecast)
 	p.readTriggers(o.get("triggers"))
 	p.readMoney(o)
-	if p.pool.Spec.Requests == nil && !p.profileFailed && !o.get("workload").set() && !p.pool.Spec.DisablePlaceholders {
+	if p.pool.Spec.Requests == nil && p.pool.Spec.Backend != provisioner.BackendNodePool && !p.profileFailed && !o.get("workload").set() && !p.pool.Spec.DisablePlaceholders {
 		o.get("hardwareProfile").problem("the pool does not say how large a placeholder is",
 			"add hardwareProfile: {cpu: 4, memory: 8Gi}, or a workload to follow")
 	}
@@ -110,7 +112,7 @@ func (p *poolReader) readBackend(o *object) {
 		spec.Backend = provisioner.Backend(backend.oneOf(provisioner.BackendNames()...))
 	}
 	switch {
-	case spec.Backend != provisioner.BackendDeployment:
+	case spec.Backend == provisioner.BackendCapacityBuffer, spec.Backend == "":
 		spec.ProvisioningStrategy = strategy.text()
 	case backend.overridden() && !strategy.overridden():
 		// An override may leave the buffer without also having to remove the file's strategy.

@@ -12,6 +12,8 @@ type Backend string
 var registry = []registration{
 	{name: BackendDeployment, runsPods: true, create: func() backend { return deploymentBackend{} }},
 	{name: BackendCapacityBuffer, create: func() backend { return &bufferBackend{} }},
+	{name: BackendNodePool, create: func() backend { return &nodePoolBackend{} }},
+	{name: BackendPerNode, runsPods: true, create: func() backend { return perNodeBackend{} }},
 }
 
 type registration struct {

@@ -32,7 +32,9 @@ func (r *Reconciler) newClassCache() *watch.Cache[*class] {
 	})
 }
 
-func (s Spec) usesPlaceholderClass() bool { return !s.DisablePlaceholders && s.PriorityClassName == "" }
+func (s Spec) usesPlaceholderClass() bool {
+	return !s.DisablePlaceholders && s.PriorityClassName == "" && s.NodePool == ""
+}
 
 func placeholderClass(owner Owner) *class {
 	return renderClass(owner, PlaceholderClass, placeholderPriority, "Forewarm's placeholders, which give way to any other pod.")

@@ -78,7 +78,7 @@ func trimEvent(live *corev1.Event) *event {
 		return e
 	}
 	e.about = string(live.InvolvedObject.UID)
-	if name == withoutSuffix(name) {
+	if name == withoutSuffix(name) && live.InvolvedObject.Kind != kindDaemonSet {
 		return e
 	}
 	e.stem, e.reason, e.message = stem(name), live.Reason, live.Message

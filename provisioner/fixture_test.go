@@ -37,7 +37,7 @@ func TestMain(m *testing.M) {
 
 // A fixture is one pool, "web", with a namespace, an instance and nodes of its own.
 type fixture struct {
-	t         *testing.T
+	t         testing.TB
 	cluster   *testcluster.Cluster
 	namespace string
 	owner     Owner
@@ -58,7 +58,7 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-func fixtureOn(t *testing.T, c *testcluster.Cluster) *fixture {
+func fixtureOn(t testing.TB, c *testcluster.Cluster) *fixture {
 	namespace := c.Namespace(t)
 	f := &fixture{t: t, cluster: c, namespace: namespace, owner: Owner{Instance: namespace}}
 	f.target = Target{Count: 1, Spec: Spec{
@@ -302,7 +302,7 @@ func (b heldBody) Read(buffer []byte) (int, error) {
 }
 
 // create makes a cluster-scoped object for the length of a test.
-func create[T manifest](t *testing.T, client interface {
+func create[T manifest](t testing.TB, client interface {
 	Create(context.Context, T, metav1.CreateOptions) (T, error)
 	Delete(context.Context, string, metav1.DeleteOptions) error
 }, object T,

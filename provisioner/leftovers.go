@@ -25,6 +25,11 @@ func (r *Reconciler) wanted(spec Spec) (ids []objectID) {
 func (r *Reconciler) leftovers(spec Spec) (replaced, kept []*object) {
 	owned, wanted := r.owned(spec.Name), r.wanted(spec)
 	exists := func(id objectID) bool {
+		for _, held := range r.borrowedBy(spec.Name) {
+			if held.objectID == id {
+				return true
+			}
+		}
 		return slices.ContainsFunc(owned, func(o *object) bool { return o.id() == id })
 	}
 	for _, o := range owned {
@@ -42,7 +47,7 @@ func (r *Reconciler) leftovers(spec Spec) (replaced, kept []*object) {
 }
 
 func (r *Reconciler) removeReplaced(ctx context.Context, spec Spec) error {
-	var errs []error
+	errs := []error{r.release(ctx, spec.Name, r.wanted(spec)...)}
 	replaced, _ := r.leftovers(spec)
 	for _, o := range replaced {
 		err := o.in.remove(ctx, o)

@@ -11,7 +11,7 @@ import (
 )
 
 // removalTaints mark a node that Cluster Autoscaler or Karpenter is about to remove.
-var removalTaints = []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"}
+var removalTaints = []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", taintShrinking}
 
 // pressureIndex has one key, its own name, for the nodes that are under disk pressure.
 const pressureIndex = "disk-pressure"

@@ -40,7 +40,7 @@ type object struct {
 
 	// scaledBy is the field manager that set the replicas, unless that is Forewarm.
 	scaledBy string
-	// class is the priority class of a Deployment's pods.
+	// class is the priority class of its pods.
 	class string
 	// refusal is why a Deployment cannot create pods.
 	refusal string
@@ -117,6 +117,7 @@ func (c *collection) trim(meta manifest) *object {
 			}
 		}
 	case *appsv1.DaemonSet:
+		trimmed.class = live.Spec.Template.Spec.PriorityClassName
 		trimmed.nodes = int(live.Status.DesiredNumberScheduled)
 		trimmed.specHash = live.Spec.Template.Annotations[annotationSpecHash]
 		trimmed.templateSeen = live.Status.ObservedGeneration >= live.Generation

@@ -24,12 +24,15 @@ type Target struct {
 	Count int
 	// Reason is quoted in the Event for a change of count.
 	Reason string
+	// BusyNodes, if set, is the answer of Reconciler.BusyNodes that Count was decided from.
+	// A floor then buys no node for a pod that has landed since.
+	BusyNodes *int
 }
 
 // Options configure a Reconciler. Only Client is required.
 type Options struct {
 	Client kubernetes.Interface
-	// Dynamic is needed for BackendCapacityBuffer.
+	// Dynamic is needed for BackendCapacityBuffer and BackendNodePool.
 	Dynamic dynamic.Interface
 	Owner   Owner
 	// Namespaces are those that pools may live in. If it is empty, the whole cluster is watched.

@@ -124,6 +124,8 @@ func controlledByPool(live *corev1.Pod, spec Spec) bool {
 		return controller.Kind == kindDaemonSet && controller.Name == spec.cacheName()
 	case live.Labels[LabelRole] == RoleWarmup:
 		return controller.Kind == kindDaemonSet && controller.Name == spec.warmupName()
+	case controller.Kind == kindDaemonSet:
+		return controller.Name == spec.placeholderName()
 	}
 	hash, prefixed := strings.CutPrefix(controller.Name, spec.placeholderName()+"-")
 	return controller.Kind == "ReplicaSet" && prefixed && !strings.Contains(hash, "-")
@@ -131,7 +133,7 @@ func controlledByPool(live *corev1.Pod, spec Spec) bool {
 
 // nodeOf also knows the node of a DaemonSet's pod that is not bound yet.
 func nodeOf(live *corev1.Pod) string {
-	if live.Spec.NodeName != "" || live.Labels[LabelRole] == RolePlaceholder {
+	if controller := metav1.GetControllerOfNoCopy(live); live.Spec.NodeName != "" || controller == nil || controller.Kind != kindDaemonSet {
 		return live.Spec.NodeName
 	}
 	if affinity := live.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil && affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {

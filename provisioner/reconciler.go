@@ -27,10 +27,11 @@ type Reconciler struct {
 	// started holds the context of Start, once that is called.
 	started chan context.Context
 
-	backends []backend         // in the order of the registry
-	scopes   map[string]*scope // by namespace; "" is the whole cluster
-	nodes    *watch.Cache[*node]
-	classes  *watch.Cache[*class]
+	backends  []backend // in the order of the registry
+	borrowers []borrower
+	scopes    map[string]*scope // by namespace; "" is the whole cluster
+	nodes     *watch.Cache[*node]
+	classes   *watch.Cache[*class]
 	// classTurn is held while a priority class is created.
 	classTurn chan struct{}
 	// occupants are other people's pods, which are not watched until a pool depends on them.
@@ -70,6 +71,12 @@ func NewReconciler(options Options) *Reconciler {
 		Changed: r.nodeChanged, StateChanged: r.wakeAll,
 	})
 	r.classes, r.occupants = r.newClassCache(), r.newOccupantCache()
+	for _, b := range r.backends {
+		if b, borrows := b.(borrower); borrows {
+			b.attach(r)
+			r.borrowers = append(r.borrowers, b)
+		}
+	}
 	return r
 }
 
@@ -113,9 +120,14 @@ func (r *Reconciler) Synced() bool {
 func (r *Reconciler) Count(pool string) (n int, exists bool) {
 	owned := r.owned(pool)
 	for _, o := range owned {
-		n = max(n, o.state.replicas)
+		if n = max(n, o.state.replicas); o.isPerNode() {
+			n = max(n, 1)
+		}
 	}
-	return n, len(owned) > 0
+	for b, held := range r.borrowedBy(pool) {
+		n, exists = max(n, b.count(held.objectID)), true
+	}
+	return n, exists || len(owned) > 0
 }
 
 // Pools names, in order, the pools that have objects in the cluster.
@@ -130,11 +142,14 @@ func (r *Reconciler) Pools() []string {
 			}
 		}
 	}
+	for _, held := range r.borrowedBy("") {
+		pools = append(pools, held.pool)
+	}
 	slices.Sort(pools)
 	return slices.Compact(pools)
 }
 
-// Delete removes a pool's objects, in whichever namespace they are. The priority classes stay.
+// Delete removes a pool's objects, in whichever namespace they are. The priority classes stay, and a NodePool is left at its busy nodes.
 // An object that has changed since it was last seen stays too, and that is an error: try again.
 func (r *Reconciler) Delete(ctx context.Context, pool string) error {
 	if !r.Synced() {
@@ -148,7 +163,7 @@ func (r *Reconciler) Delete(ctx context.Context, pool string) error {
 		}
 		return errors.Join(errs...)
 	})
-	if err == nil {
+	if err = errors.Join(err, r.release(ctx, pool)); err == nil {
 		r.Forget(pool)
 	}
 	return err

@@ -19,7 +19,9 @@ type Objects struct {
 	// PriorityClasses are shared by all pools.
 	PriorityClasses []*schedulingv1.PriorityClass
 	Deployment      *appsv1.Deployment
-	PodTemplate     *corev1.PodTemplate
+	// PerNode holds the placeholders of BackendPerNode.
+	PerNode     *appsv1.DaemonSet
+	PodTemplate *corev1.PodTemplate
 	// CapacityBuffer is in the newest known version. Apply writes the one that the cluster serves.
 	CapacityBuffer *unstructured.Unstructured
 	DaemonSet      *appsv1.DaemonSet
@@ -35,6 +37,9 @@ func (o Objects) List() []runtime.Object {
 	}
 	if o.Deployment != nil {
 		list = append(list, o.Deployment)
+	}
+	if o.PerNode != nil {
+		list = append(list, o.PerNode)
 	}
 	if o.PodTemplate != nil {
 		list = append(list, o.PodTemplate)

@@ -38,6 +38,11 @@ type occupant struct {
 	daemonSet string
 }
 
+func isOverhead(live *corev1.Pod) bool {
+	controller := metav1.GetControllerOfNoCopy(live)
+	return controller != nil && (controller.Kind == kindDaemonSet || controller.Kind == "Node")
+}
+
 func (r *Reconciler) newOccupantCache() *watch.Cache[*occupant] {
 	return watch.New(watch.Options[*corev1.Pod, *occupant]{
 		Resource: "the pods of all namespaces", Source: watch.From(r.options.Client.CoreV1().Pods(metav1.NamespaceAll), r.options.Client),
@@ -45,13 +50,9 @@ func (r *Reconciler) newOccupantCache() *watch.Cache[*occupant] {
 		Example: &corev1.Pod{}, Group: func(o *occupant) string { return o.node },
 		Trim: func(live *corev1.Pod) *occupant {
 			requests := resourcehelper.PodRequests(live, resourcehelper.PodResourcesOptions{})
-			controller := metav1.GetControllerOfNoCopy(live)
-			o := &occupant{
-				ObjectMeta: identity(live), node: live.Spec.NodeName, requests: podAmounts(requests),
-				overhead: controller != nil && (controller.Kind == kindDaemonSet || controller.Kind == "Node"),
-			}
+			o := &occupant{ObjectMeta: identity(live), node: live.Spec.NodeName, requests: podAmounts(requests), overhead: isOverhead(live)}
 			if o.overhead {
-				o.daemonSet = controller.Name
+				o.daemonSet = metav1.GetControllerOfNoCopy(live).Name
 			}
 			return o
 		},

@@ -48,6 +48,8 @@ type Spec struct {
 	DisablePlaceholders  bool
 	Backend              Backend
 	ProvisioningStrategy string
+	// NodePool names the Karpenter NodePool of BackendNodePool.
+	NodePool string
 
 	Cache  ImageCache
 	Warmup Warmup

@@ -28,6 +28,8 @@ type Status struct {
 	Breaker Breaker `json:"circuitBreaker"`
 	// Buffer is set once the pool's CapacityBuffer exists.
 	Buffer *BufferStatus `json:"capacityBuffer,omitempty"`
+	// NodePool is set once the pool's NodePool has been found.
+	NodePool *NodePoolStatus `json:"nodePool,omitempty"`
 	// TimeToWarm is nil until a new node has been seen to warm up.
 	TimeToWarm *TimeToWarm `json:"timeToWarm,omitempty"`
 	// Preemptions counts the placeholders that gave way to other pods since the Reconciler started.
@@ -131,7 +133,9 @@ const (
 	ConditionOtherWriter = "OtherWriter"
 	// ConditionQuotaFull means that placeholders hold part of a ResourceQuota which has no room for a real pod of their size.
 	ConditionQuotaFull = "QuotaFull"
-	// ConditionShort means that placeholders are missing. Its reason is Unschedulable, Quota, Admission, NotStarting, NodeUnavailable,
+	// ConditionSurplusNodes means that a NodePool keeps spare nodes, since removing them could evict a pod.
+	ConditionSurplusNodes = "SurplusNodes"
+	// ConditionShort means that placeholders are missing. Its reason is Unschedulable, Launching, Quota, Admission, NotStarting, NodeUnavailable,
 	// PreparingNode or NoImageCache.
 	ConditionShort = "Short"
 	// ConditionImageCacheDegraded means that nodes still lack images or steps after ImageCache.DegradedAfter, that cache pods are refused
@@ -139,6 +143,6 @@ const (
 	ConditionImageCacheDegraded = "ImageCacheDegraded"
 	// ConditionCircuitBreakerOpen has the reason Manual or Automatic.
 	ConditionCircuitBreakerOpen = "CircuitBreakerOpen"
-	// ConditionBackendUnavailable means that CapacityBuffers are not installed, or that nothing acts on the pool's.
+	// ConditionBackendUnavailable means that the backend's resource is missing or unusable, or that nothing acts on it.
 	ConditionBackendUnavailable = "BackendUnavailable"
 )

@@ -129,6 +129,10 @@ pools:
       volumes: [{name: models, hostPath: {path: /mnt/models, type: DirectoryOrCreate}}]
       steps: [{name: weights, image: registry.example.org/fetch:1, volumeMounts: [{name: models, mountPath: /models}], timeout: 30m}]
     disableCapacityPreprovisionerDeployment: true
+  - name: whole
+    backend: nodePool
+    nodePool: reserved
+    costPerHour: 1
 prices: {cpu: 0.035, memory: 0.005, nvidia.com/gpu: 3.5, example.org/dongle: 0}
 budget: {daily: 900, monthly: 20000}
 teams:

@@ -68,6 +68,8 @@ spec:
                 enum:
                 - deployment
                 - capacityBuffer
+                - nodePool
+                - perNode
                 type: string
               budget:
                 description: The most that the pool may spend.
@@ -467,6 +469,10 @@ spec:
                 maximum: 100000
                 minimum: 0
                 type: integer
+              nodePool:
+                description: 'A WarmPool cannot set it: a NodePool belongs to the
+                  whole cluster.'
+                x-kubernetes-preserve-unknown-fields: true
               nodeSelector:
                 additionalProperties:
                   x-kubernetes-preserve-unknown-fields: true

@@ -42,13 +42,23 @@ var entries = []entry{
 	},
 	{
 		condition: "BackendUnavailable", reason: "NoController", severity: Error,
-		cause: "The CapacityBuffer exists, but no autoscaler acts on it.",
-		fix:   "Turn capacity buffers on in the autoscaler, or use `backend: deployment`.",
+		cause: "No autoscaler acts on the pool's CapacityBuffer or NodePool.",
+		fix:   "Turn capacity buffers or static capacity on in the autoscaler, or use `backend: deployment`.",
+	},
+	{
+		condition: "BackendUnavailable", reason: "NotFound", severity: Error,
+		cause: "The pool's `nodePool` does not exist.",
+		fix:   "Create the NodePool with `spec.replicas: 0`, or correct the name.",
 	},
 	{
 		condition: "BackendUnavailable", reason: "NotInstalled", severity: Error,
 		cause: "The cluster does not have the resource that the pool's `backend` needs.",
 		fix:   "For a CapacityBuffer, turn capacity buffers on in Karpenter 1.14 or Cluster Autoscaler 1.34.5 or later. Or use `backend: deployment`.",
+	},
+	{
+		condition: "BackendUnavailable", reason: "NotStatic", severity: Error,
+		cause: "The pool's `nodePool` has no `spec.replicas`, and Karpenter does not let that be added.",
+		fix:   "Create the NodePool anew with `spec.replicas: 0`.",
 	},
 	{
 		condition: "BudgetAtRisk", severity: Warning,
@@ -148,6 +158,21 @@ var entries = []entry{
 		fix:   "Check the API server and any NetworkPolicy. The daemon recovers by itself.",
 	},
 	{
+		condition: "NodeSizeUnknown", severity: Error,
+		cause: "The daemon cannot read the nodes and their pods, so `fillNode` cannot measure them.",
+		fix:   "Set the chart's value `fillNode` to true. `forewarm doctor` lists missing rights.",
+	},
+	{
+		condition: "NodeSizeUnknown", reason: "Measuring", severity: Warning, afterLeadTime: true,
+		cause: "The pool has no node to measure, and its one small placeholder has not brought one.",
+		fix:   "Check that the autoscaler has a node group that matches the pool's `nodeSelector` and tolerations.",
+	},
+	{
+		condition: "NodeSizesDiffer", severity: Info,
+		cause: "The pool's nodes are of several sizes, so a placeholder fills only the smallest.",
+		fix:   "Narrow the pool's `nodeSelector` to one size of node.",
+	},
+	{
 		condition: "OtherWriter", severity: Warning,
 		cause: "Another controller, such as Argo CD, Flux or an autoscaler of pods, keeps changing the pool's replicas.",
 		fix:   "Stop the writer that the message names from managing the pool's objects. Change the count with `forewarm hold` or `forewarm ensure`.",
@@ -198,6 +223,11 @@ var entries = []entry{
 		fix:   "Change the pool or the rule that is named, or give the pool a namespace of its own.",
 	},
 	{
+		condition: "Short", reason: "Launching", severity: Error, afterLeadTime: true,
+		cause: "Karpenter has been asked for the NodePool's nodes, and they have not come.",
+		fix:   "Look at the NodePool's NodeClaims with `kubectl get nodeclaims`, and at Karpenter's log.",
+	},
+	{
 		condition: "Short", reason: "NoImageCache", severity: Error,
 		cause: "A placeholder runs on a node that gets no cache pod or no warm-up pod, so that node is paid for and never warm.",
 		fix:   "Correct what the message names. Often the pool needs a `nodeSelector` or a toleration.",
@@ -246,6 +276,11 @@ var entries = []entry{
 		condition: "SourceStale", severity: Error,
 		cause: "A source has had no answer for its `staleAfter`, and has stopped asking for capacity.",
 		fix:   "Fix the error in the pool's `SourceFailing` condition. Meanwhile, cover the demand with `forewarm hold POOL --node-count N --ttl 2h`.",
+	},
+	{
+		condition: "SurplusNodes", severity: Warning,
+		cause: "Finished or static pods remain on spare nodes of the NodePool, so removing a node could evict a running pod.",
+		fix:   "Delete the finished pods, as with `ttlSecondsAfterFinished` on Jobs.",
 	},
 	{
 		condition: "WorkloadMissing", severity: Error,

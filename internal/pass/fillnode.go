@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
@@ -27,9 +28,6 @@ const (
 	measureAgainAfter = 15 * time.Minute
 	// Nodes of one type differ in memory by a few MiB, so it is rounded down to this.
 	memoryStep = 64 << 20
-
-	conditionNodeSizeUnknown = "NodeSizeUnknown"
-	conditionNodeSizesDiffer = "NodeSizesDiffer"
 )
 
 // fillState is a fillNode pool's size, and the evidence for changing it. The times are readings of Input.Steady.
@@ -88,10 +86,10 @@ func (s *step) fillNode() string {
 	}
 
 	if room.Problem != nil {
-		s.conditions.add(conditionNodeSizeUnknown, "Unreadable", "Nodes cannot be measured: "+room.Problem.Error()+".")
+		s.conditions.add(snapshot.ConditionNodeSizeUnknown, "Unreadable", "Nodes cannot be measured: "+room.Problem.Error()+".")
 	}
 	if exceeds(room.Largest, room.Smallest) {
-		s.conditions.add(conditionNodeSizesDiffer, "SmallestTaken", fmt.Sprintf(
+		s.conditions.add(snapshot.ConditionNodeSizesDiffer, "SmallestTaken", fmt.Sprintf(
 			"The pool's nodes have from %s to %s left. A placeholder has the smallest size, and no two share a node.", describe(room.Smallest), describe(room.Largest)))
 	}
 	switch {
@@ -127,7 +125,7 @@ func (s *step) askForOneNode() {
 		inputs.RealPods[selector] = 0
 	}
 	if s.state.fill.size == nil && s.Current > 0 {
-		s.conditions.add(conditionNodeSizeUnknown, "Measuring", "No node has been measured yet, so one small placeholder asks for one.")
+		s.conditions.add(snapshot.ConditionNodeSizeUnknown, "Measuring", "No node has been measured yet, so one small placeholder asks for one.")
 	}
 }
 

@@ -24,11 +24,14 @@ const (
 	ConditionWorkloadNotCopied = "WorkloadNotCopied"
 	ConditionWorkloadMissing   = "WorkloadMissing"
 	ConditionLeadTimeTooShort  = "LeadTimeTooShort"
-	ConditionBudgetAtRisk      = "BudgetAtRisk"
-	ConditionBudgetExhausted   = "BudgetExhausted"
-	ConditionBudgetUnknown     = "BudgetUnknown"
-	ConditionPodsCannotStart   = "PodsCannotStart"
-	ConditionApplyFailing      = "ApplyFailing"
+	// ConditionNodeSizeUnknown and ConditionNodeSizesDiffer are about the nodes that a fillNode pool measures.
+	ConditionNodeSizeUnknown = "NodeSizeUnknown"
+	ConditionNodeSizesDiffer = "NodeSizesDiffer"
+	ConditionBudgetAtRisk    = "BudgetAtRisk"
+	ConditionBudgetExhausted = "BudgetExhausted"
+	ConditionBudgetUnknown   = "BudgetUnknown"
+	ConditionPodsCannotStart = "PodsCannotStart"
+	ConditionApplyFailing    = "ApplyFailing"
 )
 
 // Pool is what one pass knew of a pool. Nothing in it changes once it is published.

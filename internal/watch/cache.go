@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 )
 
 const groupIndex = "group"
@@ -130,7 +131,7 @@ func (c *Cache[Kept]) Run(ctx context.Context) {
 			c.update(func() { c.loaded = true })
 		}
 	}()
-	c.informer.RunWithContext(ctx)
+	c.informer.RunWithContext(klog.NewContext(ctx, klog.Logger{})) // Problem has what the informer would log
 }
 
 // Get gives the object with a key, "name" or "namespace/name", or the zero Kept. Like All and Indexed, it shows no unconfirmed write.

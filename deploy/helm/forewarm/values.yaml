@@ -20,6 +20,10 @@ capacityBuffers: false
 # Grants what `fillNode` needs: reading all pods, to see what DaemonSets take of a node.
 fillNode: false
 
+# The Karpenter NodePools that `backend: nodePool` may scale. Any name also grants reading all pods, and patching nodes to taint them.
+# Keep one listed until its pool has been pruned.
+nodePools: []
+
 # Lets teams keep pools in their own namespaces. Those namespaces also go in poolNamespaces.
 warmPools:
   enabled: false

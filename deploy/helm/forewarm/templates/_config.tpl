@@ -25,6 +25,9 @@
         {{- fail (printf "pool %v measures its nodes: set the value fillNode to true" $pool.name) -}}
       {{- end -}}
     {{- end -}}
+    {{- if and $pool.nodePool (not (has (toString $pool.nodePool) ($.Values.nodePools | default list))) -}}
+      {{- fail (printf "pool %v scales NodePool %v: add that to the value nodePools" $pool.name $pool.nodePool) -}}
+    {{- end -}}
     {{- $reads := $pool.podNamespaces | default list | join "," | nospace | splitList "," | compact -}}
     {{- if kindIs "map" $pool.workload -}}
       {{- $reads = append $reads ($pool.workload.namespace | default $home | toString) -}}

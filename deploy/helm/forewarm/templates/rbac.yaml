@@ -16,7 +16,20 @@
 - apiGroups: [authorization.k8s.io]
   resources: [subjectaccessreviews]
   verbs: [create]
-{{- if or .Values.capacityBuffers .Values.fillNode }}
+{{- with .Values.nodePools }}
+- apiGroups: [karpenter.sh]
+  resources: [nodepools, nodeclaims]
+  verbs: [list, watch]
+- apiGroups: [karpenter.sh]
+  resources: [nodepools]
+  resourceNames: {{ toJson . }}
+  verbs: [patch]
+# Empty nodes are tainted while their NodePool shrinks, so that no pod lands on one and is evicted.
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [patch]
+{{- end }}
+{{- if or .Values.capacityBuffers .Values.fillNode .Values.nodePools }}
 # The room on a node is worked out from all of its pods.
 - apiGroups: [""]
   resources: [pods]

@@ -1,0 +1,102 @@
+package provisioner
+
+import (
+	"context"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// BackendPerNode holds a slice of each matching node with a DaemonSet of placeholder pods, while the count is above zero.
+const BackendPerNode Backend = "perNode"
+
+type perNodeBackend struct{}
+
+// Every scope watches DaemonSets anyway, and this one rolls its own pods.
+func (perNodeBackend) start(context.Context, *Reconciler)               {}
+func (perNodeBackend) collections(*scope) ([]*collection, error)        { return nil, nil }
+func (perNodeBackend) applyUpkeep(context.Context, *view, Target) error { return nil }
+
+func (perNodeBackend) render(into *Objects, owner Owner, spec Spec, count int) {
+	if count > 0 {
+		into.PerNode = renderPerNode(owner, spec)
+	}
+}
+
+func (perNodeBackend) objects(spec Spec) []objectID {
+	return []objectID{{kindDaemonSet, spec.Namespace, spec.placeholderName()}}
+}
+
+// applyCount deletes the DaemonSet at zero, so that an autoscaler stops allowing for it on new nodes.
+func (perNodeBackend) applyCount(ctx context.Context, v *view, target Target) error {
+	if target.Count == 0 {
+		return v.r.switchOff(ctx, v.main, target.Reason)
+	}
+	stored, err := v.scope.daemonSets.converge(ctx, v.main, renderPerNode(v.r.options.Owner, v.spec))
+	if v.main == nil && stored != nil {
+		v.r.recordChange(stored.pool, scaleChange{stored.eventSubject(), 0, 1, target.Reason})
+	}
+	return err
+}
+
+func (o *object) isPerNode() bool { return o.in.Kind == kindDaemonSet && o.Name == objectName(o.pool) }
+
+func (r *Reconciler) switchOff(ctx context.Context, daemonSet *object, reason string) error {
+	if !daemonSet.writable() {
+		return nil
+	}
+	err := daemonSet.in.remove(ctx, daemonSet)
+	if lostRace(err) {
+		return unlessWatched(daemonSet.in.Watch, err)
+	} else if err == nil {
+		r.recordChange(daemonSet.pool, scaleChange{daemonSet.eventSubject(), 1, 0, reason})
+	}
+	return err
+}
+
+// observe wants a placeholder on each matching node that has room. Where it has none, real pods are using the slice.
+func (perNodeBackend) observe(v *view, status *Status) (map[string]int, []warmUp) {
+	nodes := 0
+	if v.main.writable() && status.DesiredPods > 0 {
+		nodes = max(v.main.nodes, len(v.placeholders))
+	}
+	before := len(v.placeholders)
+	v.placeholders = slices.DeleteFunc(v.placeholders, func(p *pod) bool { return p.unschedulable != nil })
+	inUse := before - len(v.placeholders)
+	status.DesiredPods = max(nodes-inUse, 0)
+	warmByZone := v.countPlaceholders(status)
+	var refusal string
+	if before < nodes {
+		last := latest(v.r.eventsAbout(v.main), func(e *event) bool { return e.reason == "FailedCreate" || e.reason == "SuccessfulCreate" })
+		if last != nil && last.warning {
+			refusal = last.message
+		}
+	}
+	v.explainShortage(status, refusal)
+	status.PodStates.Pending += inUse
+	return warmByZone, nil
+}
+
+func renderPerNode(owner Owner, spec Spec) *appsv1.DaemonSet {
+	spec.OnePerNode = false
+	template := placeholderTemplate(owner, spec)
+	template.Spec.TopologySpreadConstraints = nil
+	return &appsv1.DaemonSet{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: kindDaemonSet},
+		ObjectMeta: owner.poolMeta(spec, spec.placeholderName()),
+		Spec: appsv1.DaemonSetSpec{
+			Selector:             &metav1.LabelSelector{MatchLabels: owner.podLabels(spec.Name, RolePlaceholder)},
+			Template:             template,
+			RevisionHistoryLimit: new(int32(1)),
+			// Placeholders that wait for room would stall any gentler rollout.
+			UpdateStrategy: appsv1.DaemonSetUpdateStrategy{
+				Type: appsv1.RollingUpdateDaemonSetStrategyType,
+				RollingUpdate: &appsv1.RollingUpdateDaemonSet{
+					MaxSurge: new(intstr.FromInt32(0)), MaxUnavailable: new(intstr.FromString("100%")),
+				},
+			},
+		},
+	}
+}

@@ -6,8 +6,10 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/forewarm/forewarm/internal/boundary"
+	"github.com/forewarm/forewarm/scheduler"
 )
 
 // specCheck holds a WarmPool's spec to boundary.Rules. What is merely malformed is left to the parser.
@@ -173,8 +175,47 @@ func (c *specCheck) finish(pool Pool, refusals int) {
 			field.problem("cannot be set in a WarmPool", "remove it")
 		}
 	}
+	if len(r.problems) > 0 {
+		return
+	}
+	if openings := dailyOpenings(c.spec.at("windows")); openings > boundary.MaxOpenings {
+		c.spec.at("windows").problem(fmt.Sprintf("may open more than %d times a day", boundary.MaxOpenings),
+			fmt.Sprintf("use fewer, longer windows; one on a calendar counts as %d", boundary.CalendarOpenings))
+	}
 	if forecast := pool.Forecast; forecast != nil && forecast.History/forecast.Step > boundary.MaxForecastSamples {
 		c.spec.at("forecast").at("history").problem(
 			fmt.Sprintf("comes to more than %d samples", boundary.MaxForecastSamples), "shorten it, or lengthen the step")
 	}
+}
+
+func dailyOpenings(windows value) (openings int) {
+	for _, window := range windows.items() {
+		if openings++; openings > boundary.MaxOpenings {
+			break // counting on would itself be slow
+		}
+		if window.at("calendar").set() {
+			openings += boundary.CalendarOpenings - 1
+		}
+		fields := strings.Fields(window.at("cron").peek())
+		if len(fields) == 1 && strings.EqualFold(fields[0], "@hourly") {
+			openings += 23
+		} else if len(fields) >= 5 {
+			openings += cronTimes(fields[len(fields)-5], fields[len(fields)-4]) - 1
+		}
+	}
+	return openings
+}
+
+// cronTimes counts the times of day that a cron expression's minute and hour match.
+func cronTimes(minute, hour string) (times int) {
+	daily, err := scheduler.ParseCron(minute+" "+hour+" * * *", time.Second)
+	if err != nil {
+		return 24 * 60
+	}
+	start := time.Unix(0, 0)
+	policy := scheduler.Policy{Windows: []scheduler.Window{{When: daily, NodeCount: new(1)}}}
+	for _, step := range scheduler.Plan(policy, scheduler.Interval{Start: start, End: start.Add(day)}, nil) {
+		times += step.Count
+	}
+	return times
 }

@@ -97,6 +97,9 @@ func TestTheBoundaryHoldsForSpecsAndOverrides(t *testing.T) {
 		{"windows: [" + repeated(51, "{days: mon, nodeCount: %d}") + "]", "windows", "at most 50"},
 		{"calendars: {" + repeated(6, "c%d: {country: US}") + "}", "calendars", "at most 5"},
 		{"zones: [" + repeated(4000, "zone-%d") + "]", "", "larger than 32 KiB"},
+		{`windows: [{cron: "*/2 * * * *", duration: 1s, nodeCount: 1}]`, "windows", "more than 500 times"},
+		{"windows: [" + repeated(21, `{cron: "@hourly", duration: 1s, nodeCount: %d}`) + "]", "windows", "more than 500 times"},
+		{"windows: [" + repeated(11, "{calendar: holidays, nodeCount: %d}") + "]", "windows", "more than 500 times"},
 		{"nodeCont: 1", "nodeCont", "did you mean nodeCount?"},
 		{"leadTime: soon", "leadTime", "soon"},
 	} {
@@ -139,7 +142,7 @@ func TestAWarmPoolIsConfinedToItsNamespace(t *testing.T) {
 }
 
 func TestATeamsAllowListOpensItsFields(t *testing.T) {
-	pool, problems := resolveSpec(t, "ml", "images: [example.org/a], pauseImageUrl: example.org/pause, forecast: {query: up}")
+	pool, problems := resolveSpec(t, "ml", "images: [example.org/a], pauseImageUrl: example.org/pause, forecast: {query: up}, windows: [{cron: '*/3 * * * *', duration: 1s, nodeCount: 1}]")
 	require.Empty(t, problems)
 	assert.Equal(t, []string{"example.org/a"}, pool.Spec.Cache.Images)
 	assert.Equal(t, platform(t).prometheus, pool.Forecast.Prometheus)

@@ -16,6 +16,10 @@ const (
 	MaxPerNamespace = 100
 	// MaxPatternSize counts the characters and operators of an expression, with its repeats written out. Matching takes time in proportion.
 	MaxPatternSize = 200
+	// MaxOpenings is how often a pool's windows may open in a day, together. A decision may have to look through a year of them.
+	MaxOpenings = 500
+	// CalendarOpenings is what a window on a calendar counts as: the most that one event may repeat in a day.
+	CalendarOpenings = 48
 	// MaxCalendarBytes bounds an iCalendar document.
 	MaxCalendarBytes = 1 << 20
 	// MaxForecastSamples is 28 days of minutes.

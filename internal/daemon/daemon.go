@@ -64,6 +64,7 @@ type Daemon struct {
 	options    Options
 	log        *slog.Logger
 	queue      workqueue.TypedDelayingInterface[string]
+	costly     costlyPasses
 	lease      *lease
 	ledger     *ledger.Ledger
 	writer     *writer
@@ -91,7 +92,7 @@ func New(options Options) *Daemon {
 	}
 	d := &Daemon{
 		options: options, log: options.Log, queue: workqueue.NewTypedDelayingQueue[string](),
-		states: map[string]pass.State{}, waiters: map[string][]chan struct{}{},
+		costly: newCostlyPasses(), states: map[string]pass.State{}, waiters: map[string][]chan struct{}{},
 	}
 	d.Board = snapshot.NewBoard(snapshot.Daemon{
 		Version: options.Version, Owner: provisioner.Owner{Instance: options.Instance, Home: options.Namespace}, Namespace: options.Namespace,
@@ -119,6 +120,7 @@ func (d *Daemon) Run(ctx context.Context) error {
 	defer func() {
 		cancel(nil)
 		d.queue.ShutDown()
+		d.costly.queue.ShutDown()
 		d.writer.shutDown()
 		d.statuses.ShutDown()
 		background.Wait()
@@ -139,6 +141,7 @@ func (d *Daemon) Run(ctx context.Context) error {
 	for range passWorkers {
 		background.Go(d.work)
 	}
+	background.Go(d.workOnCostly)
 	background.Go(func() { d.watchClock(ctx) })
 	d.passAll(ctx)
 	background.Go(func() { d.keepBooks(ctx) })

@@ -12,17 +12,27 @@ func (d *Daemon) work() {
 		if shutdown {
 			return
 		}
-		d.mu.Lock()
-		waiters := d.waiters[name]
-		delete(d.waiters, name)
-		d.mu.Unlock()
-
-		d.pass(name)
-		for _, waiter := range waiters {
-			close(waiter)
+		if d.costly.has(name) {
+			d.costly.queue.Add(name)
+		} else {
+			d.workOn(name)
 		}
-		d.queue.Done(name)
 	}
+}
+
+func (d *Daemon) workOn(name string) {
+	d.mu.Lock()
+	waiters := d.waiters[name]
+	delete(d.waiters, name)
+	d.mu.Unlock()
+
+	began := time.Now()
+	d.pass(name)
+	d.costly.note(name, time.Since(began))
+	for _, waiter := range waiters {
+		close(waiter)
+	}
+	d.queue.Done(name)
 }
 
 // Refresh returns once a pass that started after the call has published the pool.

@@ -33,7 +33,9 @@ const (
 type ReporterOptions struct {
 	Board *snapshot.Board
 	// Spend gives a pool's spend in this month, or nil.
-	Spend    func(pool string) *float64
+	Spend func(pool string) *float64
+	// Costly is true of a pool that takes long to decide.
+	Costly   func(pool string) bool
 	Leading  func() bool
 	Recorder record.EventRecorder
 	Log      *slog.Logger
@@ -127,7 +129,7 @@ func (r *Reporter) report(ctx context.Context, pool string) error {
 	}
 	next, known := view{
 		entry: current, daemon: r.Board.Daemon(), shown: r.Board.Pool(pool), applied: soFar.applied == current.pool,
-		spend: r.Spend(pool), now: time.Now(),
+		spend: r.Spend(pool), costly: r.Costly(pool), now: time.Now(),
 	}.next()
 	if next.Spend != "" {
 		r.queue.AddAfter(pool, spendEvery) // spend grows with no pass

@@ -47,7 +47,11 @@ func TestEveryExampleIsValidAndHasAPlan(t *testing.T) {
 	for _, path := range paths {
 		got := forewarm(t, "plan", "--config", path)
 		assert.Zero(t, got.status, path)
-		assert.Empty(t, got.stderr, path)
+		if filepath.Base(path) == "fill-node.yaml" {
+			assert.Contains(t, got.stderr, "has fillNode, whose size is measured in the cluster")
+		} else {
+			assert.Empty(t, got.stderr, path)
+		}
 		assert.Contains(t, got.stdout, "node-hours", path)
 	}
 }

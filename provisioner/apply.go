@@ -92,7 +92,7 @@ func (r *Reconciler) prepare(target Target, now time.Time) (*view, error) {
 	return r.view(s, spec, now, h), nil
 }
 
-// Scale writes only the count of a pool's Deployment or CapacityBuffer, for a pool whose shape is not known.
+// Scale writes only the count of a pool whose shape is not known. A NodePool or a perNode pool it can only lower.
 // It writes nothing if the count is there, or if the pool has no such object. What Apply says of calls and errors holds here too.
 func (r *Reconciler) Scale(ctx context.Context, pool string, count int, reason string) error {
 	if count < 0 || count > math.MaxInt32 {
@@ -101,7 +101,11 @@ func (r *Reconciler) Scale(ctx context.Context, pool string, count int, reason s
 	if !r.Synced() {
 		return fmt.Errorf("scale pool %s: the cluster has not been read yet", pool)
 	}
-	return r.scale(ctx, r.owned(pool), count, reason)
+	errs := []error{r.scale(ctx, r.owned(pool), count, reason)}
+	for b, held := range r.borrowedBy(pool) {
+		errs = append(errs, b.lower(ctx, held, count, reason))
+	}
+	return errors.Join(errs...)
 }
 
 // scale passes over the kinds that have no count.
@@ -109,6 +113,9 @@ func (r *Reconciler) scale(ctx context.Context, objects []*object, count int, re
 	var errs []error
 	for _, o := range objects {
 		safe := r.withSafeCount(Target{Count: count, Reason: reason}, o.class)
+		if o.isPerNode() && safe.Count == 0 {
+			errs = append(errs, r.switchOff(ctx, o, safe.Reason))
+		}
 		want := state{o.state.shape, patched{o.state.homeRecorded, safe.Count}}
 		if _, differs := o.in.differences(o, want); differs && o.in.Kind != kindDaemonSet && o.in.Kind != kindPodTemplate {
 			stored, err := o.in.scale(ctx, o, want)
@@ -131,6 +138,8 @@ func (t Target) validate() error {
 		return fmt.Errorf("the backend %q is not one of %v", spec.Backend, BackendNames())
 	case len(spec.Warmup.Steps) > 0 && spec.Cache.DisableDaemonSet:
 		return errors.New("warm-up steps need the image cache's DaemonSet")
+	case (spec.Backend == BackendNodePool) != (spec.NodePool != ""):
+		return errors.New("NodePool goes with BackendNodePool, and with no other")
 	case spec.Cache.IdleImage == "" && (spec.usesDaemonSet() || spec.cachesOnPlaceholders()):
 		return errors.New("caching images needs an image that holds /forewarm-idle")
 	}

@@ -135,6 +135,9 @@ func Step(state State, in Input) Output {
 // holdsOf returns the holds that have not expired.
 func holdsOf(in Input) (holds []scheduler.Hold) {
 	for _, hold := range in.Stored.LiveHolds(in.Now) {
+		if in.Definition.Config.Spec.NodePool != "" {
+			hold.PodSelector = "" // every floor counts the NodePool's busy nodes
+		}
 		holds = append(holds, scheduler.Hold{
 			ID: hold.ID, Interval: scheduler.Interval{Start: hold.StartAt, End: hold.ExpiresAt},
 			NodeCount: hold.NodeCount, Floor: hold.Floor, Selector: hold.PodSelector, NoRefill: hold.NoRefill,

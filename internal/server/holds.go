@@ -165,6 +165,9 @@ func addHold(c *call, pool string, record *store.Record, hold store.Hold, replac
 	case !defined.Defined():
 		return false, noSuchPool(pool)
 	}
+	if hold.PodSelector != "" && defined.Config.Spec.NodePool != "" {
+		return false, invalid("a floor of pool %s counts the busy nodes of its NodePool: remove the podSelector", pool)
+	}
 	if hold.Floor > 0 && hold.PodSelector == "" && !namesRealPods(defined.Config) {
 		return false, invalid("a floor counts real pods, and pool %s has no podSelector or workload: add a podSelector to the hold", pool)
 	}
@@ -186,7 +189,9 @@ func hasID(id string) func(store.Hold) bool {
 	return func(hold store.Hold) bool { return hold.ID == id }
 }
 
-func namesRealPods(pool config.Pool) bool { return pool.PodSelector != nil || pool.Workload != nil }
+func namesRealPods(pool config.Pool) bool {
+	return pool.PodSelector != nil || pool.Workload != nil || pool.Spec.NodePool != ""
+}
 
 func dropHold(record *store.Record, id string) (released bool) {
 	before := len(record.Holds)

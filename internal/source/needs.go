@@ -31,6 +31,9 @@ func NeedsOf(pool config.Pool, holds []scheduler.Hold) Needs {
 	if pool.Workload != nil {
 		needs.Workload = workload.Ref(pool)
 	}
+	if pool.Spec.NodePool != "" {
+		return needs // its floors count busy nodes
+	}
 	countsOwn := CountsPods(pool)
 	for _, hold := range holds {
 		switch {

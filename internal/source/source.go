@@ -13,6 +13,7 @@ import (
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/watch"
 	"github.com/forewarm/forewarm/internal/workload"
+	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -38,6 +39,8 @@ type Observations struct {
 	PodGroups []scheduler.PodGroup
 	Waiting   Waiting
 	Starts    Starts
+	// BusyNodes is set for a nodePool pool, once it is known. Pods then has the same figure.
+	BusyNodes *int
 
 	// Readings are the sources' proposals. Triggers and Forecast have the figures behind them.
 	Readings []scheduler.Reading
@@ -68,7 +71,8 @@ type Options struct {
 	// Client is nil when there is no cluster.
 	Client kubernetes.Interface
 	// Slots is called only with a Client.
-	Slots SlotsFunc
+	Slots     SlotsFunc
+	BusyNodes func(provisioner.Spec) (busy int, known bool)
 	// Changed announces one pool, and AllChanged every pool. Neither may block.
 	Changed    func(pool string)
 	AllChanged func()
@@ -92,6 +96,7 @@ func NewSet(ctx context.Context, options Options) *Set {
 		NewWorkloads(ctx, options.Client, options.Changed),
 	}, {
 		NewPods(ctx, options.Client, options.Changed, options.Slots),
+		busyNodes(options.BusyNodes),
 		percentageSource{},
 		NewTriggers(ctx, options.Changed),
 		forecastSource{s.forecasts, s.Calendars},

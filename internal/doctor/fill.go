@@ -34,7 +34,7 @@ func (e *exam) checkFill(homes []node) {
 // checkWaste is for a size that the user chose. It goes by the node on which that size does best.
 func (e *exam) checkWaste(homes []node) {
 	spec := e.pool.Spec
-	if e.pool.Workload != nil || spec.OnePerNode {
+	if e.pool.Workload != nil || spec.OnePerNode || e.objects.PerNode != nil {
 		return
 	}
 	waste := func(n node) float64 { return 1 - math.Floor(n.share(spec.Requests))/n.share(spec.Requests) }

@@ -16,8 +16,8 @@ const doNotDisrupt = karpenterGroup + "/do-not-disrupt"
 // checkKarpenter sets the placeholders against the NodePools. It reports whether the pool merely has no node yet.
 func (e *exam) checkKarpenter() (atZero bool) {
 	template := e.placeholder()
-	if template == nil || !e.hasKarpenter() {
-		return false
+	if template == nil || e.objects.PerNode != nil || !e.hasKarpenter() {
+		return e.pool.Spec.NodePool != "" // checkStaticNodePool judges that
 	}
 	pools, err := e.karpenterPools()
 	if e.unreadable("node-pools", err) {

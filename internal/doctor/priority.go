@@ -64,13 +64,13 @@ func (e *exam) checkPriority(ctx context.Context) {
 			"create it, or remove priorityClassName to use the built-in class")
 		return
 	}
-	if cutoff := e.cutoff(); own.value < cutoff {
+	if cutoff := e.cutoff(); own.value < cutoff && e.objects.PerNode == nil {
 		e.add(errorIf(!e.hasKarpenter()), "priority-cutoff",
 			fmt.Sprintf("placeholders have %s, below Cluster Autoscaler's cutoff of %d, so it launches and keeps no node for them", own, cutoff),
 			fmt.Sprintf("set priorityClassName to a class of at least %d that is below the workloads', or lower %s", cutoff, cutoffFlag))
 	}
 	// A buffer has no pods to preempt.
-	if e.objects.Deployment == nil {
+	if !e.pool.Spec.Backend.RunsPods() {
 		return
 	}
 	for _, other := range e.workloadRanks(ctx) {

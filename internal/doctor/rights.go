@@ -78,6 +78,12 @@ func poolGrants(pool config.Pool) []grant {
 		grants = append(grants, grant{"", readPods, fix},
 			grant{namespace, []rule{{"", "podtemplates", writeVerbs, ""}, {bufferGroup, "capacitybuffers", writeVerbs, ""}}, fix})
 	}
+	if pool.Spec.FillNode {
+		grants = append(grants, grant{"", readPods, "set the chart's fillNode to true"})
+	}
+	if name := pool.Spec.NodePool; name != "" {
+		grants = append(grants, grant{"", nodePoolRules(name), "add " + name + " to the chart's nodePools"})
+	}
 	if pool.Workload != nil {
 		ref := workload.Ref(pool)
 		grants = append(grants, grant{ref.Namespace, []rule{{"apps", workload.Resource(ref.Kind), readVerbs, ""}}, workloadNamespacesFix(ref.Namespace)})

@@ -67,13 +67,14 @@ func TestRightsThatTheChartsDefaultsLack(t *testing.T) {
 func TestTheRightsCheckedAreExactlyTheCharts(t *testing.T) {
 	w := newWard(t)
 	var granted, checked []rbacv1.PolicyRule
-	for _, object := range w.chartRights("capacityBuffers=true", "workloadNamespaces={$NS}") {
+	for _, object := range w.chartRights("capacityBuffers=true", "nodePools={reserved}", "workloadNamespaces={$NS}") {
 		var role rbacv1.ClusterRole
 		require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &role))
 		granted = append(granted, role.Rules...)
 	}
 	for _, kind := range []string{"Deployment", "StatefulSet", "ReplicaSet"} {
-		for _, g := range w.pool("backend: capacityBuffer, floor: 1, workload: {name: w, kind: " + kind + "}").options.grants() {
+		for _, g := range append(w.pool("backend: nodePool, nodePool: reserved").options.grants(),
+			w.pool("backend: capacityBuffer, floor: 1, workload: {name: w, kind: "+kind+"}").options.grants()...) {
 			for _, r := range g.rules {
 				checked = append(checked, rbacv1.PolicyRule{
 					APIGroups: []string{r.group}, Resources: []string{r.resource}, Verbs: strings.Fields(r.verbs), ResourceNames: strings.Fields(r.name),

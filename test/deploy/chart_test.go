@@ -96,6 +96,8 @@ func TestBadValuesAreRefusedWithTheCause(t *testing.T) {
 		},
 		"a workload outside its rights": {`config: {pools: [{name: web, workload: {namespace: shop}}]}`, `reads from namespace "shop"`},
 		"a buffer with no rights":       {`config: {pools: [{name: web, backend: capacityBuffer}]}`, "set the value capacityBuffers"},
+		"fillNode with no rights":       {`config: {pools: [{name: web, hardwareProfile: {fillNode: true}}]}`, "set the value fillNode"},
+		"a NodePool with no rights":     {`config: {pools: [{name: web, backend: nodePool, nodePool: a}]}`, "add that to the value nodePools"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := template("ops", test.values)

@@ -114,7 +114,9 @@ func New(options Options) *Daemon {
 // Run works until ctx ends, and then leaves the cluster as it is. It fails if it has to start afresh.
 func (d *Daemon) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
-	d.sources = source.NewSet(ctx, source.Options{Client: d.options.Client, Slots: d.slots, Changed: d.queue.Add, AllChanged: d.queueAll, Log: d.log})
+	d.sources = source.NewSet(ctx, source.Options{
+		Client: d.options.Client, Slots: d.slots, BusyNodes: d.busyNodes, Changed: d.queue.Add, AllChanged: d.queueAll, Log: d.log,
+	})
 	d.sources.Calendars.Set(d.options.Config.Calendars)
 	var background sync.WaitGroup
 	defer func() {

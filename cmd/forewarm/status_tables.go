@@ -154,6 +154,8 @@ func statusHeading(w io.Writer, status api.Status) {
 	switch pods := status.PodStates; {
 	case !status.Known:
 		tableRow(w, "Warm:", "not known")
+	case status.NodePool != nil:
+		tableRow(w, "Warm:", fmt.Sprintf("%d (NodePool %s: %d replicas, %d busy)", status.Warm, status.NodePool.Name, status.NodePool.Replicas, status.NodePool.BusyNodes))
 	case status.WarmIsEstimate:
 		tableRow(w, "Warm:", fmt.Sprintf("about %d, by the free room on nodes", status.Warm))
 	default:

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -73,22 +72,13 @@ func (d *dashboardScene) start(listen string) {
 	d.daemon = &scene.Replica{Daemon: testcluster.Forewarm(d.T, options), T: d.T}
 }
 
-func (d *dashboardScene) kubectl(stdin string, args ...string) {
-	d.T.Helper()
-	cmd := exec.Command(testcluster.Program(d.T, "kubectl"), append(args, "--kubeconfig", cluster.Kubeconfig, "--cache-dir", d.T.TempDir())...)
-	cmd.Stdin = strings.NewReader(stdin)
-	output, err := cmd.CombinedOutput()
-	require.NoError(d.T, err, "%s", output)
-}
-
 // The steps share a daemon and a tab, and run in order.
 func TestDashboard(t *testing.T) {
 	t.Parallel()
 	d := &dashboardScene{Scene: newDashboardScene(t, dashboardConfig), proxy: newClusterProxy(t)}
 	d.node = cluster.Node(t, testcluster.Node{Zone: "tokyo-a", Labels: d.OwnNodes()})
 	cluster.SetImage("example.org/"+d.Namespace, testcluster.Image{Failure: markup})
-	d.kubectl("", "apply", "--server-side", "--filename", "../../deploy/crds")
-	d.kubectl("", "wait", "--for", "condition=Established", "--timeout", "2m", "--filename", "../../deploy/crds")
+	d.InstallWarmPools()
 	d.start("")
 	tab := openBrowser(t, d.daemon.URL)
 
@@ -160,8 +150,7 @@ func (d *dashboardScene) filterByTeamAndOrigin(b *browser) {
 }
 
 func (d *dashboardScene) findAWarmPool(b *browser) {
-	d.kubectl(`{"apiVersion": "forewarm.io/v1alpha1", "kind": "WarmPool", "metadata": {"name": "ci-runners"}, "spec": {"hardwareProfile": {"cpu": 1}}}`,
-		"create", "--namespace", d.Namespace, "--filename", "-")
+	d.ApplyWarmPool(d.Namespace, "ci-runners", "hardwareProfile: {cpu: 1}")
 	b.sees("[aria-label=Origin]", "WarmPool")
 	b.choose("[aria-label=Origin]", "WarmPool")
 	b.counts("[data-pool]", 1)

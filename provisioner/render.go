@@ -126,7 +126,7 @@ func renderOnDelete(owner Owner, spec Spec, name string, template corev1.PodTemp
 }
 
 // Affinity gives a workload, in any namespace, a preference for nodes that hold the pool's images, or with hard a need for them.
-// The hard form stops Karpenter from launching nodes for that workload.
+// Karpenter launches no node for a pod with the hard form, so the caller has to ask for placeholders while one waits.
 func Affinity(owner Owner, spec Spec, hard bool) *corev1.Affinity {
 	labels := owner.podLabels(spec.Name, RoleImageCache)
 	labels[LabelImagesReady] = ImagesReady

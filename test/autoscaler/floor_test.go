@@ -37,6 +37,14 @@ func waitForSpares(daemon *scene.Replica, count int) {
 	})
 }
 
+// patientKarpenter starts a cluster whose Karpenter buys only after a quiet spell. The default one also buys every ten
+// seconds while pods keep coming, whatever is pending at that instant, which makes an exact count a matter of luck.
+func patientKarpenter(t *testing.T) *testcluster.Cluster {
+	return testcluster.New(t, testcluster.Options{Karpenter: &testcluster.Karpenter{
+		Args: []string{"--batch-idle-duration=3s", "--batch-max-duration=5m"},
+	}})
+}
+
 // assertBought is exact for a Deployment, whose displaced placeholder restarts Karpenter's wait for more pods. Nothing
 // does that for a buffer, so Karpenter may look between a pod's arrival and the lower count.
 func assertBought(t *testing.T, fleet *testcluster.Fleet, backend string, want int) {
@@ -58,6 +66,7 @@ func assertOnFirstNodes(t *testing.T, fleet *testcluster.Fleet, count int, pods 
 }
 
 func TestAFloorBuysNoNodeWhenSmallPodsComeAndGo(t *testing.T) {
+	cluster := patientKarpenter(t)
 	for _, backend := range []string{"deployment", "capacityBuffer"} {
 		t.Run(backend, func(t *testing.T) {
 			s := scene.New(t, cluster, floorPool+"floor: 12, backend: "+backend+"}]")

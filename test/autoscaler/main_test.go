@@ -13,7 +13,7 @@
 //	assert.Equal(t, 2, fleet.Bought())
 //
 // Karpenter buys for all pending pods at once, whichever test's pod set it off. So a test must not be parallel if
-// it needs a placeholder to be withdrawn before Karpenter acts on it, as when a floor falls.
+// it needs a placeholder to be withdrawn before Karpenter acts on it, as when a floor falls. See patientKarpenter.
 package autoscaler
 
 import (

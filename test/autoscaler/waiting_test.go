@@ -26,6 +26,7 @@ func withHardAffinity(s *scene.Scene, cpu string) *corev1.Pod {
 }
 
 func TestPodsWithTheHardAffinityBringTheirNodes(t *testing.T) {
+	cluster := patientKarpenter(t)
 	cluster.SetImage(cachedImage, testcluster.Image{PullTime: 2 * time.Second})
 	for _, backend := range []string{"deployment", "capacityBuffer"} {
 		t.Run(backend, func(t *testing.T) {

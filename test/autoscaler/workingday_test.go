@@ -4,6 +4,8 @@ package autoscaler
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -80,19 +82,14 @@ var setUps = []setUp{
 	{"script that knows every pod", perfectScript},
 }
 
-func (d *day) pausePod() *corev1.Pod {
+func (d *day) pauseDeployment() (scale func(replicas int32)) {
 	class := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: d.Namespace}, Value: -9}
 	_, err := d.Cluster.Client.SchedulingV1().PriorityClasses().Create(d.T.Context(), class, metav1.CreateOptions{})
 	require.NoError(d.T, err)
-	pod := d.Pod("pause", jobCPU)
+	pod, deployments := d.Pod("pause", jobCPU), d.Cluster.Client.AppsV1().Deployments(d.Namespace)
 	pod.Spec.PriorityClassName = class.Name
-	return pod
-}
-
-func (d *day) pauseDeployment() (scale func(replicas int32)) {
-	pod, deployments := d.pausePod(), d.Cluster.Client.AppsV1().Deployments(d.Namespace)
 	name := metav1.ObjectMeta{Name: "pause"}
-	_, err := deployments.Create(d.T.Context(), &appsv1.Deployment{ObjectMeta: name, Spec: appsv1.DeploymentSpec{
+	_, err = deployments.Create(d.T.Context(), &appsv1.Deployment{ObjectMeta: name, Spec: appsv1.DeploymentSpec{
 		Replicas: new(int32(0)), Selector: &metav1.LabelSelector{MatchLabels: pod.Labels},
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec},
 	}}, metav1.CreateOptions{})
@@ -154,12 +151,20 @@ pools:
 	}
 }
 
-// perfectScript asks for each pod's node with a pause pod that nothing replaces.
+// perfectScript keeps a pause pod for each job that comes within a lead time, until that job has come.
 func perfectScript(d *day) func() {
-	pod := d.pausePod()
+	scale := d.pauseDeployment()
+	changes := map[int]int32{}
+	for _, job := range dayJobs() {
+		changes[job.arrives-dayLead]++
+		changes[job.arrives]--
+	}
 	return func() {
-		for _, job := range dayJobs() {
-			d.at(job.arrives-dayLead, func() { d.CreatePods(1, pod) })
+		var total int32
+		for _, second := range slices.Sorted(maps.Keys(changes)) {
+			total += changes[second]
+			replicas := total
+			d.at(second, func() { scale(replicas) })
 		}
 	}
 }

@@ -124,7 +124,7 @@ func (d *Daemon) keepBooks(ctx context.Context) {
 		if err != nil && !failing && ctx.Err() == nil {
 			d.log.Error("the ledger cannot be stored; its totals are kept in memory", "error", err)
 		}
-		if pause, failing = time.Second, err != nil; failing {
+		if pause, failing = ledger.SyncEvery, err != nil; failing {
 			pause = retryLedgerAfter
 		}
 	}

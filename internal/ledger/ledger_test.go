@@ -234,3 +234,16 @@ func TestADamagedConfigMapIsLeftAloneAndADeletedOneWrittenAgain(t *testing.T) {
 	w.flush()
 	assert.InDelta(t, 1, total(w.replica(w.wall)).Cost, 1e-9)
 }
+
+func TestWritesFollowTheCountsAndAreGathered(t *testing.T) {
+	w := newWorld(t, "UTC", "2027-01-04 08:00")
+	l := w.restart(w.wall)
+	var writes []int
+	for i := range 10 {
+		l.Observe("web", holding(slices.Repeat([]time.Time{w.wall}, i)...))
+		require.NoError(t, l.Sync(t.Context()))
+		writes = append(writes, w.writes)
+		w.pass(SyncEvery)
+	}
+	assert.Equal(t, []int{0, 1, 1, 1, 1, 1, 1, 1, 1, 2}, writes)
+}

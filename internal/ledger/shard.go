@@ -12,7 +12,7 @@ type shard struct {
 	accounts map[string]*account
 	watched  map[string]*watched
 	// changedAt is when accounts first differed from what is stored, or zero.
-	changedAt time.Time
+	changedAt, writtenAt time.Time
 
 	current *document
 	months  map[Days]*document

@@ -11,8 +11,10 @@ import (
 )
 
 const (
-	// writeDelay lets the counts go first, and gathers a burst of changes into one write.
-	writeDelay   = time.Second
+	// SyncEvery is how often to call Sync. A change waits at least that long, so that the counts go first.
+	SyncEvery = 250 * time.Millisecond
+	// writeEvery gathers the changes of a busy shard into one write.
+	writeEvery   = 2 * time.Second
 	writeTimeout = 5 * time.Second
 	// followerPatience is longer than a takeover. By then a leader has written whatever it saw.
 	followerPatience = 30 * time.Second
@@ -20,14 +22,14 @@ const (
 	storedIDs = 4000
 )
 
-// Sync closes the days that have ended and, on the leader, stores what has changed. Call it about once a second.
+// Sync closes the days that have ended and, on the leader, stores what has changed.
 // It writes one ConfigMap at a time, so it adds little to a busy API server's load.
-func (l *Ledger) Sync(ctx context.Context) error { return l.sync(ctx, writeDelay) }
+func (l *Ledger) Sync(ctx context.Context) error { return l.sync(ctx, false) }
 
 // Flush is Sync with no delay, for a leader that is about to stop.
-func (l *Ledger) Flush(ctx context.Context) error { return l.sync(ctx, 0) }
+func (l *Ledger) Flush(ctx context.Context) error { return l.sync(ctx, true) }
 
-func (l *Ledger) sync(ctx context.Context, delay time.Duration) (first error) {
+func (l *Ledger) sync(ctx context.Context, atOnce bool) (first error) {
 	l.syncing.Lock()
 	defer l.syncing.Unlock()
 	for i, s := range l.shards {
@@ -38,7 +40,7 @@ func (l *Ledger) sync(ctx context.Context, delay time.Duration) (first error) {
 		if !leading && !l.options.ReadOnly {
 			l.agreeWithStored(s, now)
 		}
-		due := !s.changedAt.IsZero() && now.Sub(s.changedAt).Abs() >= delay
+		due := !s.changedAt.IsZero() && (atOnce || now.Sub(s.changedAt).Abs() >= SyncEvery && now.Sub(s.writtenAt).Abs() >= writeEvery)
 		l.mu.Unlock()
 		if !leading {
 			continue
@@ -110,7 +112,7 @@ func (l *Ledger) writeCurrent(ctx context.Context, index int) error {
 		next.accounts[pool].Counted = a.Counted.shortened(storedIDs / max(1, listing))
 	}
 	changedAt := s.changedAt
-	s.changedAt, s.writing = time.Time{}, true
+	s.changedAt, s.writtenAt, s.writing = time.Time{}, l.now(), true
 	l.mu.Unlock()
 
 	err := l.write(ctx, next)

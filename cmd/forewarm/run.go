@@ -129,7 +129,7 @@ func run(ctx context.Context, settings runSettings, options daemon.Options) erro
 	options.Instance, options.PoolNamespaces = settings.Instance, settings.PoolNamespaces
 	options.OwnerClusterRole, options.Image = settings.ownerClusterRole(), settings.Image
 	replica := daemon.New(options)
-	measures := metrics.New(replica.Board)
+	measures := metrics.New(replica.Board, replica.Budgets)
 	replica.ObservePass = measures.ObservePass
 
 	group, ctx := errgroup.WithContext(ctx)

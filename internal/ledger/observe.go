@@ -58,8 +58,7 @@ type watched struct {
 	// waiting are the starts that came while the pool was out of sight, and unstored those that no write has confirmed.
 	waiting  []Start
 	unstored []bookedStart
-	warm     Waits
-	cold     Waits
+	tally    Tally
 }
 
 type bookedStart struct {
@@ -159,18 +158,18 @@ func (l *Ledger) countStarts(pool string, w *watched, now time.Time) {
 		if a.Counted.has(start) {
 			continue
 		}
-		totals, waits := a.Meter.Empty(), &w.warm
+		totals := a.Meter.Empty()
 		totals.HasStarts = true
 		switch tookRoom := w.vacated.take(start); {
 		case start.cold():
-			totals.ColdStarts, waits = 1, &w.cold
+			totals.ColdStarts = 1
 		case tookRoom:
 			totals.WarmStarts, totals.SavedStarts, totals.SavedSeconds = 1, 1, a.Meter.TimeToWarm
 		default:
 			totals.WarmStarts = 1
 		}
 		if l.options.Leading() || l.options.ReadOnly {
-			waits.add(start.Wait())
+			w.tally.add(start, totals.SavedStarts > 0)
 		}
 		day := min(DayOf(start.Started, l.zone), DayOf(now, l.zone))
 		s.bookStart(pool, bookedStart{start, Entry{day, a.Meter.Team, totals}}, now)

@@ -101,14 +101,14 @@ func (v View) Meters() map[string]Meter {
 	return meters
 }
 
-// Waits are those of the pool's starts that this process counted as the leader.
-func (v View) Waits(pool string) (warm, cold Waits) {
+// Starts is for the metrics.
+func (v View) Starts(pool string) Tally {
 	v.ledger.mu.Lock()
 	defer v.ledger.mu.Unlock()
 	if w := v.ledger.shardOf(pool).watched[pool]; w != nil {
-		return w.warm, w.cold
+		return w.tally
 	}
-	return warm, cold
+	return Tally{}
 }
 
 // Problem says why entries within the days may be missing, for one pool or, with "", for any.

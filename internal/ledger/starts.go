@@ -120,6 +120,22 @@ func (v vacated) take(start Start) bool {
 // WaitBuckets are the upper bounds of a Waits, in seconds.
 var WaitBuckets = [...]float64{1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1800}
 
+// Tally is the starts that this process has counted as the leader.
+type Tally struct {
+	Warm, Cold Waits
+	Saved      uint64
+}
+
+func (t *Tally) add(start Start, saved bool) {
+	waits := &t.Warm
+	if start.cold() {
+		waits = &t.Cold
+	} else if saved {
+		t.Saved++
+	}
+	waits.add(start.Wait())
+}
+
 // Waits is a histogram of how long real pods waited.
 type Waits struct {
 	Count   uint64

@@ -45,6 +45,13 @@ var alertCases = map[string]alertCase{
 	"an override turns three days old": {alert: "ForewarmOverrideOld", minute: 6, series: map[string]string{
 		`forewarm_pool_oldest_override_timestamp_seconds{pool="web"}`: "-259200x60",
 	}},
+	"a budget stays at risk": {alert: "ForewarmBudgetAtRisk", minute: 30, series: map[string]string{
+		`forewarm_pool_condition{pool="web",condition="BudgetAtRisk"}`: "1x60",
+	}},
+	"a budget is spent": {alert: "ForewarmBudgetExhausted", minute: 1, series: map[string]string{
+		`forewarm_pool_condition{pool="web",condition="BudgetExhausted"}`: "1x60",
+	}},
+	"the ledger cannot be stored": {alert: "ForewarmLedgerFailing", minute: 15, series: map[string]string{"forewarm_ledger_failing": "1x60"}},
 	"a source is stale": {alert: "ForewarmSourceStale", minute: 5, series: map[string]string{
 		`forewarm_pool_source_stale{pool="web",source="forecast"}`: "1x60",
 	}},

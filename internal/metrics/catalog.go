@@ -47,10 +47,10 @@ var (
 
 	timeToWarm  = gauge("pool_time_to_warm_seconds", "The 90th percentile of the time that the latest new nodes took to warm.", "pool")
 	leadTime    = gauge("pool_lead_time_seconds", "The pool's leadTime.", "pool")
-	preemptions = counter("pool_preemptions_total", "Placeholders that gave way to other pods. Each is a cold start avoided.", "pool")
-	idleSeconds = counter("pool_idle_placeholder_seconds_total", "Time that placeholders have run, added up.", "pool")
-	idleCost    = counter("pool_idle_cost_total", "The cost of that time, in the currency of costPerHour.", "pool")
-	hourlyCost  = gauge("pool_placeholder_hourly_cost", "The pool's costPerHour.", "pool")
+	preemptions = counter("pool_preemptions_total", "Placeholders that gave way to other pods.", "pool")
+	idleSeconds = counter("pool_idle_placeholder_seconds_total", "Time that placeholders have run, or that their worth of room was kept free, added up.", "pool")
+	idleCost    = counter("pool_idle_cost_total", "The cost of that time, in the currency of the prices.", "pool")
+	hourlyCost  = gauge("pool_placeholder_hourly_cost", "The price of one placeholder for an hour.", "pool")
 
 	cachePods     = gauge("pool_image_cache_pods", "Image-cache pods, one to a node.", "pool")
 	cacheReady    = gauge("pool_image_cache_ready_pods", "Cache pods labelled ready. An open breaker labels all of them.", "pool")

@@ -6,12 +6,15 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/forewarm/forewarm/internal/budget"
 	"github.com/forewarm/forewarm/internal/snapshot"
 )
 
 type collector struct {
 	board *snapshot.Board
 	now   func() time.Time
+	// budgets may be nil.
+	budgets *budget.Tracker
 
 	mu sync.Mutex
 	// followed is what each pool had added up to at this replica's last scrape as a follower.
@@ -36,6 +39,9 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	defer c.mu.Unlock()
 	daemon, now := c.board.Daemon(), c.now()
 	series{out: out}.daemon(daemon)
+	if c.budgets != nil {
+		series{out: out}.money(c.budgets, daemon)
+	}
 
 	followed := map[string]totals{}
 	for _, pool := range c.board.Pools() {

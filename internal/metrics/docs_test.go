@@ -30,7 +30,7 @@ func matches(pattern, text string) []string {
 }
 
 func TestTheManualListsEveryMetric(t *testing.T) {
-	families, err := newReplica(snapshot.Daemon{Leading: true, ConfigLoadedAt: noon}, busyPool()).registry.Gather()
+	families, err := withMoney(t, newReplica(snapshot.Daemon{Leading: true, ConfigLoadedAt: noon}, busyPool())).registry.Gather()
 	require.NoError(t, err)
 	var rows []string
 	for _, family := range families {

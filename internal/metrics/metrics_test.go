@@ -219,7 +219,7 @@ func TestEveryReplicaExportsItsOwnState(t *testing.T) {
 }
 
 func TestEveryMetricPassesTheLinter(t *testing.T) {
-	r := newReplica(snapshot.Daemon{Leading: true, ConfigLoadedAt: noon}, busyPool())
+	r := withMoney(t, newReplica(snapshot.Daemon{Leading: true, ConfigLoadedAt: noon}, busyPool()))
 	for _, m := range catalog {
 		require.NotEmpty(t, r.scrape(t, strings.TrimPrefix(m.name, "forewarm_")), "%s has no sample to lint", m.name)
 	}

@@ -122,7 +122,7 @@ func (s series) imageCache(pool *snapshot.Pool) {
 func (s series) usage(pool *snapshot.Pool, sums totals) {
 	s.count(preemptions, sums.preemptions)
 	s.value(idleSeconds, sums.PlaceholderSeconds)
-	if price := pool.Config.CostPerHour; price != nil {
+	if price := pool.Config.Price(); price != nil {
 		s.value(hourlyCost, *price)
 		s.value(idleCost, sums.Cost)
 	}

@@ -18,12 +18,27 @@ import (
 const monitoredConfig = `
 pruneAfter: 1s
 prometheus: {url: %q}
+prices: {cpu: 1}
+budget: {monthly: 1000000}
+teams: [{name: search, budget: {monthly: 100000}}]
 pools:
+  - {name: spent, hardwareProfile: {cpu: 1}, budget: {daily: 0}}
+  # It gets no node, so it spends nothing of what it is heading for.
+  - name: dear
+    hardwareProfile: {cpu: 1}
+    costPerHour: 0.1
+    budget: {monthly: 0.000000001}
+    nodeSelector: {test: nowhere}
+    nodeCount: 1
   - name: healthy
     hardwareProfile: &small {cpu: 100m, memory: 64Mi}
     nodeSelector: &own {test: $NS}
     nodeCount: 2
     costPerHour: 0.1
+    team: search
+    budget: {daily: 100}
+    podSelector: app=job
+    podNamespaces: [$NS]
     forecast: {query: "last_over_time(demand[1h])", perNode: 1000, history: 3d, step: 5m}
   - name: cached
     hardwareProfile: *small
@@ -80,8 +95,12 @@ func newMonitoredScene(t *testing.T) monitoredScene {
 	cluster.SetImage("example.org/"+s.Namespace, testcluster.Image{Failure: "not found"})
 	storeOldOverride(t, s.Namespace, time.Now().Add(-97*time.Hour))
 
+	storeDamagedLedger(t, s.Namespace)
+
 	s.leader = s.startAt(t, addresses[0])
 	s.leader.WaitToLead()
+	s.leader.WaitForWarm("healthy", 2)
+	s.CreatePods(1, s.Pod("job", "100m"))
 	s.startAt(t, addresses[1])
 	startWithNoRights(t, addresses[2])
 	s.Write(s.config + "misspelt: true\n")
@@ -114,6 +133,15 @@ func storeOldOverride(t *testing.T, namespace string, setAt time.Time) {
 			"overrides": fmt.Sprintf(`[{"path": ["maxNodeCount"], "value": 9, "setAt": %q}]`, setAt.Format(time.RFC3339)),
 		},
 	}, metav1.CreateOptions{})
+	require.NoError(t, err)
+}
+
+// storeDamagedLedger spoils a month that no budget needs.
+func storeDamagedLedger(t *testing.T, namespace string) {
+	t.Helper()
+	_, err := cluster.Client.CoreV1().ConfigMaps(namespace).Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
+		Name: namespace + "-ledger-00-2020-01", Labels: map[string]string{"forewarm.io/instance": namespace, "forewarm.io/ledger": "2020-01"},
+	}}, metav1.CreateOptions{})
 	require.NoError(t, err)
 }
 

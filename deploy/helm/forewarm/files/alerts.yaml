@@ -16,7 +16,7 @@ groups:
       - alert: ForewarmPoolBroken
         expr: >-
           max by (cluster, namespace, job, pool, condition) (forewarm_pool_condition{condition=~
-          "ApplyFailing|BackendUnavailable|Invalid|NameConflict|NamespaceNotWatched|OverrideIgnored|PriorityClassUnsafe|RecordUnreadable|WorkloadMissing"})
+          "ApplyFailing|BackendUnavailable|BudgetUnknown|Invalid|NameConflict|NamespaceNotWatched|OverrideIgnored|PriorityClassUnsafe|RecordUnreadable|WorkloadMissing"})
         for: 10m
         labels:
           severity: warning
@@ -24,6 +24,36 @@ groups:
           summary: Pool {{ $labels.pool }} has the condition {{ $labels.condition }}.
           description: Forewarm cannot keep the pool as it is configured. `forewarm status {{ $labels.pool }}` has the message.
           runbook: docs/monitoring.md#forewarmpoolbroken
+
+      - alert: ForewarmBudgetAtRisk
+        expr: max by (cluster, namespace, job, pool, reason) (forewarm_pool_condition{condition="BudgetAtRisk"})
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pool {{ $labels.pool }} is heading past a budget.
+          description: Its placeholders go when the budget is spent. `forewarm report` has the figures.
+          runbook: docs/monitoring.md#forewarmbudgetatrisk
+
+      - alert: ForewarmBudgetExhausted
+        expr: max by (cluster, namespace, job, pool, reason) (forewarm_pool_condition{condition="BudgetExhausted"})
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pool {{ $labels.pool }} is stopped by a spent budget.
+          description: New pods wait for nodes. `forewarm status {{ $labels.pool }}` names the budget, and says when it starts again.
+          runbook: docs/monitoring.md#forewarmbudgetexhausted
+
+      - alert: ForewarmLedgerFailing
+        expr: max by (cluster, namespace, job) (forewarm_ledger_failing) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Forewarm cannot read or store some of its ledger.
+          description: Reports may be incomplete, and pools under a budget may be unable to grow.
+          runbook: docs/monitoring.md#forewarmledgerfailing
 
       - alert: ForewarmSourceStale
         expr: max by (cluster, namespace, job, pool, source) (forewarm_pool_source_stale) == 1

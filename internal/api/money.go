@@ -81,7 +81,7 @@ type SpendList struct {
 	Total    *Spend    `json:"total,omitempty" doc:"Only for a caller who may view every pool."`
 	Teams    []Spend   `json:"teams" doc:"Those of which the caller may view every pool."`
 	Pools    []Spend   `json:"pools"`
-	Warnings []string  `json:"warnings,omitempty" doc:"Why figures may be missing."`
+	Warnings []string  `json:"warnings,omitempty" doc:"Why figures may be missing, and the ledger's own notes on this month."`
 }
 
 // ReportQuery is the parameters of a report, as they were written. Each may be empty.

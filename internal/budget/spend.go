@@ -35,6 +35,7 @@ func (t *Tracker) List(file *config.File, visible func(pool string) bool) api.Sp
 	t.mu.Unlock()
 	view := t.ledger.View()
 	list := api.SpendList{Time: view.Now, Timezone: view.Zone.String(), Teams: []api.Spend{}, Pools: []api.Spend{}}
+	list.Warnings = view.Notes(view.Today.Month())
 	problem := view.Problem("", view.Today.Month())
 	if problem != nil {
 		list.Warnings = append(list.Warnings, ledger.Warning(problem, visible("")))

@@ -158,7 +158,9 @@ pools: [{name: busy, hardwareProfile: {cpu: 1}, nodeCount: 10}, {name: budgeted,
 			assert.True(c, status.Known && status.Spend != nil)
 		}
 	})
-	testcluster.Eventually(t, func(c *assert.CollectT) { follower.current().Must(c, http.MethodPost, "/api/v1/pools/busy/suspend", "") })
+	testcluster.Eventually(t, func(c *assert.CollectT) {
+		follower.current().Must(c, http.MethodPost, "/api/v1/pools/busy/suspend", "")
+	})
 	seen.waitFor(t, "busy", 21, 0)
 	seen.waitFor(t, "budgeted", budgeted, 0)
 

@@ -1,0 +1,104 @@
+package provisioner
+
+import (
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/forewarm/forewarm/internal/dev/testcluster"
+)
+
+// fewestNodes is how many of the fullest nodes it takes to keep count placeholders.
+func fewestNodes(podsOnNode []int, count int) (nodes int) {
+	for _, pods := range slices.Backward(slices.Sorted(slices.Values(podsOnNode))) {
+		if count > 0 {
+			count, nodes = count-pods, nodes+1
+		}
+	}
+	return nodes
+}
+
+func TestHalvingALargePoolKeepsNearlyTheFewestNodes(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	groups, sizes := make([]*nodePods, 300), make([]int, 300)
+	for i := range groups {
+		groups[i] = &nodePods{zone: string(rune('a' + i%3)), warm: true}
+	}
+	for placed := 0; placed < 2000; {
+		if i := random.IntN(len(groups)); sizes[i] < 8 {
+			groups[i].pods, sizes[i], placed = append(groups[i].pods, &pod{}), sizes[i]+1, placed+1
+		}
+	}
+	chooseSurvivors(groups, 1000)
+	kept := len(slices.DeleteFunc(groups, func(g *nodePods) bool { return g.kept == 0 }))
+	t.Log(kept, "nodes; the fewest is", fewestNodes(sizes, 1000))
+	assert.LessOrEqual(t, float64(kept), 1.1*float64(fewestNodes(sizes, 1000)))
+}
+
+// halve cuts a warm pool in two, and gives the nodes that it keeps and the fewest that it could.
+func (f *fixture) halve(t require.TestingT) (kept, fewest int) {
+	podsOnNode := func() (sizes []int) {
+		byNode := map[string]int{}
+		for _, p := range f.pods(t, RolePlaceholder) {
+			if p.DeletionTimestamp == nil {
+				byNode[p.Spec.NodeName]++
+			}
+		}
+		for _, size := range byNode {
+			sizes = append(sizes, size)
+		}
+		return sizes
+	}
+	f.target.Count /= 2
+	fewest = fewestNodes(podsOnNode(), f.target.Count)
+	f.warm(0)
+	return len(podsOnNode()), fewest
+}
+
+func TestDeletionCostsThatTakeSecondsAreWaitedFor(t *testing.T) {
+	f := newFixture(t)
+	for range 12 {
+		f.addNode("")
+	}
+	f.target.Count = 48
+	f.warm(0)
+	f.shortWait = shortWait
+	f.wire.intercept.Store(new(func(request *http.Request) error {
+		if request.Method == http.MethodPatch && strings.Contains(request.URL.Path, "/pods/") {
+			time.Sleep(time.Second) // a slow API server
+		}
+		return nil
+	}))
+	kept, fewest := f.halve(t)
+	assert.Equal(t, fewest, kept)
+	assert.NotContains(t, strings.Join(f.takeEvents(), "\n"), "DeletionCostsNotSet")
+}
+
+// It cuts 2,000 placeholders on 300 nodes to 1,000, with the waits that the daemon has.
+func BenchmarkShrinkAtScale(b *testing.B) {
+	for b.Loop() {
+		f := fixtureOn(b, testcluster.New(b, testcluster.Options{}))
+		f.start(f.namespace)
+		f.shortWait, f.costStall, f.options.Recorder = shortWait, costStall, nil
+		for i := range 300 {
+			f.addNode(string(rune('a' + i%3)))
+		}
+		f.target.Spec.Requests[corev1.ResourceCPU] = resource.MustParse("500m")
+		for f.target.Count = 0; f.target.Count < 2000; f.warm(0) { // in steps, each of which has the harness's patience
+			f.target.Count += 500
+		}
+		began := time.Now()
+		kept, fewest := f.halve(b)
+		b.ReportMetric(time.Since(began).Seconds(), "s/cut")
+		b.ReportMetric(float64(kept), "nodes")
+		b.ReportMetric(float64(fewest), "fewest-nodes")
+	}
+}

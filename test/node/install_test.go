@@ -42,6 +42,8 @@ func TestForewarmOnARealNode(t *testing.T) {
 		{"a workload with the hard affinity preempts a placeholder and pulls nothing", r.workloadStartsWarm},
 		{"a missing image holds the workload back until the breaker opens", r.missingImage},
 		{"a moved tag is pulled again", r.movedTag},
+		{"a step fetches a file, which a workload with the hard affinity waits for and reads", r.stepFetchesWeights},
+		{"a step that hangs and then fails is named, and the breaker frees the workload", r.failingStep},
 		{"no change of the config restarted the daemon", r.neverRestarted},
 		{"with TLS the probes pass and the API speaks HTTPS", r.switchToTLS},
 		{"helm uninstall leaves no pod, Deployment or DaemonSet", r.uninstall},
@@ -141,10 +143,7 @@ func (r *release) missingImage(t *testing.T) {
 		assert.Zero(c, status.Warm)
 	})
 	r.createWorkload(t, "second", laterImage)
-	testcluster.Eventually(t, func(c *assert.CollectT) {
-		assert.Contains(c, r.events(t, c, workloadNamespace, "second"), "didn't match pod affinity rules")
-	})
-	require.Empty(t, r.pods(t, t, workloadNamespace, "app=second")[0].Spec.NodeName)
+	r.awaitHeldBack(t, "second")
 
 	r.configure(t, "degradedAfter: 5s, circuitBreakerEnabled: true", missingImage, laterImage)
 

@@ -115,10 +115,15 @@ func push(t *testing.T, reference string, content v1.Image) {
 // pushScratch pushes an image that no other call makes. It holds one program, which sleeps, and has no shell or users.
 func pushScratch(t *testing.T, reference, user string) {
 	t.Helper()
-	sleeper, err := os.ReadFile(filepath.Join(os.Getenv(builtVariable), "forewarm-idle"))
+	pushProgram(t, reference, user, "forewarm-idle")
+}
+
+func pushProgram(t *testing.T, reference, user, program string) {
+	t.Helper()
+	binary, err := os.ReadFile(filepath.Join(os.Getenv(builtVariable), program))
 	require.NoError(t, err)
 	content, err := image.Pack(fstest.MapFS{
-		"app":       {Data: sleeper, Mode: 0o755},
+		"app":       {Data: binary, Mode: 0o755},
 		"pushed-as": {Data: []byte(t.Name() + reference)},
 	}, runtime.GOARCH, v1.Config{User: user, Entrypoint: []string{"/app"}})
 	require.NoError(t, err)

@@ -112,13 +112,13 @@ func (r *release) awaitCache(t *testing.T, label string, images ...string) (pod 
 }
 
 // createWorkload makes a pod of a placeholder's size with the pool's hard affinity, for the length of a step.
-func (r *release) createWorkload(t *testing.T, name, image string) {
+func (r *release) createWorkload(t *testing.T, name, image string, edits ...func(*corev1.PodSpec)) {
 	t.Helper()
 	affinity, err := r.api.Affinity(t.Context(), "web", "hard")
 	require.NoError(t, err)
 	require.NotNil(t, affinity.PodAffinity)
 	pods := r.Client.CoreV1().Pods(workloadNamespace)
-	_, err = pods.Create(t.Context(), &corev1.Pod{
+	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": name}},
 		Spec: corev1.PodSpec{
 			Affinity: &affinity,
@@ -132,9 +132,22 @@ func (r *release) createWorkload(t *testing.T, name, image string) {
 				},
 			}},
 		},
-	}, metav1.CreateOptions{})
+	}
+	for _, edit := range edits {
+		edit(&pod.Spec)
+	}
+	_, err = pods.Create(t.Context(), pod, metav1.CreateOptions{})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, pods.Delete(context.Background(), name, metav1.DeleteOptions{})) })
+}
+
+// awaitHeldBack waits until the scheduler has turned a workload away for its affinity.
+func (r *release) awaitHeldBack(t *testing.T, name string) {
+	t.Helper()
+	testcluster.Eventually(t, func(c *assert.CollectT) {
+		assert.Contains(c, r.events(t, c, workloadNamespace, name), "didn't match pod affinity rules")
+	})
+	require.Empty(t, r.pods(t, t, workloadNamespace, "app="+name)[0].Spec.NodeName)
 }
 
 func (r *release) awaitWorkload(t *testing.T, name string) {

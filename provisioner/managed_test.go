@@ -292,4 +292,16 @@ func TestAPlaceholderWithAClaimGoesToANodeThatHasTheDevice(t *testing.T) {
 	f.target.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimTemplateName: new("gpu")}}
 	f.warm(0)
 	assert.Equal(t, withDevice, f.pods(t, RolePlaceholder)[0].Spec.NodeName)
+
+	// The manual says that only a lower count frees the device.
+	workload := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "workload"}, Spec: placeholderTemplate(f.owner, f.target.Spec).Spec}
+	workload.Spec.PriorityClassName = ""
+	workload = create(t, cluster.Client.CoreV1().Pods(f.namespace), workload)
+	f.eventually(func(c *assert.CollectT) {
+		conditions := f.reread(c, workload).Status.Conditions
+		require.Len(c, conditions, 1)
+		assert.Regexp(c, "preemption: .*cannot allocate all claims", conditions[0].Message)
+	})
+	f.target.Count = 0
+	f.until(func(c *assert.CollectT, _ Status) { assert.Equal(c, withDevice, f.reread(c, workload).Spec.NodeName) })
 }

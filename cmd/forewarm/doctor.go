@@ -33,7 +33,7 @@ func newDoctorCommand() *cobra.Command {
 	account := cmd.Flags().String("service-account", "", "check the rights of the daemon's account, `namespace/name`, and not your own")
 	timeout := addLengthFlag(cmd, "timeout", "the longest that all checks may take; 0 is for ever (default: 5m)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		options := doctor.Options{Instance: install.instance}
+		var options doctor.Options
 		namespace, name, _ := strings.Cut(*account, "/")
 		if *account != "" {
 			if namespace == "" || name == "" || strings.Contains(name, "/") {
@@ -45,17 +45,22 @@ func newDoctorCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		found, err := connect(*kubeconfig, cmp.Or(install.namespace, file.Namespace, namespace))
+		known := doctor.Daemon{Namespace: cmp.Or(install.namespace, file.Namespace, namespace)}
+		if cmd.Flags().Changed("instance") || install.instance != cmd.Flag("instance").DefValue {
+			known.Instance = install.instance
+		}
+		found, err := connect(*kubeconfig, known.Namespace)
 		if err != nil {
 			return err
 		}
-		install.namespace = found.namespace
-		options.Client, options.Dynamic, options.Namespace = found.client, found.dynamic, found.namespace
 
 		patience := cmp.Or(timeout.or(5*time.Minute), math.MaxInt64)
 		ctx, cancel := context.WithTimeoutCause(cmd.Context(), patience, fmt.Errorf("the checks took longer than --timeout %s", patience))
 		defer cancel()
-		daemon := doctor.Installation{Client: found.client, Instance: install.instance, Dynamic: found.dynamic, Namespace: found.namespace, File: file}
+		known = doctor.Find(ctx, found.client, known)
+		install.namespace, install.instance = cmp.Or(known.Namespace, found.namespace), cmp.Or(known.Instance, install.instance)
+		options.Client, options.Dynamic, options.Namespace, options.Instance = found.client, found.dynamic, install.namespace, install.instance
+		daemon := doctor.Installation{Client: found.client, Instance: install.instance, Dynamic: found.dynamic, Namespace: install.namespace, File: file}
 		pools, undefined := daemon.Pools(ctx, *only, time.Now())
 		if *only != "" && len(pools) == 0 && !slices.ContainsFunc(undefined, func(f doctor.Finding) bool { return f.Pool == *only }) {
 			_, problems := file.Resolve(*only, nil)

@@ -112,7 +112,9 @@ func (e *exam) run(ctx context.Context) {
 		return
 	}
 	e.objects = provisioner.Render(provisioner.Owner{Instance: e.Instance}, e.pool.Spec, 1)
+	e.admitTolerations(ctx)
 	e.checkPriority(ctx)
+	e.checkCacheClass()
 	e.checkHardAffinity()
 	e.checkWaitingPods(ctx)
 	if atZero := e.checkKarpenter(); !atZero {
@@ -123,6 +125,7 @@ func (e *exam) run(ctx context.Context) {
 	}
 	e.checkPullSecrets(ctx)
 	e.checkAdmission(ctx)
+	e.checkWarmup(ctx)
 	e.checkQuotas(ctx)
 	e.checkOtherWriters(ctx)
 }

@@ -31,6 +31,10 @@ func (e *exam) follow(ctx context.Context) bool {
 		e.foresee("workload", workload.Name(ref)+" requests no resources, so a placeholder would hold nothing", snapshot.ConditionInvalid, "NoRequests")
 		return false
 	}
+	if len(e.pool.Spec.ResourceClaims) > 0 && !e.pool.Spec.DisablePlaceholders {
+		e.add(Warning, "preemption", "placeholders claim devices as "+workload.Name(ref)+" does, and the scheduler preempts no pod to free a claimed device",
+			"size the pool with floors only, whose placeholders go as the real pods arrive")
+	}
 	if reason, message := found.Shape.Uncopied(e.pool); reason != "" {
 		condition := snapshot.ConditionWorkloadNotCopied
 		explained := advice.For(e.pool.Name, condition, reason)

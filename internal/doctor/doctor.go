@@ -116,6 +116,7 @@ func (e *exam) run(ctx context.Context) {
 	e.checkPriority(ctx)
 	e.checkCacheClass()
 	e.checkHardAffinity()
+	e.checkStaticNodePool()
 	e.checkWaitingPods(ctx)
 	if atZero := e.checkKarpenter(); !atZero {
 		e.checkNodes()
@@ -135,6 +136,8 @@ func (e *exam) placeholder() *corev1.PodTemplateSpec {
 	switch {
 	case e.objects.Deployment != nil:
 		return &e.objects.Deployment.Spec.Template
+	case e.objects.PerNode != nil:
+		return &e.objects.PerNode.Spec.Template
 	case e.objects.PodTemplate != nil:
 		return &e.objects.PodTemplate.Template
 	}

@@ -278,6 +278,11 @@ var entries = []entry{
 		fix:   "Fix the error in the pool's `SourceFailing` condition. Meanwhile, cover the demand with `forewarm hold POOL --node-count N --ttl 2h`.",
 	},
 	{
+		condition: "SpecIgnored", severity: Warning,
+		cause: "The WarmPool's latest spec is invalid, so its last good one stays in force.",
+		fix:   "Correct the field that the message names. `forewarm validate --warm-pools FILE` checks a manifest.",
+	},
+	{
 		condition: "SurplusNodes", severity: Warning,
 		cause: "Finished or static pods remain on spare nodes of the NodePool, so removing a node could evict a running pod.",
 		fix:   "Delete the finished pods, as with `ttlSecondsAfterFinished` on Jobs.",

@@ -22,6 +22,7 @@ func (d *Daemon) pass(name string) {
 
 	in := d.observe(name, state)
 	out := pass.Step(state, in)
+	d.costly.note(name, time.Since(in.Steady))
 	d.account(name, out.Snapshot, in.Seen.Starts)
 
 	if out.Snapshot == nil {
@@ -71,6 +72,7 @@ func (d *Daemon) observe(name string, state pass.State) pass.Input {
 
 func (d *Daemon) publish(pool *snapshot.Pool) {
 	last := d.Board.Pool(pool.Name)
+	pool.Costly = d.costly.has(pool.Name)
 	d.Board.Publish(pool)
 	d.logChanges(last, pool)
 	if last != nil && !last.Record.ReconcileAt.Equal(pool.Record.ReconcileAt) {

@@ -26,9 +26,7 @@ func (d *Daemon) workOn(name string) {
 	delete(d.waiters, name)
 	d.mu.Unlock()
 
-	began := time.Now()
 	d.pass(name)
-	d.costly.note(name, time.Since(began))
 	for _, waiter := range waiters {
 		close(waiter)
 	}

@@ -20,7 +20,7 @@ func (d *Daemon) setUpWarmPools() {
 		Changed: d.queue.Add, StatusChanged: func(pool string) { d.statuses.Check(pool) }, StateChanged: d.warmPoolsStateChanged,
 	})
 	d.statuses = warmpool.NewReporter(d.warmPools, warmpool.ReporterOptions{
-		Board: d.Board, Spend: d.monthSpend, Costly: d.costly.has, Leading: d.lease.held, Recorder: d.events, Log: d.log,
+		Board: d.Board, Spend: d.monthSpend, Leading: d.lease.held, Recorder: d.events, Log: d.log,
 	})
 	d.Board.UpdateDaemon(func(state *snapshot.Daemon) { state.WarmPools = d.warmPools })
 }

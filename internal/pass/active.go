@@ -131,7 +131,7 @@ func (s *step) noteOverrides() {
 	case len(defined.Problems) > 0:
 		s.conditions.add(snapshot.ConditionOverrideIgnored, "InvalidWithFile", defined.Problems.Error())
 	case len(defined.Overrides) > 0 && defined.Origin != store.OriginAPI:
-		s.conditions.add(snapshot.ConditionOverridden, "SetThroughAPI", "Set through the API, over the file: "+fieldsOf(defined.Overrides)+".")
+		s.conditions.add(snapshot.ConditionOverridden, "SetThroughAPI", "Set through the API, over its definition: "+fieldsOf(defined.Overrides)+".")
 	}
 }
 

@@ -20,9 +20,10 @@ import (
 
 var monday = time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)
 
-// world is one replica, its clocks, and a cluster that carries out the leader's writes at once. The pool is web.
+// world is one replica, its clocks, and a cluster that carries out the leader's writes at once. The pool is web unless an event names another.
 type world struct {
 	t     *testing.T
+	name  string
 	state State
 	in    Input
 	out   Output
@@ -41,7 +42,7 @@ func after(events ...event) []event { return events }
 
 func play(t *testing.T, moments []moment) *world {
 	t.Helper()
-	w := &world{t: t, in: Input{
+	w := &world{t: t, name: "web", in: Input{
 		Now: monday, Steady: monday, Replica: snapshot.Daemon{Namespace: "home", Leading: true},
 		Stored: store.Stored{Record: store.Record{Origin: store.OriginFile}},
 	}}
@@ -57,7 +58,7 @@ func play(t *testing.T, moments []moment) *world {
 func (w *world) pass() string {
 	in := &w.in
 	in.Definition = definition.Of(definition.Facts{
-		Name: "web", Sources: in.Replica.Sources(), Stored: in.Stored, HasObjects: in.HasObjects, Last: w.state.Definition,
+		Name: w.name, Sources: in.Replica.Sources(), Stored: in.Stored, HasObjects: in.HasObjects, Last: w.state.Definition,
 	}, in.Now)
 	w.out = Step(w.state, *in)
 	require.Equal(w.t, w.out, Step(w.state, *in), "a step changes none of its arguments")

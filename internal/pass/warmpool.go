@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/store"
 )
 
@@ -38,6 +39,9 @@ func withWarmPoolDefaults(pool config.Pool, file *config.File) config.Pool {
 func (s *step) noteWarmPool() {
 	if s.writes.Target != nil {
 		s.writes.WarmPool = s.Definition.WarmPool
+	}
+	if problems := s.Definition.SpecProblems; len(problems) > 0 {
+		s.conditions.add(snapshot.ConditionSpecIgnored, "LastGoodSpecKept", problems.Error())
 	}
 }
 

@@ -48,6 +48,8 @@ type Pool struct {
 	Record store.Record
 	// Frozen is set while the count cannot rise. Only the count and the reason of Decision then mean anything.
 	Frozen bool
+	// Costly is set if the pool may take long to decide. Changes then gives up sooner.
+	Costly bool
 
 	Inputs   scheduler.Inputs
 	Memory   scheduler.Memory
@@ -82,7 +84,10 @@ type Change struct {
 // Changes lists up to most changes of the count before until, as DecideAt foresees them.
 func (p *Pool) Changes(until time.Time, most int) []Change {
 	// Bounds the work when a busy source keeps losing to a steady one.
-	const lookups = 100
+	lookups := 100
+	if p.Costly {
+		lookups = 1
+	}
 	if p.Frozen {
 		return nil
 	}

@@ -33,9 +33,7 @@ const (
 type ReporterOptions struct {
 	Board *snapshot.Board
 	// Spend gives a pool's spend in this month, or nil.
-	Spend func(pool string) *float64
-	// Costly is true of a pool that takes long to decide.
-	Costly   func(pool string) bool
+	Spend    func(pool string) *float64
 	Leading  func() bool
 	Recorder record.EventRecorder
 	Log      *slog.Logger
@@ -129,7 +127,7 @@ func (r *Reporter) report(ctx context.Context, pool string) error {
 	}
 	next, known := view{
 		entry: current, daemon: r.Board.Daemon(), shown: r.Board.Pool(pool), applied: soFar.applied == current.pool,
-		spend: r.Spend(pool), costly: r.Costly(pool), now: time.Now(),
+		spend: r.Spend(pool), now: time.Now(),
 	}.next()
 	if next.Spend != "" {
 		r.queue.AddAfter(pool, spendEvery) // spend grows with no pass
@@ -162,11 +160,16 @@ func (r *Reporter) write(ctx context.Context, current entry, next Status) error 
 	}
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
-	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"add","path":"/status","value":%s}]`, w.Identity.UID, status)
+	field, expected := "uid", string(w.Identity.UID)
+	yielding := next.readyReason() == reasonNoTeam
+	if yielding {
+		field, expected = "resourceVersion", current.version // another installation may have written since
+	}
+	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/%s","value":%q},{"op":"add","path":"/status","value":%s}]`, field, expected, status)
 	_, err = r.set.options.Client.Resource(Resource).Namespace(w.Namespace).
 		Patch(ctx, w.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: "forewarm"}, "status")
 	switch {
-	case apierrors.IsNotFound(err):
+	case apierrors.IsNotFound(err), yielding && apierrors.IsInvalid(err):
 	case err != nil:
 		return err
 	default:

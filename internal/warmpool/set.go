@@ -48,8 +48,9 @@ type Set struct {
 }
 
 type entry struct {
-	pool   *definition.WarmPool
-	status Status
+	pool    *definition.WarmPool
+	status  Status
+	version string
 }
 
 // NewSet returns a Set that knows nothing until Start.
@@ -132,7 +133,7 @@ func (s *Set) put(o *object) {
 	if o.DeletionTimestamp != nil {
 		return
 	}
-	next := entry{pool: last.pool, status: o.status}
+	next := entry{pool: last.pool, status: o.status, version: o.ResourceVersion}
 	changed := !known || last.pool.Generation != o.Generation
 	if changed {
 		next.pool = &definition.WarmPool{

@@ -68,9 +68,7 @@ type view struct {
 	applied bool
 	// spend is this month's, or nil.
 	spend *float64
-	// costly is set if each decision takes long.
-	costly bool
-	now    time.Time
+	now   time.Time
 }
 
 // next is false while the outcome of the WarmPool's spec is not known yet.
@@ -166,20 +164,12 @@ func (v view) addFigures(status *Status) {
 	if pool.Status.Known {
 		status.Warm = new(pool.Status.Warm)
 	}
-	if changes := pool.Changes(v.horizon(), 1); len(changes) > 0 && !pool.Config.Spec.DisablePlaceholders {
+	if changes := pool.Changes(pool.At.AddDate(1, 0, 0), 1); len(changes) > 0 && !pool.Config.Spec.DisablePlaceholders {
 		status.NextChange, status.NextDesiredPods = new(stamp(changes[0].At)), new(changes[0].Count)
 	}
 	if v.spend != nil {
 		status.Spend, status.SpendAsOf = fmt.Sprintf("%.2f", *v.spend), new(stamp(v.now))
 	}
-}
-
-// horizon is how far to look for the next change. For a costly pool that is one decision.
-func (v view) horizon() time.Time {
-	if v.costly {
-		return v.shown.Decision.NextChange.Add(time.Nanosecond)
-	}
-	return v.shown.At.AddDate(1, 0, 0)
 }
 
 func condition(conditionType string, holds bool, reason, message string) metav1.Condition {

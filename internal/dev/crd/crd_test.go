@@ -43,4 +43,7 @@ func TestEveryFieldOfTheSchemaHasARuleForWarmPools(t *testing.T) {
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
 		assert.True(t, covered(path) || boundary.Rules[path].Class != boundary.Unclassified, "%s needs a line in internal/boundary/rules.go", path)
 	}
+	for path := range boundary.Rules {
+		assert.True(t, paths[strings.TrimSuffix(path, ".*")], "the schema has no field %s", path)
+	}
 }

@@ -46,8 +46,14 @@ func (f *File) ReadWarmPools(path string, manifests io.Reader) (pools []Pool, pr
 }
 
 func (f *File) readManifest(r *reader, document *yaml.Node) (pools []Pool) {
-	var head struct{ Kind string }
-	if len(document.Content) == 0 || document.Decode(&head) != nil && head.Kind == "" || !strings.EqualFold(head.Kind, "WarmPool") && !strings.HasSuffix(head.Kind, "List") {
+	var head struct {
+		APIVersion string `yaml:"apiVersion"`
+		Kind       string
+	}
+	// A document that is no mapping has neither, and is passed over. A repeated key also stops the decoding, and is reported below.
+	err := document.Decode(&head)
+	repeatsKey := err != nil && strings.Contains(err.Error(), "already defined")
+	if !repeatsKey && !meansWarmPool(head.APIVersion, head.Kind) && !strings.HasSuffix(head.Kind, "List") {
 		return nil
 	}
 	before := len(r.problems)
@@ -75,15 +81,20 @@ func (f *File) readManifest(r *reader, document *yaml.Node) (pools []Pool) {
 	return pools
 }
 
+// meansWarmPool takes either of the two as a sign, so that a typo in the other is reported.
+func meansWarmPool(apiVersion, kind string) bool {
+	return strings.HasPrefix(apiVersion, "forewarm.io/") || strings.EqualFold(kind, "WarmPool")
+}
+
 func (f *File) resolveManifest(manifest value, sent string) (Pool, bool) {
 	report := manifest.reader
 	manifest.reader, manifest.field = &reader{path: report.path}, ""
 	kind, version, metadata, spec := manifest.at("kind"), manifest.at("apiVersion"), manifest.at("metadata"), manifest.at("spec")
-	if !strings.EqualFold(kind.peek(), "WarmPool") {
+	if !meansWarmPool(version.peek(), kind.peek()) {
 		return Pool{}, false
 	}
 	if kind.peek() != "WarmPool" || version.peek() != WarmPoolAPIVersion {
-		version.problem("is not that of a WarmPool", "write apiVersion: "+WarmPoolAPIVersion+" and kind: WarmPool")
+		manifest.problem("the apiVersion or the kind is not a WarmPool's", "write apiVersion: "+WarmPoolAPIVersion+" and kind: WarmPool")
 	}
 	w := WarmPool{
 		Namespace: cmp.Or(metadata.at("namespace").peek(), "default"),

@@ -171,7 +171,9 @@ func TestManifestsAreReadAsKubectlSendsThem(t *testing.T) {
 		"a refused field":    {"kind: Pod\n---\n" + good + "  costPerHour: 0\n", "w.yaml:8: spec.costPerHour: cannot be set"},
 		"a YAML 1.1 boolean": {good + "  calendars: {days: {country: NO}}\n", "as kubectl sends it"},
 		"no spec":            {head, "spec: is missing"},
-		"another version":    {strings.Replace(good, "v1alpha1", "v1", 1), "w.yaml:1: apiVersion"},
+		"another version":    {strings.Replace(good, "v1alpha1", "v1", 1), "w.yaml:1: the apiVersion or the kind"},
+		"a misspelt kind":    {strings.Replace(good, "WarmPool", "WarmPol", 1), "w.yaml:1: the apiVersion or the kind"},
+		"a forgotten ---":    {good + good, "the key is also on line"},
 		"broken YAML":        {good + "\tnodeCount: 1\n", "indent with spaces"},
 	} {
 		pools, problems := platform(t).ReadWarmPools("w.yaml", strings.NewReader(c.text))

@@ -85,7 +85,8 @@ func TestTheDaemonUnderTheChartsRights(t *testing.T) {
 	}
 }
 
-func install(t *testing.T) *release {
+// newRelease has a control plane with one node, which audits the daemon. Nothing is installed yet.
+func newRelease(t *testing.T) *release {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "audit.yaml"), []byte(auditPolicy), 0o600))
 	r := &release{auditLog: filepath.Join(dir, "audit.log")}
@@ -93,6 +94,11 @@ func install(t *testing.T) *release {
 		APIServerArgs: []string{"--audit-policy-file=" + filepath.Join(dir, "audit.yaml"), "--audit-log-path=" + r.auditLog},
 	})
 	r.Node(t, testcluster.Node{CPU: "32", Memory: "64Gi"})
+	return r
+}
+
+func install(t *testing.T) *release {
+	r := newRelease(t)
 	restricted := map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}
 	for namespace, labels := range map[string]map[string]string{"ops": restricted, "ci": restricted, "shop": nil} {
 		require.NoError(t, r.CreateNamespace(t.Context(), namespace, labels))
@@ -104,7 +110,7 @@ func install(t *testing.T) *release {
 
 	_, err = testcluster.Helm(r.Kubeconfig, releaseValues, "install", "forewarm", chart, "--namespace=ops", "--wait", "--timeout=2m")
 	require.NoError(t, err)
-	r.startDaemon(t, filepath.Join(dir, "forewarm.yaml"))
+	r.startDaemon(t, filepath.Join(r.Dir, "forewarm.yaml"))
 	return r
 }
 

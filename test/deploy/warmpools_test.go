@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -60,13 +59,7 @@ func TestTeamsKeepWarmPoolsUnderTheChartsRights(t *testing.T) {
 }
 
 func installForTeams(t *testing.T) *teams {
-	dir := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "audit.yaml"), []byte(auditPolicy), 0o600))
-	r := &teams{release: &release{auditLog: filepath.Join(dir, "audit.log")}, configFile: filepath.Join(dir, "forewarm.yaml")}
-	r.Cluster = testcluster.New(t, testcluster.Options{
-		APIServerArgs: []string{"--audit-policy-file=" + filepath.Join(dir, "audit.yaml"), "--audit-log-path=" + r.auditLog},
-	})
-	r.Node(t, testcluster.Node{CPU: "64", Memory: "128Gi"})
+	r := &teams{release: newRelease(t), configFile: filepath.Join(t.TempDir(), "forewarm.yaml")}
 	for _, namespace := range []string{"ops", "search", "shop"} {
 		require.NoError(t, r.CreateNamespace(t.Context(), namespace, map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}))
 	}

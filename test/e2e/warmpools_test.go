@@ -46,8 +46,9 @@ func TestTheLastGoodSpecStaysInForceThroughARestart(t *testing.T) {
 	require.NoError(t, replica.Stop(t.Context()))
 
 	require.NoError(t, cluster.Client.AppsV1().Deployments(s.Namespace).Delete(t.Context(), "c3pp-ci", metav1.DeleteOptions{}))
-	s.Start()
+	replica = s.Start()
 	s.WaitForCount("ci", 2)
+	replica.WaitForCondition(s.Namespace+".ci", "SpecIgnored", "spec.leadTime")
 
 	s.ApplyWarmPool(s.Namespace, "ci", "hardwareProfile: {cpu: 1}, nodeCount: 3")
 	s.WaitForReady("ci", "Applied")

@@ -74,7 +74,7 @@ func (s *step) stepActive() {
 		s.onlyLower()
 		return
 	}
-	s.writes.Target = &provisioner.Target{Spec: pool.Config.Spec, Count: pool.Decision.Count, Reason: pool.Decision.Reason}
+	s.writes.Target = &provisioner.Target{Spec: pool.Config.Spec, Count: pool.Decision.Count, Reason: pool.Decision.Reason, BusyNodes: s.Seen.BusyNodes}
 	s.state.target = s.writes.Target
 }
 
@@ -115,7 +115,7 @@ func (s *step) noteShape() string {
 	switch {
 	case s.state.shape == nil:
 		return fmt.Sprintf("The count cannot rise until %s has been seen.", name)
-	case len(pool.Spec.Requests) == 0 && !pool.Spec.DisablePlaceholders:
+	case len(pool.Spec.Requests) == 0 && pool.Spec.NodePool == "" && !pool.Spec.DisablePlaceholders:
 		s.conditions.add(snapshot.ConditionInvalid, "NoRequests",
 			name+" requests no resources, so a placeholder would hold nothing. Give it requests, or the pool a hardwareProfile.")
 		return "The count cannot rise, because the workload requests no resources."

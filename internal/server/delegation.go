@@ -23,8 +23,9 @@ func (s *server) administersAll(c *call) (bool, error) {
 }
 
 // checkDelegated keeps an administrator of some pools within what the file has set for them. A WarmPool has its own boundary.
+// Without teams, such a token may set any field, and programs rely on that.
 func (r *revision) checkDelegated() error {
-	if _, isWarmPool := config.WarmPoolNamed(r.pool); isWarmPool {
+	if _, isWarmPool := config.WarmPoolNamed(r.pool); isWarmPool || len(r.daemon.Config.Teams) == 0 {
 		return nil
 	}
 	refuse := func(what string) error {

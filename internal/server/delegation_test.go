@@ -31,6 +31,12 @@ func TestAnAdministratorOfOnePoolKeepsToWhatTheFileSetsForIt(t *testing.T) {
 	}
 }
 
+func TestWithoutTeamsAnAdministratorOfOnePoolSetsAnyField(t *testing.T) {
+	t.Parallel()
+	answer := start(t, twoPools).send(tokenOf("webadmin"), http.MethodPatch, web, `{"maxNodeCount": 31, "costPerHour": 0}`)
+	assert.Equal(t, http.StatusOK, answer.status, answer.body)
+}
+
 func TestTheAPICannotMakeAPoolUnderAWarmPoolsName(t *testing.T) {
 	t.Parallel()
 	f := start(t, twoPools)

@@ -15,7 +15,7 @@ type missingCalendars struct {
 	names  []string
 	health Health
 	memory SourceMemory
-	// withheld gives the known value of each timeline that lookWarily has lowered.
+	// withheld gives the known value of each timeline that lookWithoutMissing has lowered.
 	withheld map[string]int
 }
 
@@ -54,8 +54,8 @@ func (m missingCalendars) opened(w Window, now time.Time) Window {
 	return w
 }
 
-// lookWarily buys nothing that a missing calendar might take away, by closing a window or by opening a lower one.
-func (p *pass) lookWarily(t timeline) point {
+// lookWithoutMissing buys nothing that a missing calendar might take away, by closing a window or by opening a lower one.
+func (p *pass) lookWithoutMissing(t timeline) point {
 	known := p.look(t)
 	if p.missing.health != HealthUnknown {
 		return known
@@ -79,7 +79,7 @@ func (p *pass) lookWarily(t timeline) point {
 
 // capWarily lets the count rise no further than a cap that a missing calendar might set. It never lifts a cap.
 func (p *pass) capWarily(t timeline) int {
-	least := p.lookWarily(t).cause.value
+	least := p.lookWithoutMissing(t).cause.value
 	return max(least, min(p.missing.withheld[t.name], p.inputs.Current))
 }
 

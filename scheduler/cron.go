@@ -86,7 +86,7 @@ func standardCron(expression string) (string, error) {
 
 func standardCronPart(field int, part string) (string, error) {
 	if cronDayOfRule.MatchString(part) {
-		return "", errors.New(`L, W and # are not supported; for a day such as the month's last, use a calendar whose event has a rule such as RRULE:FREQ=MONTHLY;BYMONTHDAY=-1`)
+		return "", errors.New(`cron's L, W and # are not supported; for a day such as the month's last, use a calendar whose event has a rule such as RRULE:FREQ=MONTHLY;BYMONTHDAY=-1`)
 	}
 	if !cronPart.MatchString(part) {
 		return "", errors.New("write a number, a range such as 1-5, * or a step such as */2")

@@ -38,7 +38,7 @@ func (p *pass) decide() {
 	nodeCount, floor, maxNodeCount := p.policy.timelines(p.inputs.Calendars)
 	p.findMissingCalendars()
 
-	spare := p.lookWarily(nodeCount)
+	spare := p.lookWithoutMissing(nodeCount)
 	p.propose(Proposal{Source: nodeCount.name, Total: spare.cause.value, Health: HealthOK, Reason: nodeCount.explain(spare)})
 	if floor.base > 0 || floor.hasWindows() {
 		p.proposeFloor(floor)
@@ -74,7 +74,7 @@ func (p *pass) propose(proposal Proposal) {
 
 func (p *pass) proposeFloor(floor timeline) {
 	floor, spent := p.lessFinished(floor)
-	least := p.lookWarily(floor)
+	least := p.lookWithoutMissing(floor)
 	// Finished pods are shown as part of what is in use, as for a hold.
 	finished, written := finishedAt(least, spent), *least.cause
 	written.value += finished

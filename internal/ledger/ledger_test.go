@@ -188,7 +188,7 @@ func TestAFollowerThatSawAChangeLateComesToAgree(t *testing.T) {
 	w.pass(5 * time.Second)
 	follower.Observe("web", holding(w.wall, w.wall))
 	require.NotEqual(t, total(leader), total(follower))
-	w.pass(followerPatience)
+	w.pass(followerWait)
 	require.NoError(t, follower.Sync(t.Context()))
 	assert.Equal(t, total(leader), total(follower))
 }

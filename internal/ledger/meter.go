@@ -35,7 +35,7 @@ type Meter struct {
 }
 
 func (m Meter) sameRate(other Meter) bool {
-	return m.Count == other.Count && m.Unscheduled == other.Unscheduled && m.Terms.equal(other.Terms) && m.TimeToWarm == other.TimeToWarm
+	return m.Count == other.Count && m.Unscheduled == other.Unscheduled && m.equal(other.Terms) && m.TimeToWarm == other.TimeToWarm
 }
 
 // Empty is the totals of no time, which still say what is known of the pool.

@@ -16,8 +16,8 @@ const (
 	// writeEvery gathers the changes of a busy shard into one write.
 	writeEvery   = 2 * time.Second
 	writeTimeout = 5 * time.Second
-	// followerPatience is longer than a takeover. By then a leader has written whatever it saw.
-	followerPatience = 30 * time.Second
+	// followerWait is longer than a takeover. By then a leader has written whatever it saw.
+	followerWait = 30 * time.Second
 	// storedIDs is the most starts that one ConfigMap lists by id.
 	storedIDs = 4000
 )
@@ -83,7 +83,7 @@ func (l *Ledger) rollOver(s *shard, now time.Time) {
 
 // agreeWithStored ends the small differences of a follower that saw a change only after the leader had written it.
 func (l *Ledger) agreeWithStored(s *shard, now time.Time) {
-	if s.changedAt.IsZero() || now.Sub(s.changedAt) < followerPatience || s.current == nil || s.current.err != nil {
+	if s.changedAt.IsZero() || now.Sub(s.changedAt) < followerWait || s.current == nil || s.current.err != nil {
 		return
 	}
 	if maps.EqualFunc(s.accounts, s.current.accounts, func(own, stored *account) bool { return own.Meter.sameRate(stored.Meter) }) {

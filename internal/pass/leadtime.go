@@ -21,12 +21,12 @@ const (
 	leadFallsEvery = 24 * time.Hour
 )
 
-// forecastLeads are the horizons that a forecast has under leadTime: auto. A new horizon means a new fit, so they are few.
-var forecastLeads = []time.Duration{1, 2, 5, 10, 15, 20, 30, 45, 60}
+// forecastLeads are the horizons, in minutes, that a forecast has under leadTime: auto. A new horizon means a new fit, so they are few.
+var forecastLeads = []int{1, 2, 5, 10, 15, 20, 30, 45, 60}
 
 func forecastLead(lead time.Duration) time.Duration {
-	i, _ := slices.BinarySearch(forecastLeads, lead/time.Minute)
-	return forecastLeads[min(i, len(forecastLeads)-1)] * time.Minute
+	i, _ := slices.BinarySearch(forecastLeads, int(lead.Minutes()))
+	return time.Duration(forecastLeads[min(i, len(forecastLeads)-1)]) * time.Minute
 }
 
 // leadFor covers a measured time with a margin, in whole minutes.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/common/model"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/forewarm/forewarm/config"
@@ -130,7 +131,7 @@ func readLifetime(request api.HoldRequest, hold *store.Hold, maxTTL time.Duratio
 		return err
 	}
 	if ttl > maxTTL {
-		return invalid("the ttl %s is longer than maxHoldTTL, which is %s", quote(request.TTL), maxTTL)
+		return invalid("the ttl %s is longer than maxHoldTTL, which is %s", quote(request.TTL), model.Duration(maxTTL))
 	}
 	if request.StartAt == "" {
 		hold.ExpiresAt = now.Add(ttl)

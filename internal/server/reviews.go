@@ -72,7 +72,7 @@ func (r *reviews) user(token string) (*kubernetesUser, error) {
 	case apierrors.IsForbidden(err):
 		return nil, problem(http.StatusUnauthorized, "the token is not one of auth.tokens, and the daemon lacks the right to create TokenReviews")
 	case err != nil:
-		// The caller is a stranger, and the error names the API server.
+		// The caller has proved nothing, and the error names the API server.
 		return nil, problem(http.StatusServiceUnavailable, "the token is not one of auth.tokens, and Kubernetes could not be asked about it")
 	}
 	return user, nil

@@ -14,8 +14,8 @@ import (
 
 func TestTheDayAheadStartsFromTheLiveForecastAndFollowsTheSketch(t *testing.T) {
 	now := time.Date(2027, 3, 1, 12, 2, 0, 0, time.UTC)
-	in := func(minutes time.Duration) time.Time { return now.Add(minutes * time.Minute) }
-	point := func(minutes time.Duration, demand, bound float64) source.ForecastPoint {
+	in := func(minutes int) time.Time { return now.Add(time.Duration(minutes) * time.Minute) }
+	point := func(minutes int, demand, bound float64) source.ForecastPoint {
 		return source.ForecastPoint{At: in(minutes), Demand: demand, Bound: bound}
 	}
 	pool := &Pool{At: now, Config: config.Pool{

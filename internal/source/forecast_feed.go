@@ -110,7 +110,7 @@ func (f *forecastFeed) catchUp(ctx context.Context, now func() time.Time) (until
 	}
 	// A load keeps its turn to the end, so that of many pools the first are soon ready.
 	step, limit := f.query.step, f.limits.polls
-	reread := step * min(max(forecastReread/step, forecastFewestReread), forecastMostReread)
+	reread := min(max(forecastReread.Truncate(step), forecastFewestReread*step), forecastMostReread*step)
 	if now().Sub(f.next) > f.query.delay+2*reread {
 		limit = f.limits.loads
 	}

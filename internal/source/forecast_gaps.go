@@ -30,7 +30,7 @@ func Salvage(ctx context.Context, client *forecast.Prometheus, query string, fro
 		return Salvaged{}, err
 	}
 	var found Salvaged
-	part := (until.Sub(from)/step/gapParts + 1) * step
+	part := (until.Sub(from) / gapParts).Truncate(step) + step
 	for start := from; !start.After(until); start = start.Add(part) {
 		end := start.Add(min(part-1, until.Sub(start)))
 		samples, err := client.Range(ctx, query, start, end, step)

@@ -73,7 +73,7 @@ func (r *teams) autoscalerDrives(t *testing.T) {
 	kind := schema.FromAPIVersionAndKind(target.Get("apiVersion").Str, target.Get("kind").Str)
 	mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
 	require.NoError(t, err)
-	client, err := scale.NewForConfig(rest.CopyConfig(r.shop.Identity.Config), mapper, dynamic.LegacyAPIPathResolverFunc, scale.NewDiscoveryScaleKindResolver(r.Client.Discovery()))
+	client, err := scale.NewForConfig(rest.CopyConfig(r.shop.Config), mapper, dynamic.LegacyAPIPathResolverFunc, scale.NewDiscoveryScaleKindResolver(r.Client.Discovery()))
 	require.NoError(t, err)
 	scales, resource := client.Scales("shop"), mapping.Resource.GroupResource()
 

@@ -84,7 +84,7 @@ func (r *teams) join(t *testing.T, namespace string) member {
 }
 
 func (m member) try(t *testing.T, input string, args ...string) (string, error) {
-	cmd := exec.CommandContext(t.Context(), testcluster.Program(t, "kubectl"), append(args, "--kubeconfig="+m.Identity.Kubeconfig, "--cache-dir="+m.Dir)...)
+	cmd := exec.CommandContext(t.Context(), testcluster.Program(t, "kubectl"), append(args, "--kubeconfig="+m.Kubeconfig, "--cache-dir="+m.Dir)...)
 	cmd.Env, cmd.Stdin = testcluster.Environment(), strings.NewReader(input)
 	output, err := cmd.CombinedOutput()
 	return string(output), err

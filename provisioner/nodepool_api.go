@@ -145,6 +145,10 @@ func (a *nodePoolAPI) search(ctx context.Context) (done bool, _ error) {
 	if a.r.options.Dynamic == nil {
 		return true, nil
 	}
+	// Anyone may ask this, so a cluster without Karpenter refuses no request.
+	if _, err := a.r.options.Client.Discovery().ServerResourcesForGroupVersion(karpenterAPI.String()); err != nil {
+		return apierrors.IsNotFound(err) || apierrors.IsForbidden(err), nil
+	}
 	list, err := a.r.options.Dynamic.Resource(karpenterAPI.WithResource("nodepools")).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return apierrors.IsNotFound(err) || apierrors.IsForbidden(err), nil

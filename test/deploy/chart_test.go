@@ -122,7 +122,7 @@ func TestEveryExampleCanBeInstalled(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, examples)
 	for _, example := range examples {
-		_, err := testcluster.Helm("", `{poolNamespaces: ["*"], workloadNamespaces: ["*"], capacityBuffers: true, fillNode: true}`,
+		_, err := testcluster.Helm("", `{poolNamespaces: ["*"], workloadNamespaces: ["*"], capacityBuffers: true, fillNode: true, nodePools: [reserved]}`,
 			"template", chart, "--set-file=config=examples/"+filepath.Base(example))
 		assert.NoError(t, err)
 	}

@@ -208,13 +208,7 @@ func (r *release) nothingRefused(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, log)
 
-	searched := false
 	for entry := range strings.Lines(string(log)) {
-		// At its start the daemon asks once for NodePools that an earlier process kept, and takes a refusal for none.
-		if !searched && gjson.Get(entry, "objectRef.resource").Str == "nodepools" {
-			searched = true
-			continue
-		}
 		assert.NotEqualValues(t, http.StatusForbidden, gjson.Get(entry, "responseStatus.code").Int(), gjson.Get(entry, "responseStatus.message").Str)
 	}
 }

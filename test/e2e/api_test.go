@@ -57,6 +57,8 @@ pools: [{name: web, hardwareProfile: {cpu: 1}, nodeSelector: {test: $NS}, images
 		{"GET", "/api/v1/openapi.json", "", "none", 200},
 		{"GET", "/api/v1/daemon", "", "viewer", 200},
 		{"GET", "/api/v1/pools", "", "viewer", 200},
+		{"GET", "/api/v1/report", "", "viewer", 200},
+		{"GET", "/api/v1/spend", "", "viewer", 200},
 		{"GET", pool, "", "viewer", 200},
 		{"GET", pool + "/status", "", "viewer", 200},
 		{"GET", pool + "/plan", "", "viewer", 200},

@@ -39,9 +39,9 @@ func waitForNoDeployment(s *scene.Scene, pool string) {
 func TestTheLastGoodSpecStaysInForceThroughARestart(t *testing.T) {
 	s := teamScene(t, "", "")
 	replica := s.Start()
-	s.ApplyWarmPool(s.Namespace, "ci", "hardwareProfile: {cpu: 1}, nodeCount: 2")
+	s.ApplyWarmPool(s.Namespace, "ci", "hardwareProfile: {cpu: 1}, nodeSelector: {test: none}, nodeCount: 2")
 	s.WaitForReady("ci", "Applied")
-	s.ApplyWarmPool(s.Namespace, "ci", "hardwareProfile: {cpu: 1}, nodeCount: 9, leadTime: 5")
+	s.ApplyWarmPool(s.Namespace, "ci", "hardwareProfile: {cpu: 1}, nodeSelector: {test: none}, nodeCount: 9, leadTime: 5")
 	assert.Contains(t, s.WaitForReady("ci", "InvalidSpec"), `spec.leadTime: "5" has no unit; write 5s`)
 	require.NoError(t, replica.Stop(t.Context()))
 
@@ -50,7 +50,7 @@ func TestTheLastGoodSpecStaysInForceThroughARestart(t *testing.T) {
 	s.WaitForCount("ci", 2)
 	replica.WaitForCondition(s.Namespace+".ci", "SpecIgnored", "spec.leadTime")
 
-	s.ApplyWarmPool(s.Namespace, "ci", "hardwareProfile: {cpu: 1}, nodeCount: 3")
+	s.ApplyWarmPool(s.Namespace, "ci", "hardwareProfile: {cpu: 1}, nodeSelector: {test: none}, nodeCount: 3")
 	s.WaitForReady("ci", "Applied")
 	s.WaitForCount("ci", 3)
 }
@@ -58,8 +58,8 @@ func TestTheLastGoodSpecStaysInForceThroughARestart(t *testing.T) {
 func TestAWithdrawnPermissionRemovesThePoolThatNeedsIt(t *testing.T) {
 	s := teamScene(t, ", allow: [warmup]", "")
 	s.Start()
-	s.ApplyWarmPool(s.Namespace, "own-image", "hardwareProfile: {cpu: 1}, nodeCount: 1, pauseImageUrl: example.org/own")
-	s.ApplyWarmPool(s.Namespace, "plain", "hardwareProfile: {cpu: 1}, nodeCount: 1")
+	s.ApplyWarmPool(s.Namespace, "own-image", "hardwareProfile: {cpu: 1}, nodeSelector: {test: none}, nodeCount: 1, pauseImageUrl: example.org/own")
+	s.ApplyWarmPool(s.Namespace, "plain", "hardwareProfile: {cpu: 1}, nodeSelector: {test: none}, nodeCount: 1")
 	s.WaitForReady("own-image", "Applied")
 
 	s.Write(fmt.Sprintf(oneTeam, ""))
@@ -78,10 +78,10 @@ func TestAWarmPoolCountsOnlyItsOwnNamespacesPods(t *testing.T) {
 	other.CreatePods(3, other.Pod(app, "1"))
 	s.CreatePods(1, s.Pod(app, "1"))
 	replica := s.Start()
-	s.ApplyWarmPool(s.Namespace, "ci", "hardwareProfile: {cpu: 1}, floor: 5, podSelector: app="+app)
+	s.ApplyWarmPool(s.Namespace, "ci", "hardwareProfile: {cpu: 1}, nodeSelector: {test: none}, floor: 5, podSelector: app="+app)
 	s.WaitForCount("ci", 4)
 
-	s.ApplyWarmPool(s.Namespace, "ci", "hardwareProfile: {cpu: 1}")
+	s.ApplyWarmPool(s.Namespace, "ci", "hardwareProfile: {cpu: 1}, nodeSelector: {test: none}")
 	s.WaitForCount("ci", 0)
 	replica.Must(t, http.MethodPut, "/api/v1/pools/"+s.Namespace+".ci/holds/a", `{"floor": 9, "ttl": "1h", "podSelector": "app=`+app+`"}`)
 	s.WaitForCount("ci", 8)
@@ -112,7 +112,7 @@ func TestAWarmPoolCallsOnlyWhatIsAllowedAndBorrowsNoCredentials(t *testing.T) {
 	s := teamScene(t, at(`, allowURLs: ["@/team"]`), at(`prometheus: {url: "@/team/moved", httpConfig: {bearer_token: platform-secret}}`))
 	replica := s.Start()
 	apply := func(name, fields string) {
-		s.ApplyWarmPool(s.Namespace, name, at("hardwareProfile: {cpu: 1}, "+fields))
+		s.ApplyWarmPool(s.Namespace, name, at("hardwareProfile: {cpu: 1}, nodeSelector: {test: none}, "+fields))
 	}
 
 	apply("queue", `triggers: [{name: a, url: "@/team/queue", valueLocation: waiting}]`)
@@ -136,7 +136,7 @@ func TestAWarmPoolMadeAgainCannotShedItsTeamsSpend(t *testing.T) {
 	s := teamScene(t, ", budget: {monthly: 1}", "prices: {cpu: 3600}")
 	cluster.Node(t, testcluster.Node{Labels: s.OwnNodes()})
 	replica := s.Start()
-	spec := "hardwareProfile: {cpu: 1}, nodeCount: 1, budget: {monthly: 1000000}, nodeSelector: {test: " + s.Namespace + "}"
+	spec := "hardwareProfile: {cpu: 1}, nodeSelector: {test: none}, nodeCount: 1, budget: {monthly: 1000000}, nodeSelector: {test: " + s.Namespace + "}"
 	s.ApplyWarmPool(s.Namespace, "ci", spec)
 	s.WaitForReady("ci", "Applied")
 	replica.WaitForCondition(s.Namespace+".ci", "BudgetExhausted", "own")
@@ -152,9 +152,9 @@ func TestAWarmPoolMadeAgainCannotShedItsTeamsSpend(t *testing.T) {
 }
 
 func TestADaemonThatCannotListWarmPoolsPrunesNothing(t *testing.T) {
-	s := teamScene(t, "", "pools: [{name: web, hardwareProfile: {cpu: 1}, nodeCount: 1}]")
+	s := teamScene(t, "", "pools: [{name: web, hardwareProfile: {cpu: 1}, nodeSelector: {test: none}, nodeCount: 1}]")
 	replica, pool := s.Start(), s.Namespace+".ci"
-	s.ApplyWarmPool(s.Namespace, "ci", "hardwareProfile: {cpu: 1}")
+	s.ApplyWarmPool(s.Namespace, "ci", "hardwareProfile: {cpu: 1}, nodeSelector: {test: none}")
 	s.WaitForReady("ci", "Applied")
 	replica.Must(t, http.MethodPut, "/api/v1/pools/"+pool+"/holds/a", `{"nodeCount": 2, "ttl": "1h"}`)
 	before := s.WaitForCount("ci", 2)
@@ -182,7 +182,7 @@ func TestACRDThatIsInstalledLaterIsNoticed(t *testing.T) {
 	testcluster.Eventually(t, func(c *assert.CollectT) { assert.Contains(c, replica.Logs(), "the WarmPool CRD is not installed") })
 
 	s.InstallWarmPools()
-	s.ApplyWarmPool(s.Namespace, "ci", "hardwareProfile: {cpu: 1}, nodeCount: 1")
+	s.ApplyWarmPool(s.Namespace, "ci", "hardwareProfile: {cpu: 1}, nodeSelector: {test: none}, nodeCount: 1")
 	s.WaitForCount("ci", 1)
 
 	// This cluster has no garbage collector, so the daemon does the removing.

@@ -35,7 +35,7 @@ func TestAPoolFollowsAWorkloadInAnotherNamespace(t *testing.T) {
 	require.NoError(t, err)
 	placeholder := s.WaitForCount("shop", 1).Spec.Template
 	assert.Equal(t, "1500m", placeholder.Spec.Containers[0].Resources.Requests.Cpu().String())
-	assert.Equal(t, s.OwnNodes(), placeholder.Spec.NodeSelector)
+	assert.Equal(t, map[string]string{"test": s.Namespace, "kubernetes.io/os": "linux"}, placeholder.Spec.NodeSelector)
 	assert.NotContains(t, placeholder.Labels, "app", "a placeholder must not join the workload's Service")
 
 	rollout := `{"spec":{"replicas":20,"template":{"spec":{"containers":[{"name":"shop","image":"registry.example.org/shop:2","resources":{"requests":{"cpu":"2"}}}]}}}}`

@@ -33,7 +33,7 @@ const (
 // fillState is a fillNode pool's size, and the evidence for changing it. The times are readings of Input.Steady.
 type fillState struct {
 	size *store.NodeSize
-	// led is set if size is this replica's as the leader. Otherwise the stored one counts.
+	// led is set if this replica chose size. Otherwise the stored one counts.
 	led                      bool
 	largerSince, noNodeSince time.Time
 }
@@ -44,10 +44,13 @@ func nodeChoice(spec provisioner.Spec) string {
 	return fmt.Sprintf("%x", sha256.Sum256(encoded))[:16]
 }
 
+// choosesSize is true of the leader, and of a dry run, for which nobody may ever store a size.
+func choosesSize(in Input) bool { return in.Replica.Leading || in.Replica.DryRun }
+
 // knownSize is nil for a pool that fills no node, or has yet to measure one.
 func knownSize(state State, in Input, pool config.Pool) *store.NodeSize {
 	size := in.Stored.NodeSize
-	if state.fill.led && in.Replica.Leading {
+	if state.fill.led && choosesSize(in) {
 		size = state.fill.size
 	}
 	if !pool.Spec.FillNode || size == nil || size.Of != nodeChoice(pool.Spec) || len(size.Requests) == 0 {
@@ -79,9 +82,9 @@ func (s *step) fillNode() string {
 		room = s.NodeRoom(withSize(pool.Config, known).Spec, s.Now)
 		s.wakeAt(room.RecheckAt)
 	}
-	fill.size, fill.led = s.nextSize(known, room), s.Replica.Leading
+	fill.size, fill.led = s.nextSize(known, room), choosesSize(s.Input)
 	pool.Config = withSize(pool.Config, fill.size)
-	if fill.size != known && s.Replica.Leading {
+	if fill.size != known && fill.led {
 		s.wakeIn(0) // real pods are counted in placeholders
 	}
 
@@ -91,6 +94,9 @@ func (s *step) fillNode() string {
 	if exceeds(room.Largest, room.Smallest) {
 		s.conditions.add(snapshot.ConditionNodeSizesDiffer, "SmallestTaken", fmt.Sprintf(
 			"The pool's nodes have from %s to %s left. A placeholder has the smallest size, and no two share a node.", describe(room.Smallest), describe(room.Largest)))
+	}
+	if known == nil {
+		s.forgetRealPods()
 	}
 	switch {
 	case known != nil && fill.size != nil:
@@ -117,13 +123,21 @@ func (s *step) nextSize(known *store.NodeSize, room provisioner.NodeRoom) *store
 	return known
 }
 
-// askForOneNode also forgets the real pods, which were counted in small placeholders and would use up any floor.
-func (s *step) askForOneNode() {
+// forgetRealPods is for pods that were counted in small placeholders. They would use up any floor,
+// and one that does not refill would remember them.
+func (s *step) forgetRealPods() {
 	inputs := &s.pool.Inputs
-	inputs.Caps = append(inputs.Caps, scheduler.Cap{By: "fillNode", Count: 1})
 	for selector := range inputs.RealPods {
 		inputs.RealPods[selector] = 0
 	}
+	inputs.PodGroups, inputs.Readings = nil, slices.Clone(inputs.Readings)
+	for i := range inputs.Readings {
+		inputs.Readings[i].InUse = 0
+	}
+}
+
+func (s *step) askForOneNode() {
+	s.pool.Inputs.Caps = append(s.pool.Inputs.Caps, scheduler.Cap{By: "fillNode", Count: 1})
 	if s.state.fill.size == nil && s.Current > 0 {
 		s.conditions.add(snapshot.ConditionNodeSizeUnknown, "Measuring", "No node has been measured yet, so one small placeholder asks for one.")
 	}

@@ -10,7 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/forewarm/forewarm/internal/source"
 	"github.com/forewarm/forewarm/provisioner"
+	"github.com/forewarm/forewarm/scheduler"
 )
 
 func TestFillNode(t *testing.T) {
@@ -27,6 +29,11 @@ func TestFillNode(t *testing.T) {
 		return measures(provisioner.NodeRoom{Known: true, Nodes: 1, Smallest: size(cpu, memory), Largest: size(cpu, memory)})
 	}
 	noNodes := measures(provisioner.NodeRoom{Known: true})
+	dryRun := func(w *world) { w.in.Replica.Leading, w.in.Replica.DryRun = false, true }
+	podsWorth := func(placeholders int) event {
+		return func(w *world) { w.in.Seen.Pods = map[string]source.PodCount{"": {All: placeholders}} }
+	}
+	batch := filling(`podSelector: app=job, windows: [{cron: "* * * * *", duration: 1h, floor: 9, refill: false}]`)
 	measured := []moment{{after(filling(""), nodesOf("4", "8200Mi")), "active 1 store apply=1"}, {nil, "active 5 apply=5"}}
 	then := func(more ...moment) []moment { return slices.Concat(measured, more) }
 	const first, small = "{cpu: 4, memory: 8Gi}", "{cpu: 100m, memory: 128Mi}"
@@ -39,6 +46,14 @@ func TestFillNode(t *testing.T) {
 			{after(filling(""), noNodes), "active 1 apply=1"}, {nil, "active 1 NodeSizeUnknown apply=1"},
 		}, small},
 		"nothing is written until the nodes have been read": {[]moment{{after(filling(""), inCluster(5), measures(provisioner.NodeRoom{})), "active 5"}}, small},
+		"pods counted in small placeholders use up no floor": {[]moment{
+			{after(batch, inCluster(7), podsWorth(80), measures(provisioner.NodeRoom{})), "active 7"},
+			{after(nodesOf("4", "8Gi")), "active 1 store apply=1"}, {after(podsWorth(2)), "active 7 store apply=7"},
+		}, first},
+		"pods counted in small placeholders use up no trigger": {[]moment{{after(filling(""), inCluster(7), measures(provisioner.NodeRoom{}), func(w *world) {
+			w.in.Seen.Readings = []scheduler.Reading{{Source: "trigger/q", Known: true, Total: 9, InUse: 80}}
+		}), "active 7 store"}}, small},
+		"a dry run goes by the size that it has measured": {[]moment{{after(dryRun, filling(""), nodesOf("4", "8Gi")), "active 1"}, {nil, "active 5"}}, first},
 		"a missing right is named": {[]moment{
 			{after(filling(""), measures(provisioner.NodeRoom{Problem: errors.New("forbidden")})), "active 0 NodeSizeUnknown"},
 		}, small},

@@ -16,7 +16,7 @@ const (
 	waitingStaleAfter = 15 * time.Minute
 	// A pod that has not taken a warm placeholder's room within warmPatience cannot run there.
 	warmPatience = time.Minute
-	// A node that is not warm within coldPatience, or twice degradedAfter, will not be.
+	// A node that is not warm within coldPatience, or twice degradedAfter, plus its warm-up steps' timeouts, will not be.
 	coldPatience = time.Hour
 )
 
@@ -95,6 +95,9 @@ func (w *waitingPods) count(pods map[podName]*realPod, spec provisioner.Spec, ro
 	}
 	oldest := w.noteOffers(room, now)
 	patience := max(coldPatience, 2*spec.Cache.DegradedAfter)
+	for _, step := range spec.Warmup.Steps {
+		patience += step.Timeout
+	}
 	before, worth := w.pods, 0.0
 	w.pods = make(map[podName]waitingPod, len(pods))
 	for name, pod := range pods {

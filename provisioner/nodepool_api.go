@@ -132,32 +132,37 @@ func (a *nodePoolAPI) poolOf(live *nodePool) string {
 // start looks once for NodePools that an earlier process kept. A cluster that has none is not watched until a pool needs it.
 func (a *nodePoolAPI) start(ctx context.Context, r *Reconciler) {
 	go func() {
-		_ = wait.PollUntilContextCancel(ctx, watch.ReconnectEvery, true, a.search) // it fails only when ctx ends
-		a.searched.Store(true)
-		r.wakeAll()
+		// It fails only when ctx ends. A search that keeps failing must not hold up the pools of other backends.
+		_ = wait.PollUntilContextCancel(ctx, watch.ReconnectEvery, true, func(ctx context.Context) (bool, error) {
+			done := a.search(ctx)
+			if !a.searched.Swap(true) {
+				r.wakeAll()
+			}
+			return done, nil
+		})
 		for _, live := range a.pools.All() {
 			r.wake(a.poolOf(live))
 		}
 	}()
 }
 
-func (a *nodePoolAPI) search(ctx context.Context) (done bool, _ error) {
+func (a *nodePoolAPI) search(ctx context.Context) (done bool) {
 	if a.r.options.Dynamic == nil {
-		return true, nil
+		return true
 	}
 	// Anyone may ask this, so a cluster without Karpenter refuses no request.
 	if _, err := a.r.options.Client.Discovery().ServerResourcesForGroupVersion(karpenterAPI.String()); err != nil {
-		return apierrors.IsNotFound(err) || apierrors.IsForbidden(err), nil
+		return apierrors.IsNotFound(err) || apierrors.IsForbidden(err)
 	}
 	list, err := a.r.options.Dynamic.Resource(karpenterAPI.WithResource("nodepools")).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return apierrors.IsNotFound(err) || apierrors.IsForbidden(err), nil
+		return apierrors.IsNotFound(err) || apierrors.IsForbidden(err)
 	}
 	if slices.ContainsFunc(list.Items, func(live unstructured.Unstructured) bool { return a.poolOf(trimNodePool(&live)) != "" }) {
 		a.watchAll()
 		cache.WaitForCacheSync(ctx.Done(), func() bool { return !errors.Is(a.problem(), watch.ErrLoading) })
 	}
-	return true, nil
+	return true
 }
 
 func (a *nodePoolAPI) collections(*scope) ([]*collection, error) {

@@ -137,7 +137,12 @@ func (s *step) forgetRealPods() {
 }
 
 func (s *step) askForOneNode() {
-	s.pool.Inputs.Caps = append(s.pool.Inputs.Caps, scheduler.Cap{By: "fillNode", Count: 1})
+	most := 1
+	// A size that has just been measured must not cost a running pool its nodes. The next pass counts its real pods.
+	if s.state.fill.size != nil {
+		most = max(1, s.Current)
+	}
+	s.pool.Inputs.Caps = append(s.pool.Inputs.Caps, scheduler.Cap{By: "fillNode", Count: most})
 	if s.state.fill.size == nil && s.Current > 0 {
 		s.conditions.add(snapshot.ConditionNodeSizeUnknown, "Measuring", "No node has been measured yet, so one small placeholder asks for one.")
 	}

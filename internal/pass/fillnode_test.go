@@ -72,7 +72,10 @@ func TestFillNode(t *testing.T) {
 			moment{after(noNodes), "active 5 apply=5"}, moment{after(wait(measureAgainAfter)), "active 1 NodeSizeUnknown store apply=1"},
 		), small},
 		"other nodes are measured afresh": {then(moment{after(noNodes, filling("nodeSelector: {a: b}")), "active 1 NodeSizeUnknown store apply=1"}), small},
-		"limits count whole nodes":        {then(moment{after(filling("limits: {cpu: 9}")), "active 2 apply=2"}), first},
+		"a running pool keeps its count when it is first measured": {
+			[]moment{{after(filling(""), inCluster(5), nodesOf("4", "8200Mi")), "active 5 store apply=5"}}, first,
+		},
+		"limits count whole nodes": {then(moment{after(filling("limits: {cpu: 9}")), "active 2 apply=2"}), first},
 	} {
 		t.Run(name, func(t *testing.T) {
 			assert.Equal(t, test.size, describe(play(t, test.moments).out.Snapshot.Config.Spec.Requests))

@@ -35,6 +35,8 @@ type warmUps struct {
 	judged map[string]bool
 	// lacking has, oldest first, since when each placeholder's worth of free room has been missing.
 	lacking []time.Time
+	// needed has, by name, the moment from which each waiting placeholder's node is timed.
+	needed map[string]time.Time
 }
 
 func (w *warmUps) isJudged(node string) bool {
@@ -46,6 +48,7 @@ func (w *warmUps) isJudged(node string) bool {
 // placeholderWarmUps reads the nodes that were launched for the present placeholders off their timestamps,
 // so a restarted process gets the same figures.
 func (v *view) placeholderWarmUps() (found []warmUp) {
+	needed := v.history.warmUps.inOrder(v.waiters())
 	for _, p := range v.placeholders {
 		n := v.node(p.node)
 		if n == nil || !n.CreationTimestamp.After(p.CreationTimestamp.Time) || !v.warm(p) || v.history.warmUps.isJudged(n.Name) {
@@ -66,7 +69,7 @@ func (v *view) placeholderWarmUps() (found []warmUp) {
 		}
 		if refused, known := v.r.launchRefused(p); known && warm.After(p.CreationTimestamp.Time) {
 			found = append(found, warmUp{
-				node: n.Name, needed: p.CreationTimestamp.Time, registered: n.CreationTimestamp.Time, warm: warm, heldBack: refused || v.waitedForRoom(p, n),
+				node: n.Name, needed: cmp.Or(needed[p.Name], p.CreationTimestamp.Time), registered: n.CreationTimestamp.Time, warm: warm, heldBack: refused || v.waitedForRoom(p, n),
 			})
 		}
 	}

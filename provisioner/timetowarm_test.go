@@ -89,3 +89,11 @@ func TestAPlaceholderThatGotItsNodeFromAFinishedPodIsNoMeasure(t *testing.T) {
 	assert.True(t, (&view{}).waitedForRoom(boundAfter(4*time.Minute), n))
 	assert.False(t, (&view{spec: gpuSpec()}).waitedForRoom(boundAfter(4*time.Minute), n), "a GPU's driver takes that long")
 }
+
+func TestAPlaceholderThatIsPassedOverDoesNotLengthenTheTimeToWarm(t *testing.T) {
+	at := func(seconds int) time.Time { return noon.Add(time.Duration(seconds) * time.Second) }
+	var w warmUps
+	// Nodes take 40 s. The one that was launched for the older placeholder goes to the younger.
+	assert.Equal(t, at(0), w.inOrder([]waiter{{"older", at(0), at(41)}, {"younger", at(20), at(40)}})["younger"])
+	assert.Equal(t, at(20), w.inOrder([]waiter{{"older", at(0), at(60)}})["older"])
+}

@@ -21,7 +21,9 @@ type Tracker struct {
 
 	mu    sync.Mutex
 	pools map[string]*snapshot.Pool
-	teams map[string]members
+	// budgeted are those of the pools that are under any budget.
+	budgeted map[string]*snapshot.Pool
+	teams    map[string]members
 	// teamOf is the team that each pool is a member of.
 	teamOf map[string]string
 	// told is what each pool under a budget was last told.
@@ -34,7 +36,8 @@ type Tracker struct {
 func NewTracker(books *ledger.Ledger, changed func(pool string)) *Tracker {
 	return &Tracker{
 		ledger: books, changed: changed, plans: plans{pools: map[string]*plan{}},
-		pools: map[string]*snapshot.Pool{}, teams: map[string]members{}, teamOf: map[string]string{}, told: map[string]verdict{},
+		pools: map[string]*snapshot.Pool{}, budgeted: map[string]*snapshot.Pool{},
+		teams: map[string]members{}, teamOf: map[string]string{}, told: map[string]verdict{},
 	}
 }
 
@@ -73,6 +76,9 @@ func (t *Tracker) Decided(pool *snapshot.Pool, file *config.File) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.pools[pool.Name] = pool
+	if delete(t.budgeted, pool.Name); len(limitsOver(pool.Config, file)) > 0 {
+		t.budgeted[pool.Name] = pool
+	}
 	if t.teamOf[pool.Name] != pool.Config.Team {
 		t.leaveTeam(pool.Name, file)
 	}
@@ -99,6 +105,7 @@ func (t *Tracker) Remove(pool string, file *config.File) {
 	defer t.mu.Unlock()
 	t.leaveTeam(pool, file)
 	delete(t.pools, pool)
+	delete(t.budgeted, pool)
 	delete(t.told, pool)
 }
 
@@ -118,19 +125,23 @@ func (t *Tracker) realign(name string, file *config.File) {
 	}
 }
 
-// underBudgets gives the pools that are under any budget.
-func (t *Tracker) underBudgets(file *config.File) map[string]*snapshot.Pool {
+func (t *Tracker) underBudgets() map[string]*snapshot.Pool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	pools := maps.Clone(t.pools)
-	maps.DeleteFunc(pools, func(_ string, pool *snapshot.Pool) bool { return len(limitsOver(pool.Config, file)) == 0 })
-	return pools
+	return maps.Clone(t.budgeted)
+}
+
+// Budgeted counts the pools that are under any budget.
+func (t *Tracker) Budgeted() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.budgeted)
 }
 
 // Check queues the pools for which time has changed how a budget stands. Call it about once a second.
 func (t *Tracker) Check(file *config.File) {
 	view := t.ledger.View()
-	for name, pool := range t.underBudgets(file) {
+	for name, pool := range t.underBudgets() {
 		t.mu.Lock()
 		if t.judge(view, pool.Config, file) != t.told[name] {
 			t.changed(name)
@@ -147,7 +158,7 @@ func (t *Tracker) Project(file *config.File) {
 	t.plans.keep(all)
 
 	atRisk := map[limit]bool{}
-	if pools := t.underBudgets(file); len(pools) > 0 {
+	if pools := t.underBudgets(); len(pools) > 0 {
 		view := t.ledger.View()
 		sums, coming := spentIn(view), t.aheadIn(view, pools)
 		for _, pool := range pools {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/forewarm/forewarm/internal/budget"
 	"github.com/forewarm/forewarm/internal/ledger"
@@ -17,8 +16,8 @@ import (
 )
 
 const (
-	// checkBudgetsEvery is about how late a spent budget is noticed.
-	checkBudgetsEvery = 500 * time.Millisecond
+	// A spent budget is noticed about this late. The longer time is for an installation with very many budgets.
+	checkBudgetsEvery, checkBudgetsAtLeastEvery = 500 * time.Millisecond, 2 * time.Second
 	// retryLedgerAfter keeps a ledger that cannot be written from adding to the API server's load.
 	retryLedgerAfter = 3 * time.Second
 	flushTimeout     = 2 * time.Second
@@ -106,13 +105,15 @@ func (d *Daemon) keepBooks(ctx context.Context) {
 	}
 	var jobs sync.WaitGroup
 	defer jobs.Wait()
-	jobs.Go(func() { wait.Until(func() { d.Budgets.Project(d.Board.Daemon().Config) }, time.Second, ctx.Done()) })
 	jobs.Go(func() {
-		wait.Until(func() {
+		d.repeat(ctx, time.Second, 30*time.Second, func() { d.Budgets.Project(d.Board.Daemon().Config) })
+	})
+	jobs.Go(func() {
+		d.repeat(ctx, checkBudgetsEvery, checkBudgetsAtLeastEvery, func() {
 			file := d.Board.Daemon().Config
 			d.ledger.SetZone(file.Timezone())
 			d.Budgets.Check(file)
-		}, checkBudgetsEvery, ctx.Done())
+		})
 	})
 	for pause, failing := time.Duration(0), false; ; {
 		select {
@@ -126,6 +127,19 @@ func (d *Daemon) keepBooks(ctx context.Context) {
 		}
 		if pause, failing = ledger.SyncEvery, err != nil; failing {
 			pause = retryLedgerAfter
+		}
+	}
+}
+
+// repeat runs a job over the budgets until ctx ends. The pause grows with their pools, to the longest at 1,000,
+// so that the job takes a small share of a core.
+func (d *Daemon) repeat(ctx context.Context, shortest, longest time.Duration, job func()) {
+	for ctx.Err() == nil {
+		job()
+		share := min(1, float64(d.Budgets.Budgeted())/1000)
+		select {
+		case <-ctx.Done():
+		case <-time.After(max(shortest, time.Duration(share*float64(longest)))):
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/provisioner"
 )
 
@@ -22,7 +23,7 @@ const (
 	// format is the version of the stored form. Raise it, with a migration, for a change that an older reader would misread.
 	format = 1
 	// Label is on each of the ledger's ConfigMaps. Its value is "current", or a month.
-	Label = "forewarm.io/ledger"
+	Label = store.LabelLedger
 	// NoteKey, in a month, holds a sentence that reports on that month show.
 	NoteKey     = "note"
 	currentPart = "current"

@@ -19,6 +19,9 @@ import (
 	"github.com/forewarm/forewarm/provisioner"
 )
 
+// LabelLedger marks the ledger's ConfigMaps, which are large and are not records.
+const LabelLedger = "forewarm.io/ledger"
+
 // Options say where the records are.
 type Options struct {
 	// Client is nil when there is no cluster. The store is then empty and read-only.
@@ -76,7 +79,8 @@ func (s *Store) Start(ctx context.Context) {
 	}
 	s.watch.Store(watch.Start(ctx, watch.Options[*corev1.ConfigMap, *corev1.ConfigMap]{
 		Client: s.options.Client.CoreV1().RESTClient(), Resource: "configmaps", Namespace: s.options.Namespace,
-		// There is no label selector, because a record that lost a label would look deleted.
+		// Records are not selected by their labels, because one that lost a label would look deleted.
+		Labels:  "!" + LabelLedger,
 		Example: &corev1.ConfigMap{},
 		Trim: func(configMap *corev1.ConfigMap) *corev1.ConfigMap {
 			if _, isRecord := s.poolOf(configMap.Name); !isRecord {

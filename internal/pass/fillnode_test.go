@@ -48,7 +48,7 @@ func TestFillNode(t *testing.T) {
 		"nothing is written until the nodes have been read": {[]moment{{after(filling(""), inCluster(5), measures(provisioner.NodeRoom{})), "active 5"}}, small},
 		"pods counted in small placeholders use up no floor": {[]moment{
 			{after(batch, inCluster(7), podsWorth(80), measures(provisioner.NodeRoom{})), "active 7"},
-			{after(nodesOf("4", "8Gi")), "active 1 store apply=1"}, {after(podsWorth(2)), "active 7 store apply=7"},
+			{after(nodesOf("4", "8Gi")), "active 7 store apply=7"}, {after(podsWorth(2)), "active 7 store apply=7"},
 		}, first},
 		"pods counted in small placeholders use up no trigger": {[]moment{{after(filling(""), inCluster(7), measures(provisioner.NodeRoom{}), func(w *world) {
 			w.in.Seen.Readings = []scheduler.Reading{{Source: "trigger/q", Known: true, Total: 9, InUse: 80}}

@@ -39,47 +39,45 @@ type Facts struct {
 	Last Pool
 }
 
-// Pool is the answer.
+// Resolved is a pool's definition with its overrides laid on it.
+type Resolved struct {
+	// Config is whole if the pool is Active. If it is Invalid or Removed, only the safeguards in it mean anything.
+	// If it is Unreadable, this is the source's pool without overrides, or empty.
+	Config config.Pool
+	// Problems say why the pool is Invalid. An Active pool has some when its overrides, other than the safeguards, are ignored.
+	Problems config.Problems
+	// Spec is the WarmPool's spec in force, and SpecProblems say why that is not its latest.
+	Spec         json.RawMessage
+	SpecProblems config.Problems
+}
+
+// Pool is what a name stands for at one moment.
 type Pool struct {
 	Name   string
 	State  State
 	Origin store.Origin
-	// Config is whole if the pool is Active. If it is Invalid or Removed, only the safeguards in it mean anything.
-	// If it is Unreadable, this is the source's pool without overrides, or empty.
-	Config config.Pool
+	Resolved
+	// Record is the stored one, unless an earlier WarmPool of the same name left that behind.
+	Record store.Record
 	// Overrides are the live ones that lie on the definition, or that are the definition.
 	Overrides store.Overrides
-	// Problems say why the pool is Invalid. An Active pool has some when its overrides, other than the safeguards, are ignored.
-	Problems config.Problems
 	// Superseded is set while the record holds a definition that an earlier source has replaced.
 	Superseded bool
+	// WarmPool is nil unless the cluster has one for this pool.
+	WarmPool *WarmPool
 
-	// WarmPool is nil unless the cluster has one for this pool. Spec is the one in force, and SpecProblems say why that is not the latest.
-	WarmPool     *WarmPool
-	Spec         json.RawMessage
-	SpecProblems config.Problems
-
-	source   Source
+	resolver resolver
 	document json.RawMessage
 }
 
 // Of is the one place that decides a pool's definition and state.
 func Of(facts Facts, now time.Time) Pool {
-	if _, ok := config.WarmPoolNamed(facts.Name); ok {
-		return ofWarmPool(facts, now)
-	}
-	return of(facts, now)
-}
-
-func of(facts Facts, now time.Time) Pool {
 	record := facts.Stored.Record
-	pool := Pool{Name: facts.Name, Origin: store.OriginFile}
-	for _, source := range facts.Sources {
-		if source.Defines(facts.Name, record, now) {
-			pool.source, pool.Origin = source, source.Origin()
-			break
-		}
+	found, owned := find(facts.Sources, facts.Name, record, now)
+	if found.warmPool != nil && found.warmPool.Identity.UID != record.WarmPool.UID {
+		record = store.Record{Origin: store.OriginFile}
 	}
+	pool := Pool{Name: facts.Name, Origin: found.origin, Record: record, WarmPool: found.warmPool, resolver: found.resolver}
 	// The overrides of a pool made through the API are not meant to lie on another definition.
 	replaced := record.Origin == store.OriginAPI && pool.Origin != store.OriginAPI
 	if !replaced {
@@ -87,21 +85,26 @@ func of(facts Facts, now time.Time) Pool {
 	}
 
 	switch {
-	case facts.Stored.Err != nil && pool.source == nil:
-		pool.State, pool.Origin = Unreadable, store.OriginAPI
 	case facts.Stored.Err != nil:
 		pool.State = Unreadable
-		pool.Config, _ = pool.source.Resolve(pool.Name, nil) // only to show
-	case pool.source != nil:
+		if pool.Defined() {
+			pool.Resolved = pool.resolver.resolve(pool.Name, nil) // only to show
+		} else if !owned {
+			pool.Origin = store.OriginAPI
+		}
+	case pool.Defined():
 		pool.Superseded = replaced && len(record.Overrides.Live(now)) > 0
 		pool.resolve(facts.Last, now)
 	case !facts.Stored.Exists && !facts.HasObjects:
 		pool.State = Absent
-	case record.Origin == store.OriginAPI && !facts.Last.declared():
+	case found.deleted, found.unknown != nil && facts.Last.State == Terminated:
+		pool.State = Terminated
+	case found.unknown != nil:
+		pool.State, pool.Problems, pool.Config = Invalid, found.unknown, pool.safeguards(now)
+	case !owned && record.Origin == store.OriginAPI && !facts.Last.declared():
 		pool.State, pool.Origin = Terminated, store.OriginAPI
 	default:
-		pool.State = Removed
-		pool.Config, _ = safeguardsAlone(pool.Overrides, now) // they were checked when they were set
+		pool.State, pool.Config = Removed, pool.safeguards(now)
 	}
 	return pool
 }
@@ -112,7 +115,7 @@ func (p Pool) declared() bool {
 }
 
 // Defined reports whether some source has the pool.
-func (p Pool) Defined() bool { return p.source != nil }
+func (p Pool) Defined() bool { return p.resolver != nil }
 
 // Exists reports whether the pool is shown, and can be stopped.
 func (p Pool) Exists() bool { return p.State != Absent && p.State != Terminated }
@@ -120,22 +123,26 @@ func (p Pool) Exists() bool { return p.State != Absent && p.State != Terminated 
 // resolve reuses the last result if it can, since a pass runs at every change of a pod.
 func (p *Pool) resolve(last Pool, now time.Time) {
 	p.document = p.Overrides.Document(now)
-	if last.source == p.source && last.State != Unreadable && bytes.Equal(last.document, p.document) {
-		p.State, p.Config, p.Problems = last.State, last.Config, last.Problems
+	if last.resolver == p.resolver && last.State != Unreadable && bytes.Equal(last.document, p.document) {
+		p.State, p.Resolved = last.State, last.Resolved
 		return
 	}
 	p.State = Active
-	if p.Config, p.Problems = p.source.Resolve(p.Name, p.document); len(p.Problems) == 0 {
+	if p.Resolved = p.resolver.resolve(p.Name, p.document); len(p.Problems) == 0 {
 		return
 	}
 	for _, fallback := range []json.RawMessage{p.Overrides.Safeguards().Document(now), nil} {
-		if resolved, problems := p.source.Resolve(p.Name, fallback); len(problems) == 0 {
-			p.Config = resolved
+		if resolved := p.resolver.resolve(p.Name, fallback); len(resolved.Problems) == 0 {
+			p.Config = resolved.Config
 			return
 		}
 	}
-	p.State = Invalid
-	p.Config, _ = safeguardsAlone(p.Overrides, now)
+	p.State, p.Config = Invalid, p.safeguards(now)
+}
+
+func (p Pool) safeguards(now time.Time) config.Pool {
+	pool, _ := safeguardsAlone(p.Overrides, now) // they were checked when they were set
+	return pool
 }
 
 // safeguardsAlone reads the safeguards of a pool that has no usable definition, with the file's own parser.

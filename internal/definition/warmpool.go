@@ -2,7 +2,6 @@ package definition
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
@@ -60,73 +59,51 @@ func (w *WarmPool) Admitted(file *config.File) bool {
 	return owned && !w.Surplus && config.ValidPoolName(w.PoolName())
 }
 
-// warmPoolSource has the WarmPools in the teams' namespaces. It resolves nothing until it is narrowed to one,
-// so that a change to one WarmPool leaves the others' results in use.
+// warmPoolSource takes every name that has a WarmPool's form. It defines those in the teams' namespaces.
 type warmPoolSource struct {
 	file *config.File
 	all  WarmPools
-	one  *WarmPool
 }
 
-func (warmPoolSource) Origin() store.Origin { return store.OriginWarmPool }
-
-func (s warmPoolSource) Names() []string { return s.all.Names() }
-
-func (s warmPoolSource) Defines(string, store.Record, time.Time) bool {
-	return s.one != nil && s.one.Admitted(s.file)
-}
-
-func (s warmPoolSource) Resolve(_ string, override json.RawMessage) (config.Pool, config.Problems) {
-	spec, problems := s.one.InForce(s.file)
-	if spec == nil {
-		return config.Pool{}, problems
+func (s warmPoolSource) Names() []string {
+	if s.all == nil {
+		return nil
 	}
-	pool, problems := s.file.ResolveWarmPool(s.one.with(spec), override)
-	pool.Spec.OwnedBy = &metav1.OwnerReference{APIVersion: config.WarmPoolAPIVersion, Kind: "WarmPool", Name: s.one.Name, UID: s.one.Identity.UID}
-	return pool, problems
+	return s.all.Names()
 }
 
-// narrowed is the source of a WarmPool's name. The error says why the WarmPool may exist although it was not found.
-func narrowed(sources []Source, name string) (source warmPoolSource, unlisted error) {
-	for _, candidate := range sources {
-		if source, ok := candidate.(warmPoolSource); ok {
-			source.one, unlisted = source.all.Get(name)
-			return source, unlisted
-		}
+func (s warmPoolSource) find(pool string, _ store.Record, _ time.Time) (entry, bool) {
+	found := entry{origin: store.OriginWarmPool}
+	named, ok := config.WarmPoolNamed(pool)
+	if !ok || s.all == nil {
+		return found, ok
 	}
-	return source, errors.ErrUnsupported
+	w, err := s.all.Get(pool)
+	_, hasTeam := s.file.TeamOf(named.Namespace)
+	switch found.warmPool = w; {
+	case w != nil && w.Admitted(s.file):
+		found.resolver = warmPoolResolver{s.file, w}
+	case w == nil && err == nil:
+		found.deleted = true
+	case w == nil && hasTeam:
+		found.unknown = config.Problems{{Message: "WarmPools cannot be listed: " + err.Error(), Fix: "install the CRD, and grant the daemon its rights"}}
+	}
+	return found, true
 }
 
-// ofWarmPool is Of for a name that only a WarmPool can have.
-func ofWarmPool(facts Facts, now time.Time) Pool {
-	source, unlisted := narrowed(facts.Sources, facts.Name)
-	// A record that an earlier WarmPool of the name left behind does not count.
-	if source.one != nil && facts.Stored.WarmPool.UID != source.one.Identity.UID {
-		facts.Stored.Record = store.Record{Origin: store.OriginFile}
-	}
-	facts.Sources = []Source{source}
-	pool := of(facts, now)
-	pool.Origin, pool.WarmPool = store.OriginWarmPool, source.one
-
-	switch {
-	case pool.source != nil && facts.Last.source == pool.source:
-		pool.Spec, pool.SpecProblems = facts.Last.Spec, facts.Last.SpecProblems
-	case pool.source != nil:
-		pool.Spec, pool.SpecProblems = source.one.InForce(source.file)
-	case pool.State != Removed || source.one != nil:
-	case unlisted == nil || facts.Last.State == Terminated:
-		pool.State = Terminated
-	case source.file != nil && source.hasTeam(facts.Name):
-		pool.State = Invalid
-		pool.Problems = config.Problems{{Message: "WarmPools cannot be listed: " + unlisted.Error(), Fix: "install the CRD, and grant the daemon its rights"}}
-	}
-	return pool
+type warmPoolResolver struct {
+	file *config.File
+	pool *WarmPool
 }
 
-func (s warmPoolSource) hasTeam(pool string) bool {
-	w, _ := config.WarmPoolNamed(pool)
-	_, owned := s.file.TeamOf(w.Namespace)
-	return owned
+func (w warmPoolResolver) resolve(_ string, override json.RawMessage) (r Resolved) {
+	if r.Spec, r.SpecProblems = w.pool.InForce(w.file); r.Spec == nil {
+		r.Problems = r.SpecProblems
+		return r
+	}
+	r.Config, r.Problems = w.file.ResolveWarmPool(w.pool.with(r.Spec), override)
+	r.Config.Spec.OwnedBy = &metav1.OwnerReference{APIVersion: config.WarmPoolAPIVersion, Kind: "WarmPool", Name: w.pool.Name, UID: w.pool.Identity.UID}
+	return r
 }
 
 // IdentityOf is that of a pool's WarmPool. It is zero if there is none.

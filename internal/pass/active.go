@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/source"
 	"github.com/forewarm/forewarm/internal/store"
+	"github.com/forewarm/forewarm/internal/text"
 	"github.com/forewarm/forewarm/internal/watch"
 	"github.com/forewarm/forewarm/internal/workload"
 	"github.com/forewarm/forewarm/provisioner"
@@ -18,6 +18,7 @@ import (
 
 // Needs is what has to be watched for an active pool. It grows once in.Seen has the pool's workload, whose shape says which pods count.
 func Needs(state State, in Input) source.Needs {
+	state, in = withoutPredecessor(state, in)
 	pool, _ := shaped(state, in)
 	pool = withSize(pool, knownSize(state, in, pool))
 	if pool.AutoLeadTime {
@@ -131,18 +132,10 @@ func (s *step) noteOverrides() {
 	case len(defined.Problems) > 0:
 		s.conditions.add(snapshot.ConditionOverrideIgnored, "InvalidWithFile", defined.Problems.Error())
 	case len(defined.Overrides) > 0 && defined.Origin != store.OriginAPI:
-		s.conditions.add(snapshot.ConditionOverridden, "SetThroughAPI", "Set through the API, over its definition: "+fieldsOf(defined.Overrides)+".")
+		var fields []string
+		for _, override := range defined.Overrides {
+			fields = append(fields, override.Field())
+		}
+		s.conditions.add(snapshot.ConditionOverridden, "SetThroughAPI", "Set through the API, over its definition: "+text.List(fields, 10)+".")
 	}
-}
-
-func fieldsOf(overrides store.Overrides) string {
-	const most = 10
-	var fields []string
-	for _, override := range overrides[:min(len(overrides), most)] {
-		fields = append(fields, override.Field())
-	}
-	if len(overrides) > most {
-		fields = append(fields, fmt.Sprintf("and %d more", len(overrides)-most))
-	}
-	return strings.Join(fields, ", ")
 }

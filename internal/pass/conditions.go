@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/prometheus/common/model"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/text"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
 )
@@ -58,5 +60,21 @@ func (s *step) noteStaleSources() {
 		if proposal.Health == scheduler.HealthStale {
 			s.conditions.add(snapshot.ConditionSourceStale, "NoAnswer", fmt.Sprintf("%s no longer counts: %s.", proposal.Source, proposal.Reason))
 		}
+	}
+}
+
+func (s *step) noteLateData() {
+	if reading := s.pool.Forecast; reading != nil && reading.SuggestedDelay > 0 {
+		s.conditions.add(snapshot.ConditionDataLate, "SamplesChange", fmt.Sprintf(
+			"The newest values of the forecast's query keep changing after they are read. Set forecast.delay: %s.", model.Duration(reading.SuggestedDelay)))
+	}
+}
+
+// noteWaitingPods names the pods on the hard affinity for which the pool has stopped holding nodes.
+func (s *step) noteWaitingPods() {
+	s.wakeAt(s.Seen.Waiting.RecheckAt)
+	if stuck := s.Seen.Waiting.Stuck; len(stuck) > 0 {
+		s.conditions.add(snapshot.ConditionPodsCannotStart, "NodesNotUsed",
+			"No more nodes are held for these pods, which wait for the image cache but did not start on the pool's nodes: "+text.List(stuck, 5)+".")
 	}
 }

@@ -40,7 +40,11 @@ type fillState struct {
 
 // nodeChoice identifies the settings that decide which kind of node a pool gets.
 func nodeChoice(spec provisioner.Spec) string {
-	encoded, _ := json.Marshal([]any{spec.NodeSelector, spec.NodeAffinity, slices.Sorted(maps.Keys(spec.Requests))}) // these always encode
+	encoded, _ := json.Marshal(struct { // these always encode
+		Selector  map[string]string
+		Affinity  *corev1.NodeAffinity
+		Resources []corev1.ResourceName
+	}{spec.NodeSelector, spec.NodeAffinity, slices.Sorted(maps.Keys(spec.Requests))})
 	return fmt.Sprintf("%x", sha256.Sum256(encoded))[:16]
 }
 

@@ -76,7 +76,10 @@ func (s *step) frozenInputs(reason string) scheduler.Inputs {
 // decideFrozen lets a suspension, a cap or the end of a hold lower the count.
 func (s *step) decideFrozen(inputs scheduler.Inputs) {
 	s.showFrozen()
-	frozen := *cmp.Or(s.state.frozen, &frozenState{kept: s.countWithoutHolds(inputs.Current)})
+	if s.state.frozen == nil {
+		s.state.frozen = &frozenState{kept: s.countWithoutHolds(inputs.Current)}
+	}
+	frozen := *s.state.frozen // a copy, since the last pass's state must not change
 	safeguards := s.Definition.Config.Policy
 	s.pool.Config.Policy.Suspended = safeguards.Suspended
 	policy := scheduler.Policy{

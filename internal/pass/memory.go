@@ -32,9 +32,9 @@ type RecordUpdate struct {
 	Memory   scheduler.Memory
 	Shape    *workload.Shape
 	LeadTime store.LeadTime
-	// Owner is the pool's WarmPool, if it has one.
-	Owner    store.WarmPoolIdentity
 	NodeSize *store.NodeSize
+	// Owner is the pool's WarmPool, if it has one.
+	Owner store.WarmPoolIdentity
 	// DropDefinition drops a definition through the API that the file has replaced.
 	DropDefinition bool
 }
@@ -44,8 +44,7 @@ func (u *RecordUpdate) Apply(record *store.Record) error {
 	if err := record.Claim(u.Owner); err != nil {
 		return err
 	}
-	record.Memory, record.Shape, record.LeadTime = u.Memory, u.Shape, u.LeadTime
-	record.NodeSize = u.NodeSize
+	record.Memory, record.Shape, record.LeadTime, record.NodeSize = u.Memory, u.Shape, u.LeadTime, u.NodeSize
 	if u.DropDefinition && record.Origin == store.OriginAPI {
 		record.Origin, record.Overrides = store.OriginFile, nil
 	}
@@ -58,8 +57,7 @@ func (s *step) keepMemory() {
 	state.own, state.decided, state.led = own, true, s.Replica.Leading
 
 	structural := !equality.Semantic.DeepEqual(s.state.shape, s.Stored.Shape) || !maps.Equal(own.MostPods, stored.MostPods) ||
-		!s.state.lead.Since.Equal(s.Stored.LeadTime.Since)
-	structural = structural || !equality.Semantic.DeepEqual(s.state.fill.size, s.Stored.NodeSize)
+		!s.state.lead.Since.Equal(s.Stored.LeadTime.Since) || !equality.Semantic.DeepEqual(s.state.fill.size, s.Stored.NodeSize)
 	differs := s.Replica.Leading && (structural || !maps.EqualFunc(own.Sources, stored.Sources, sameSource))
 	countMoved := s.pool.Decision.Count != s.Current && !sameFigures(own, stored)
 	state.unstoredSince = s.since(state.unstoredSince, differs)
@@ -69,7 +67,9 @@ func (s *step) keepMemory() {
 	// it would bring the pool back after its removal from the file.
 	drop := s.Definition.Superseded && s.elapsed(s.state.supersededSince, s.Replica.Config.PruneAfter)
 	if state.urgent || drop {
-		s.writes.Record = &RecordUpdate{Memory: own, Shape: s.state.shape, LeadTime: s.state.lead, Owner: s.Definition.Identity(), NodeSize: s.state.fill.size, DropDefinition: drop}
+		s.writes.Record = &RecordUpdate{
+			Memory: own, Shape: s.state.shape, LeadTime: s.state.lead, NodeSize: s.state.fill.size, Owner: s.Definition.Identity(), DropDefinition: drop,
+		}
 	}
 }
 

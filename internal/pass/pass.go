@@ -29,10 +29,8 @@ type State struct {
 	memory memoryState
 	lead   store.LeadTime
 	frozen *frozenState
-	// These are readings of Input.Steady: since when the pool has been removed, and its record's definition superseded.
-	removedSince, supersededSince time.Time
-	// So are these, for a WarmPool with no usable spec and for a deleted one.
-	invalidSince, terminatedSince time.Time
+	// These are readings of Input.Steady. Each is zero unless the pool's definition is in that state.
+	removedSince, invalidSince, terminatedSince, supersededSince time.Time
 }
 
 // Input is all that a pass may know.
@@ -99,7 +97,7 @@ type step struct {
 
 // Step runs one pass. It changes neither of its arguments.
 func Step(state State, in Input) Output {
-	state, in = fresh(state, in)
+	state, in = withoutPredecessor(state, in)
 	s := &step{Input: in, state: state}
 	s.pool = &snapshot.Pool{Name: in.Definition.Name, At: in.Now, Origin: in.Definition.Origin, Definition: in.Definition, Record: in.Stored.Record}
 	s.state.Definition = in.Definition

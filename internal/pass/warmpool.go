@@ -12,18 +12,12 @@ import (
 // The garbage collector removes a deleted WarmPool's objects without it.
 const deletionGrace = 5 * time.Second
 
-// fresh drops the state and the record that an earlier WarmPool of the same name has left.
-func fresh(state State, in Input) (State, Input) {
-	owner := in.Definition.Identity()
-	if owner.UID == "" {
-		return state, in
-	}
-	if state.Definition.Identity().UID != owner.UID {
+// withoutPredecessor drops the state and the record that an earlier WarmPool of the same name has left.
+func withoutPredecessor(state State, in Input) (State, Input) {
+	if owner := in.Definition.Identity().UID; owner != "" && owner != state.Definition.Identity().UID {
 		state = State{}
 	}
-	if in.Stored.WarmPool.UID != owner.UID {
-		in.Stored.Record = store.Record{Origin: store.OriginFile}
-	}
+	in.Stored.Record = in.Definition.Record
 	return state, in
 }
 

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/forewarm/forewarm/config"
@@ -34,6 +35,18 @@ func applied(uid types.UID, fields, lastGood string) event {
 func deleted(w *world)  { w.in.Replica.WarmPools = oneWarmPool{} }
 func unlisted(w *world) { w.in.Replica.WarmPools = oneWarmPool{err: errors.New("forbidden")} }
 
+func TestAWarmPoolMadeAgainWatchesNothingForTheEarlierOnesHolds(t *testing.T) {
+	const two = `"nodeCount": 2`
+	floorOfA := func(w *world) {
+		w.in.Stored.Exists, w.in.Stored.WarmPool.UID = true, "a"
+		w.in.Stored.Holds = []store.Hold{{ID: "x", Floor: 1, PodSelector: "app=old", ExpiresAt: monday.Add(time.Hour)}}
+	}
+	team := fileOf("teams: [{name: search, namespaces: [search]}]")
+	never := play(t, []moment{{after(team, applied("b", two, two)), "active 2 apply=2"}})
+	again := play(t, []moment{{after(team, floorOfA, applied("b", two, two)), "active 2 apply=2"}})
+	assert.Equal(t, Needs(never.state, never.in), Needs(again.state, again.in))
+}
+
 func TestAWarmPoolsLifecycle(t *testing.T) {
 	const two, bad = `"nodeCount": 2`, `"costPerHour": 0`
 	team := fileOf("teams: [{name: search, namespaces: [search]}]")
@@ -41,7 +54,7 @@ func TestAWarmPoolsLifecycle(t *testing.T) {
 		w.in.Stored.WarmPool.UID = "a"
 		hold(7, 24*time.Hour)(w)
 	}
-	for name, moments := range map[string][]moment{
+	playAll(t, map[string][]moment{
 		"an invalid spec leaves the last good one in force": {
 			{after(team, applied("a", bad, two)), "active 2 SpecIgnored apply=2"},
 		},
@@ -55,6 +68,11 @@ func TestAWarmPoolsLifecycle(t *testing.T) {
 			{after(wait(deletionGrace)), "terminated remove"},
 			{after(), "absent"},
 		},
+		"a deleted one stays deleted when the list then fails": {
+			{after(team, applied("a", two, two)), "active 2 apply=2"},
+			{after(deleted), "terminated"},
+			{after(unlisted, wait(deletionGrace)), "terminated remove"},
+		},
 		"one that cannot be listed is never pruned": {
 			{after(team, applied("a", two, two)), "active 2 apply=2"},
 			{after(restart, unlisted), "invalid 2 Invalid"},
@@ -64,7 +82,5 @@ func TestAWarmPoolsLifecycle(t *testing.T) {
 			{after(team, applied("a", bad, bad), inCluster(2)), "invalid 2 Invalid"},
 			{after(wait(5 * time.Minute)), "invalid 2 Invalid remove"},
 		},
-	} {
-		t.Run(name, func(t *testing.T) { play(t, moments) })
-	}
+	})
 }

@@ -17,10 +17,17 @@ const (
 	unusedCopyKept = time.Hour
 )
 
+// awaitCalendars keeps a restart on a holiday from opening the windows that it closes. A slow feed is not waited for.
+func (d *Daemon) awaitCalendars(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	_ = d.sources.Calendars.Wait(ctx) // each pool reports the calendars that it lacks
+}
+
 // restoreCalendars returns once the stored copies have been read, so that no pass runs without them.
 func (d *Daemon) restoreCalendars(ctx context.Context) {
 	d.calendarCopies = store.WatchCalendarCopies(ctx, d.options.Client, d.options.Namespace, d.options.Instance, d.sources.Calendars.Follow)
-	d.waitFor(ctx, "the stored calendars", 20*time.Millisecond, d.calendarCopies.Problem)
+	d.waitFor(ctx, "the stored calendars", cachePoll, d.calendarCopies.Problem)
 }
 
 // storeCalendars keeps the copies up to date until ctx ends. Only the leader runs it.
@@ -38,10 +45,7 @@ func (d *Daemon) storeCalendars(ctx context.Context) {
 		}
 		failures, unusedSince = failed, d.deleteUnusedCalendars(ctx, unusedSince)
 
-		select {
-		case <-ctx.Done():
-		case <-time.After(copyPause):
-		}
+		sleep(ctx, copyPause)
 		select {
 		case <-ctx.Done():
 		case <-calendars.Unsaved():

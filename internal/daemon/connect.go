@@ -12,6 +12,9 @@ import (
 	"github.com/forewarm/forewarm/provisioner"
 )
 
+// cachePoll is how often a wait looks at what is already in memory.
+const cachePoll = 20 * time.Millisecond
+
 // connect returns once the records and the pools' objects have been read, or ctx has ended.
 // No pass runs before that, so nothing is lowered or pruned on a partial view.
 func (d *Daemon) connect(ctx context.Context) error {
@@ -19,10 +22,11 @@ func (d *Daemon) connect(ctx context.Context) error {
 		return nil
 	}
 	d.Store.Start(ctx)
-	d.waitFor(ctx, "the stored records", 20*time.Millisecond, d.Store.Problem)
-	d.loadLedger(ctx)
+	d.waitFor(ctx, "the stored records", cachePoll, d.Store.Problem)
+	d.waitForFirstAnswer(ctx, "the ledger", d.ledger.Start(ctx, d.lastAlive(ctx)))
 	d.restoreCalendars(ctx)
-	d.awaitWarmPools(ctx)
+	d.serveWarmPools(ctx)
+	d.waitForFirstAnswer(ctx, "the WarmPools", d.warmPools.Problem)
 
 	owner, err := d.findOwner(ctx)
 	if err != nil {
@@ -34,7 +38,7 @@ func (d *Daemon) connect(ctx context.Context) error {
 		Namespaces: d.watchedNamespaces(), Changed: d.queue.Add, Recorder: d.events,
 	})
 	d.reconciler.Start(ctx)
-	d.waitFor(ctx, "the pools' objects and the nodes", 20*time.Millisecond, func() error {
+	d.waitFor(ctx, "the pools' objects and the nodes", cachePoll, func() error {
 		if !d.reconciler.Synced() {
 			return watch.ErrLoading
 		}
@@ -61,11 +65,18 @@ func (d *Daemon) waitFor(ctx context.Context, what string, every time.Duration, 
 				d.log.Warn("waiting for "+what, "error", err)
 			}
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(every):
-		}
+		sleep(ctx, every)
 	}
+}
+
+// waitForFirstAnswer is waitFor for a watch that may fail without holding up the other pools.
+func (d *Daemon) waitForFirstAnswer(ctx context.Context, what string, problem func() error) {
+	d.waitFor(ctx, what, cachePoll, func() error {
+		if err := problem(); errors.Is(err, watch.ErrLoading) {
+			return err
+		}
+		return nil
+	})
 }
 
 func (d *Daemon) storeStateChanged() {

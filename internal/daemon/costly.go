@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// costlyPass is some hundred times a usual one.
+	// A usual pass takes well under a millisecond.
 	costlyPass = 50 * time.Millisecond
 	costlyFor  = 10 * time.Minute
 )

@@ -146,7 +146,7 @@ func (d *Daemon) Run(ctx context.Context) error {
 	background.Go(d.workOnCostly)
 	background.Go(func() { d.watchClock(ctx) })
 	d.passAll(ctx)
-	background.Go(func() { d.keepBooks(ctx) })
+	background.Go(func() { d.runAccounting(ctx) })
 	d.Board.UpdateDaemon(func(state *snapshot.Daemon) { state.NotReady = "" })
 	d.log.Info("ready", "pools", len(d.Board.Pools()), "namespace", d.options.Namespace, "dryRun", d.options.DryRun)
 
@@ -172,31 +172,4 @@ func (d *Daemon) lead(ctx context.Context) {
 	writers.Go(func() { d.events.run(ctx) })
 	writers.Go(func() { d.statuses.Run(ctx) })
 	writers.Go(func() { d.storeCalendars(ctx) })
-}
-
-// awaitCalendars keeps a restart on a holiday from opening the windows that it closes. A slow feed is not waited for.
-func (d *Daemon) awaitCalendars(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	_ = d.sources.Calendars.Wait(ctx) // each pool reports the calendars that it lacks
-}
-
-// queueAll queues every pool that the file, the store or a pass knows of. The reconciler announces its own.
-func (d *Daemon) queueAll() {
-	for _, name := range d.knownPools() {
-		d.queue.Add(name)
-	}
-}
-
-func (d *Daemon) knownPools() []string {
-	names := d.Store.Pools()
-	for _, defined := range d.Board.Daemon().Sources() {
-		names = append(names, defined.Names()...)
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for name := range d.states {
-		names = append(names, name)
-	}
-	return names
 }

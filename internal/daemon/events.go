@@ -69,7 +69,7 @@ func (e *events) run(ctx context.Context) {
 			return
 		case event := <-e.backlog:
 			for e.daemon.writer.counts.busy() && time.Since(event.FirstTimestamp.Time) < eventMaxDelay && ctx.Err() == nil {
-				time.Sleep(20 * time.Millisecond)
+				sleep(ctx, cachePoll)
 			}
 			e.write(ctx, event)
 		}

@@ -91,16 +91,12 @@ func (l *lease) elect(ctx context.Context, period time.Duration, started func())
 	})
 }
 
-// endWhenLapsed notices at once that the process was paused past its lease, which the elector takes ten seconds to.
+// endWhenLapsed notices at once that the process was paused past its lease, which the elector would notice only after ten seconds.
 func (l *lease) endWhenLapsed(term context.Context, end func()) {
-	for l.held() {
-		select {
-		case <-term.Done():
-			return
-		case <-time.After(time.Second):
-		}
+	defer end()
+	for l.held() && term.Err() == nil {
+		sleep(term, time.Second)
 	}
-	end()
 }
 
 func (l *lease) setLeading(leading bool) {

@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/forewarm/forewarm/internal/ledger"
 	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/source"
-	"github.com/forewarm/forewarm/internal/watch"
 )
 
 const (
@@ -32,17 +30,6 @@ func (d *Daemon) setUpMoney() {
 	d.Budgets = budget.NewTracker(d.ledger, d.queue.Add)
 }
 
-// loadLedger returns once the ledger has been read, or is known to be unreadable, which stops only the pools under a budget.
-func (d *Daemon) loadLedger(ctx context.Context) {
-	problem := d.ledger.Start(ctx, d.lastAlive(ctx))
-	d.waitFor(ctx, "the ledger", 20*time.Millisecond, func() error {
-		if err := problem(); errors.Is(err, watch.ErrLoading) {
-			return err
-		}
-		return nil
-	})
-}
-
 // lastAlive is the latest time at which a leader may have acted, going by its Lease. It is zero if that is not known.
 func (d *Daemon) lastAlive(ctx context.Context) time.Time {
 	ctx, cancel := context.WithTimeout(ctx, leaseTimeout)
@@ -54,7 +41,7 @@ func (d *Daemon) lastAlive(ctx context.Context) time.Time {
 	return lease.Spec.RenewTime.Add(renewEvery)
 }
 
-// account books what a pass saw. The pool is nil if it has gone.
+// account tells the ledger and the budgets what a pass saw. The pool is nil if it has gone.
 func (d *Daemon) account(name string, pool *snapshot.Pool, starts source.Starts) {
 	file := d.Board.Daemon().Config
 	if pool == nil {
@@ -95,8 +82,8 @@ func scheduledCount(pool *snapshot.Pool) (count int) {
 	return count
 }
 
-// keepBooks runs until ctx ends. Each job has its own goroutine, so that nothing slow delays a spent budget.
-func (d *Daemon) keepBooks(ctx context.Context) {
+// runAccounting runs until ctx ends. Each job has its own goroutine, so that nothing slow delays a spent budget.
+func (d *Daemon) runAccounting(ctx context.Context) {
 	// A meter may be running for a pool of which nothing else is left.
 	for name := range d.ledger.View().Meters() {
 		if d.Board.Pool(name) == nil {
@@ -115,12 +102,11 @@ func (d *Daemon) keepBooks(ctx context.Context) {
 			d.Budgets.Check(file)
 		})
 	})
-	for pause, failing := time.Duration(0), false; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
+	d.syncLedger(ctx)
+}
+
+func (d *Daemon) syncLedger(ctx context.Context) {
+	for pause, failing := time.Duration(0), false; sleep(ctx, pause); {
 		err := d.ledger.Sync(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
 			d.log.Error("the ledger cannot be stored; its totals are kept in memory", "error", err)
@@ -137,10 +123,7 @@ func (d *Daemon) repeat(ctx context.Context, shortest, longest time.Duration, jo
 	for ctx.Err() == nil {
 		job()
 		share := min(1, float64(d.Budgets.Budgeted())/1000)
-		select {
-		case <-ctx.Done():
-		case <-time.After(max(shortest, time.Duration(share*float64(longest)))):
-		}
+		sleep(ctx, max(shortest, time.Duration(share*float64(longest))))
 	}
 }
 

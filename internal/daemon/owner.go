@@ -42,12 +42,7 @@ func (d *Daemon) findOwner(ctx context.Context) (provisioner.Owner, error) {
 // It polls, because the daemon may only get that one ClusterRole.
 func (d *Daemon) watchOwner(ctx context.Context, stop context.CancelCauseFunc) {
 	owner := d.Board.Daemon().Owner.Reference
-	for owner != nil {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(10 * time.Second):
-		}
+	for owner != nil && sleep(ctx, 10*time.Second) {
 		if role, err := d.options.Client.RbacV1().ClusterRoles().Get(ctx, owner.Name, metav1.GetOptions{}); err == nil && role.UID != owner.UID {
 			stop(errOwnerReplaced)
 		}

@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"fmt"
-	"time"
 )
 
 func (d *Daemon) work() {
@@ -72,22 +71,22 @@ func (d *Daemon) passAll(ctx context.Context) {
 	}
 }
 
-// watchClock decides afresh after the wall clock is stepped or the machine wakes, since timers count elapsed time.
-func (d *Daemon) watchClock(ctx context.Context) {
-	const tolerance = 100 * time.Millisecond
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	wall, elapsed := d.options.Now().Round(0), time.Now()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		if step := d.options.Now().Round(0).Sub(wall) - time.Since(elapsed); step.Abs() > tolerance {
-			d.log.Warn("the clock was stepped", "by", step.Round(time.Millisecond))
-			wall, elapsed = d.options.Now().Round(0), time.Now()
-			d.queueAll()
-		}
+// queueAll queues every pool that the file, the store or a pass knows of. The reconciler announces its own.
+func (d *Daemon) queueAll() {
+	for _, name := range d.knownPools() {
+		d.queue.Add(name)
 	}
+}
+
+func (d *Daemon) knownPools() []string {
+	names := d.Store.Pools()
+	for _, defined := range d.Board.Daemon().Sources() {
+		names = append(names, defined.Names()...)
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for name := range d.states {
+		names = append(names, name)
+	}
+	return names
 }

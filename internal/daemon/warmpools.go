@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/definition"
@@ -39,17 +38,6 @@ func (d *Daemon) serveWarmPools(ctx context.Context) {
 	if d.options.Dynamic != nil && d.Board.Daemon().Config.ServesWarmPools() {
 		d.warmPools.Start(ctx)
 	}
-}
-
-// awaitWarmPools does not wait for a list that fails, which must not hold up the file's pools.
-func (d *Daemon) awaitWarmPools(ctx context.Context) {
-	d.serveWarmPools(ctx)
-	d.waitFor(ctx, "the WarmPools", 20*time.Millisecond, func() error {
-		if err := d.warmPools.Problem(); errors.Is(err, watch.ErrLoading) {
-			return err
-		}
-		return nil
-	})
 }
 
 // followWarmPool comes after each pass. A WarmPool that is not active may have lost the right to what it polls.

@@ -18,7 +18,7 @@ var noon = time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)
 
 // cacheView has a node for each letter: its cache pod holds the image (h), is pending (p), is degraded (d) or is missing (-).
 func cacheView(nodes string) *imageCache {
-	v := &view{spec: Spec{Cache: ImageCache{Images: []string{"shop"}}}, now: noon, history: &history{}, node: func(string) *node { return &node{usable: true} }}
+	v := &view{spec: Spec{Cache: ImageCache{Images: []string{"shop"}}}, clock: clock{now: noon}, history: &history{}, node: func(string) *node { return &node{usable: true} }}
 	var pods []*pod
 	for i, state := range nodes {
 		age := map[rune]time.Duration{'h': 2 * time.Hour, 'p': time.Minute, 'd': 10 * time.Minute}[state]

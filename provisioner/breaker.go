@@ -1,8 +1,6 @@
 package provisioner
 
-import (
-	"time"
-)
+import "time"
 
 // minimumTrip keeps a brief recovery from closing the automatic breaker.
 const minimumTrip = time.Minute
@@ -56,16 +54,4 @@ func (c *imageCache) reportBreaker(status *Status) {
 	} else if breaker.Open {
 		status.raise(ConditionCircuitBreakerOpen, "Manual", breaker.explain())
 	}
-}
-
-// emptyFrom gives the start of the present spell with no nodes, or zero.
-func (h *history) emptyFrom(empty bool, now time.Time) time.Time {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if !empty {
-		h.emptySince = time.Time{}
-	} else if h.emptySince.IsZero() {
-		h.emptySince = now
-	}
-	return h.emptySince
 }

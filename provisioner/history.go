@@ -21,12 +21,12 @@ type history struct {
 	warmUps warmUps
 	shrink  shrinkProgress
 	scaled  scaleEvents
+	// noNodes lasts while the image cache has no nodes.
+	noNodes period
 
 	mu sync.Mutex
 	// resets are the latest two.
-	resets [2]reset
-	// emptySince is when the cache was first seen with no nodes, or zero while it has some.
-	emptySince time.Time
+	resets     [2]reset
 	conditions []metav1.Condition
 	// marked has the cache pods that were labelled ready at the last Apply.
 	marked map[types.UID]bool

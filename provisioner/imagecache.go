@@ -39,7 +39,7 @@ func newImageCache(v *view, daemonSet *object, pods []*pod) *imageCache {
 			c.holders[p.node] = p
 		}
 	}
-	c.emptySince = v.history.emptyFrom(daemonSet.writable() && daemonSet.nodes == 0 && len(pods) == 0, v.now)
+	c.emptySince = v.history.noNodes.since(daemonSet.writable() && daemonSet.nodes == 0 && len(pods) == 0, v.now)
 	return c
 }
 

@@ -39,15 +39,15 @@ func (r *Reconciler) NodeRoom(spec Spec, now time.Time) NodeRoom {
 	} else if err != nil {
 		return NodeRoom{Problem: err}
 	}
-	clock := view{now: now}
+	at := clock{now: now}
 	var rooms []amounts
 	own := spec.cacheOverhead()
 	for _, n := range r.matchingNodes(spec) {
-		if room := r.roomAfterOverhead(n, spec, own); room != nil && n.usable && clock.reached(n.readyAt.Add(nodeSettling)) {
+		if room := r.roomAfterOverhead(n, spec, own); room != nil && n.usable && at.reached(n.readyAt.Add(nodeSettling)) {
 			rooms = append(rooms, room)
 		}
 	}
-	measured := NodeRoom{Known: true, Nodes: len(rooms), RecheckAt: clock.recheckAt}
+	measured := NodeRoom{Known: true, Nodes: len(rooms), RecheckAt: at.recheckAt}
 	if len(rooms) > 0 {
 		measured.Smallest, measured.Largest = fold(rooms, math.Min), fold(rooms, math.Max)
 	}

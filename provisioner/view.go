@@ -10,9 +10,9 @@ import (
 
 // A view is one pool as the caches show it at one instant. Apply and Status both work from it, so they agree.
 type view struct {
+	clock
 	r       *Reconciler
 	spec    Spec
-	now     time.Time
 	scope   *scope
 	history *history
 	node    func(name string) *node // nil for a node that is not in the cluster
@@ -25,13 +25,10 @@ type view struct {
 	placeholders []*pod
 	cache        *imageCache
 	steps        *warmupSteps
-
-	// recheckAt is the earliest instant that anyone has asked about and that has not come.
-	recheckAt time.Time
 }
 
 func (r *Reconciler) view(s *scope, spec Spec, now time.Time, h *history) *view {
-	v := &view{r: r, spec: spec, now: now, scope: s, history: h, node: r.nodes.Get}
+	v := &view{clock: clock{now: now}, r: r, spec: spec, scope: s, history: h, node: r.nodes.Get}
 	if !spec.DisablePlaceholders {
 		v.backend = r.backends[spec.Backend.index()]
 		v.main = v.find(v.backend.objects(spec)[0])
@@ -61,17 +58,6 @@ func (v *view) find(id objectID) *object { return v.scope.find(v.spec.Name, id) 
 func (v *view) warm(placeholder *pod) bool {
 	return placeholder.phase == corev1.PodRunning && v.node(placeholder.node).isUsable() &&
 		(v.cache.isOn(placeholder.node) || v.cache.isReady(placeholder))
-}
-
-// reached reports whether an instant has come. If not, the pool is looked at again then.
-func (v *view) reached(instant time.Time) bool {
-	if !instant.After(v.now) {
-		return true
-	}
-	if v.recheckAt.IsZero() || instant.Before(v.recheckAt) {
-		v.recheckAt = instant
-	}
-	return false
 }
 
 // overdueAt is when a pod should have started.

@@ -1,8 +1,6 @@
 package provisioner
 
-import (
-	"cmp"
-)
+import "cmp"
 
 // poolsOnNodes names the pools whose capacity is free room. If the size of a node has changed, it adds those that fill nodes.
 func (r *Reconciler) poolsOnNodes(resized bool) (pools []string) {

@@ -92,7 +92,7 @@ func (r *Reconciler) prepare(target Target, now time.Time) (*view, error) {
 	return r.view(s, spec, now, h), nil
 }
 
-// Scale writes only the count of a pool whose shape is not known. A NodePool or a perNode pool it can only lower.
+// Scale writes only the count of a pool whose shape is not known. It can only lower a nodePool or perNode pool.
 // It writes nothing if the count is there, or if the pool has no such object. What Apply says of calls and errors holds here too.
 func (r *Reconciler) Scale(ctx context.Context, pool string, count int, reason string) error {
 	if count < 0 || count > math.MaxInt32 {
@@ -108,7 +108,7 @@ func (r *Reconciler) Scale(ctx context.Context, pool string, count int, reason s
 	return errors.Join(errs...)
 }
 
-// scale passes over the kinds that have no count.
+// scale skips the kinds that have no count.
 func (r *Reconciler) scale(ctx context.Context, objects []*object, count int, reason string) error {
 	var errs []error
 	for _, o := range objects {

@@ -69,10 +69,7 @@ func (perNodeBackend) observe(v *view, status *Status) (map[string]int, []warmUp
 	warmByZone := v.countPlaceholders(status)
 	var refusal string
 	if before < nodes {
-		last := latest(v.r.eventsAbout(v.main), func(e *event) bool { return e.reason == "FailedCreate" || e.reason == "SuccessfulCreate" })
-		if last != nil && last.warning {
-			refusal = last.message
-		}
+		refusal = v.r.lastRefusal(v.main)
 	}
 	v.explainShortage(status, refusal)
 	status.PodStates.Pending += inUse

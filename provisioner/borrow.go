@@ -36,7 +36,7 @@ func (r *Reconciler) borrowedBy(pool string) iter.Seq2[borrower, borrowed] {
 	}
 }
 
-// release gives back a pool's borrowed objects, but for those that it still wants.
+// release gives back a pool's borrowed objects, except those that it still wants.
 func (r *Reconciler) release(ctx context.Context, pool string, wanted ...objectID) error {
 	var errs []error
 	for b, held := range r.borrowedBy(pool) {

@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/forewarm/forewarm/internal/advice"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // explainShortage gives the first known cause, if the pool has fewer warm placeholders than it should.
@@ -49,7 +49,7 @@ func (v *view) explainShortage(status *Status, refusal string) {
 	}
 }
 
-// waitingSince is the creation of the oldest placeholder that no node has room for, of which one is given.
+// waitingSince is the creation of the oldest placeholder that no node has room for. It takes any one of those.
 // Every replica reads the same time, also after a restart.
 func (v *view) waitingSince(oldest *pod) metav1.Time {
 	for _, p := range v.placeholders {

@@ -44,8 +44,8 @@ func imageCacheClass(owner Owner) *class {
 	return renderClass(owner, ImageCacheClass, imageCachePriority, "Forewarm's image-cache pods, which request nothing and preempt nothing.")
 }
 
-func renderClass(owner Owner, name string, value int32, description string) *schedulingv1.PriorityClass {
-	return &schedulingv1.PriorityClass{
+func renderClass(owner Owner, name string, value int32, description string) *class {
+	return &class{
 		TypeMeta:         metav1.TypeMeta{APIVersion: "scheduling.k8s.io/v1", Kind: "PriorityClass"},
 		ObjectMeta:       owner.meta(name),
 		Value:            value,
@@ -54,7 +54,7 @@ func renderClass(owner Owner, name string, value int32, description string) *sch
 	}
 }
 
-func (r *Reconciler) ensureClass(ctx context.Context, want *schedulingv1.PriorityClass) error {
+func (r *Reconciler) ensureClass(ctx context.Context, want *class) error {
 	exists := func() bool { return len(r.classes.List(want.Name)) > 0 }
 	if exists() {
 		return nil
@@ -81,6 +81,10 @@ func (r *Reconciler) ensureClass(ctx context.Context, want *schedulingv1.Priorit
 	return err
 }
 
+func preempts(c *class) bool {
+	return c.PreemptionPolicy == nil || *c.PreemptionPolicy != corev1.PreemptNever
+}
+
 // classDanger says why no placeholder may be created under a class, or is "". A class that the user names is the user's to judge.
 func (r *Reconciler) classDanger(name string) string {
 	found := r.classes.List(name)
@@ -97,13 +101,12 @@ func (r *Reconciler) classDanger(name string) string {
 			lower = append(lower, other.Name)
 		}
 	}
-	preempts := ours.PreemptionPolicy == nil || *ours.PreemptionPolicy != corev1.PreemptNever
 	switch {
-	case ours.Value > usual && preempts:
+	case ours.Value > usual && preempts(ours):
 		return fmt.Sprintf("has the value %d, so placeholders could preempt real pods", ours.Value)
 	case ours.Value >= 0 && ours.Value >= usual:
 		return fmt.Sprintf("has the value %d, so placeholders would not give way to real pods", ours.Value)
-	case preempts && len(lower) > 0:
+	case preempts(ours) && len(lower) > 0:
 		return "lacks preemptionPolicy: Never, so placeholders could preempt pods of the class " + slices.Min(lower)
 	}
 	return ""

@@ -166,7 +166,7 @@ func (c *collection) remove(ctx context.Context, live *object) error {
 func (c *collection) record(verb string, target metav1.Object, asked state, answer runtime.Object, err error) (*object, error) {
 	if err != nil {
 		err = fmt.Errorf("%s %s %s/%s: %w", verb, c.Kind, target.GetNamespace(), target.GetName(), err)
-		// To a create, "not found" speaks of the namespace.
+		// For a create, "not found" means that the namespace is missing.
 		if apierrors.IsAlreadyExists(err) || target.GetUID() != "" && lostRace(err) {
 			err = unlessWatched(c.Watch, err)
 		}

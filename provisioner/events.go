@@ -57,6 +57,15 @@ func (r *Reconciler) eventsAbout(subject metav1.Object) []*event {
 	return r.eventCache(subject.GetNamespace(), eventFields).List(string(subject.GetUID()))
 }
 
+// lastRefusal quotes a DaemonSet's last attempt to create a pod if that failed, or is "".
+func (r *Reconciler) lastRefusal(daemonSet *object) string {
+	last := latest(r.eventsAbout(daemonSet), func(e *event) bool { return e.reason == "FailedCreate" || e.reason == "SuccessfulCreate" })
+	if last == nil || !last.warning {
+		return ""
+	}
+	return last.message
+}
+
 // launchRefused reports whether an autoscaler has said that it launches no node for a placeholder.
 func (r *Reconciler) launchRefused(p *pod) (refused, known bool) {
 	known = true

@@ -79,7 +79,7 @@ func (c *imageCache) apply(ctx context.Context) error {
 			errs = append(errs, c.applyPods(ctx, live, want, breaker))
 		}
 	}
-	return errors.Join(append(errs, eachPod(c.dueForRefresh(), func(p *pod) error { return c.scope.pods.remove(ctx, p) }))...)
+	return errors.Join(append(errs, inParallel(c.dueForRefresh(), func(p *pod) error { return c.scope.pods.remove(ctx, p) }))...)
 }
 
 func (c *imageCache) applyDaemonSet(ctx context.Context, want *appsv1.DaemonSet, breaker Breaker, trippedAt time.Time) (*object, error) {
@@ -109,7 +109,7 @@ func (c *imageCache) applyPods(ctx context.Context, live *object, want *appsv1.D
 			stale = append(stale, p)
 		}
 	}
-	err := eachPod(stale, func(p *pod) error {
+	err := inParallel(stale, func(p *pod) error {
 		if replaceable && p.specHash != wantHash {
 			return c.scope.pods.remove(ctx, p)
 		}

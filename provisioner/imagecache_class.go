@@ -3,14 +3,12 @@ package provisioner
 import (
 	"fmt"
 	"slices"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 // classDanger says how a cache pod of the pool's own class could evict a real pod, or is "".
 func (c *imageCache) classDanger() string {
 	found := c.r.classes.List(c.spec.Cache.PriorityClassName)
-	if !c.spec.usesDaemonSet() || len(found) == 0 || found[0].PreemptionPolicy != nil && *found[0].PreemptionPolicy == corev1.PreemptNever {
+	if !c.spec.usesDaemonSet() || len(found) == 0 || !preempts(found[0]) {
 		return ""
 	}
 	own := found[0]

@@ -95,14 +95,10 @@ func (c *imageCache) refusal() string {
 	return cmp.Or(c.refusalOf(c.daemonSet, c.pods), c.refusalOf(c.steps.daemonSet, c.steps.pods))
 }
 
-// refusalOf quotes a DaemonSet's last attempt to create a pod, if that failed and pods are still missing.
+// refusalOf says why a DaemonSet lacks pods and what to set, or is "".
 func (v *view) refusalOf(daemonSet *object, pods []*pod) string {
 	if !daemonSet.writable() || len(pods) >= daemonSet.nodes {
 		return ""
 	}
-	last := latest(v.r.eventsAbout(daemonSet), func(e *event) bool { return e.reason == "FailedCreate" || e.reason == "SuccessfulCreate" })
-	if last == nil || !last.warning {
-		return ""
-	}
-	return advice.WithSetting(last.message, false)
+	return advice.WithSetting(v.r.lastRefusal(daemonSet), false)
 }

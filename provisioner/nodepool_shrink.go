@@ -106,7 +106,7 @@ func (b *nodePoolBackend) lowerReplicas(ctx context.Context, name, pool string) 
 func (b *nodePoolBackend) leastReplicas(ctx context.Context, nodes census) (busy, least int, err error) {
 	var landed, occupied atomic.Int64
 	var readers errgroup.Group
-	readers.SetLimit(podWriters)
+	readers.SetLimit(parallelRequests)
 	for _, n := range nodes.empty {
 		readers.Go(func() error {
 			pods, err := b.r.options.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + n.Name})
@@ -141,7 +141,7 @@ func keepsNodeOccupied(p corev1.Pod) bool {
 func (b *nodePoolBackend) setTaints(ctx context.Context, nodes []*node, on bool) error {
 	client := b.r.options.Client.CoreV1().Nodes()
 	var writers errgroup.Group
-	writers.SetLimit(podWriters)
+	writers.SetLimit(parallelRequests)
 	for _, n := range nodes {
 		if n.isShrinking() == on {
 			continue

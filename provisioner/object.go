@@ -2,26 +2,16 @@ package provisioner
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 )
 
 const leftAlone = ", so left alone; delete that, or rename the pool"
-
-// noReplicas is the count of a kind that has none, and of a buffer whose count was removed.
-const noReplicas = -1
 
 // A manifest is a whole API object.
 type manifest interface {
@@ -29,7 +19,8 @@ type manifest interface {
 	runtime.Object
 }
 
-// An object is what is kept of a Deployment, DaemonSet, PodTemplate or CapacityBuffer. Of a foreign one that is its name.
+// An object is what is kept of a Deployment, DaemonSet, PodTemplate or CapacityBuffer. A foreign object is one that is not this
+// installation's, and only its name is kept.
 type object struct {
 	metav1.ObjectMeta
 	in   *collection
@@ -64,26 +55,6 @@ func (o *object) recreates(specHash string) bool {
 }
 
 func (o *object) isForeign() bool { return o != nil && o.foreign != "" }
-
-// state is everything that Apply keeps in place, in a form that can be compared.
-type state struct {
-	shape
-	patched
-}
-
-// A shape is changed by a whole update.
-type shape struct {
-	spec      string // a digest, without the replicas and the server's defaults
-	pool      string
-	trippedAt string
-	owner     types.UID // Owner.Reference or Spec.OwnedBy, if it is recorded
-}
-
-// A whole update would drop the mark of a restart from the template, and so roll the pods. So these are patched.
-type patched struct {
-	homeRecorded bool
-	replicas     int
-}
 
 // identity is the metadata that every item keeps.
 func identity(object metav1.Object) metav1.ObjectMeta {
@@ -140,75 +111,4 @@ func (o Owner) whyForeign(live metav1.Object, pool string) string {
 		return fmt.Sprintf("kept by the daemon in namespace %q, so left alone; to hand that over, stop that daemon and remove the annotation %s", home, AnnotationHome)
 	}
 	return ""
-}
-
-func (o Owner) stateOf(object manifest) state {
-	s := state{
-		shape{pool: object.GetLabels()[LabelPool], trippedAt: object.GetAnnotations()[annotationTrippedAt]},
-		patched{replicas: noReplicas, homeRecorded: o.Home != "" && object.GetAnnotations()[AnnotationHome] == o.Home},
-	}
-	for _, reference := range object.GetOwnerReferences() {
-		if ptr.Deref(reference.Controller, false) || s.owner == "" && o.Reference != nil && reference.UID == o.Reference.UID {
-			s.owner = reference.UID
-		}
-	}
-	switch object := object.(type) {
-	case *appsv1.Deployment:
-		spec := object.Spec
-		if spec.Replicas != nil {
-			s.replicas = int(*spec.Replicas)
-		}
-		spec.Replicas, spec.ProgressDeadlineSeconds, spec.Template = nil, nil, withoutDefaults(spec.Template)
-		s.spec = digest(&spec)
-	case *appsv1.DaemonSet:
-		spec := object.Spec
-		spec.Template = withoutDefaults(spec.Template)
-		s.spec = digest(&spec)
-	case *corev1.PodTemplate:
-		s.spec = digest(new(withoutDefaults(object.Template)))
-	case *unstructured.Unstructured:
-		spec, _, _ := unstructured.NestedMap(object.Object, "spec")
-		if replicas, ok := spec["replicas"].(int64); ok {
-			s.replicas = int(replicas)
-		}
-		delete(spec, "replicas")
-		if spec["provisioningStrategy"] == defaultStrategy {
-			delete(spec, "provisioningStrategy")
-		}
-		encoded, _ := json.Marshal(spec) // it came from JSON
-		s.spec = string(encoded)
-	}
-	return s
-}
-
-// withoutDefaults clears what the API server fills in, and the mark of `kubectl rollout restart`. It leaves its argument as it is.
-func withoutDefaults(template corev1.PodTemplateSpec) corev1.PodTemplateSpec {
-	template.Annotations = maps.Clone(template.Annotations)
-	delete(template.Annotations, "kubectl.kubernetes.io/restartedAt")
-	pod := &template.Spec
-	pod.DeprecatedServiceAccount = ""
-	clearIf(&pod.RestartPolicy, corev1.RestartPolicyAlways)
-	clearIf(&pod.DNSPolicy, corev1.DNSClusterFirst)
-	clearIf(&pod.SchedulerName, corev1.DefaultSchedulerName)
-	pod.InitContainers, pod.Containers = slices.Clone(pod.InitContainers), slices.Clone(pod.Containers)
-	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
-		for i := range containers {
-			clearIf(&containers[i].TerminationMessagePath, corev1.TerminationMessagePathDefault)
-			clearIf(&containers[i].TerminationMessagePolicy, corev1.TerminationMessageReadFile)
-		}
-	}
-	return template
-}
-
-func clearIf[T ~string](field *T, value T) {
-	if *field == value {
-		*field = ""
-	}
-}
-
-// digest hashes the protobuf encoding, which sorts maps and is far cheaper than JSON.
-func digest(message interface{ Marshal() ([]byte, error) }) string {
-	encoded, _ := message.Marshal() // the generated encoders of these types cannot fail
-	sum := sha256.Sum256(encoded)
-	return hex.EncodeToString(sum[:8])
 }

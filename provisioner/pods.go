@@ -1,33 +1,23 @@
 package provisioner
 
 import (
-	"context"
-	"fmt"
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/forewarm/forewarm/internal/warmup"
-	"github.com/forewarm/forewarm/internal/watch"
-)
-
-const (
-	nodeIndex = "node"
-	// podWriters is how many of one pool's pods are written at once.
-	podWriters = 8
 )
 
 // A pod is what is kept of a placeholder, a cache pod or a warm-up pod.
 type pod struct {
 	metav1.ObjectMeta
 	pool, role string
+	// node is also set for a DaemonSet's pod that is not bound yet.
 	node       string
 	bound      bool
 	boundAt    time.Time
@@ -90,6 +80,11 @@ func trimPod(live *corev1.Pod) *pod {
 			p.preempted = holds && condition.Reason == corev1.PodReasonPreemptionByScheduler
 		}
 	}
+	p.containers = containersOf(live)
+	return p
+}
+
+func containersOf(live *corev1.Pod) (containers []container) {
 	statuses := slices.Concat(live.Status.InitContainerStatuses, live.Status.ContainerStatuses)
 	for _, spec := range slices.Concat(live.Spec.InitContainers, live.Spec.Containers) {
 		c := container{name: spec.Name, image: spec.Image}
@@ -99,9 +94,9 @@ func trimPod(live *corev1.Pod) *pod {
 		if i := slices.IndexFunc(statuses, func(status corev1.ContainerStatus) bool { return status.Name == spec.Name }); i >= 0 {
 			c.observe(statuses[i])
 		}
-		p.containers = append(p.containers, c)
+		containers = append(containers, c)
 	}
-	return p
+	return containers
 }
 
 func (c *container) observe(status corev1.ContainerStatus) {
@@ -131,16 +126,13 @@ func controlledByPool(live *corev1.Pod, spec Spec) bool {
 	return controller.Kind == "ReplicaSet" && prefixed && !strings.Contains(hash, "-")
 }
 
-// nodeOf also knows the node of a DaemonSet's pod that is not bound yet.
 func nodeOf(live *corev1.Pod) string {
 	if controller := metav1.GetControllerOfNoCopy(live); live.Spec.NodeName != "" || controller == nil || controller.Kind != kindDaemonSet {
 		return live.Spec.NodeName
 	}
-	if affinity := live.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil && affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-			if len(term.MatchFields) == 1 && len(term.MatchFields[0].Values) == 1 {
-				return term.MatchFields[0].Values[0]
-			}
+	for _, term := range requiredTerms(cmp.Or(live.Spec.Affinity, &corev1.Affinity{}).NodeAffinity) {
+		if len(term.MatchFields) == 1 && len(term.MatchFields[0].Values) == 1 {
+			return term.MatchFields[0].Values[0]
 		}
 	}
 	return ""
@@ -163,42 +155,4 @@ func (p *pod) startedAt() time.Time {
 		}
 	}
 	return last
-}
-
-// podSet reads and writes the pools' pods.
-type podSet struct {
-	*watch.Cache[*pod]
-	client kubernetes.Interface
-}
-
-// setMetadata sets one of the "labels" or "annotations" of a pod.
-func (s podSet) setMetadata(ctx context.Context, p *pod, field, key, value string) error {
-	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,%q:{%q:%q}}}`, p.UID, field, key, value)
-	answer, err := s.client.CoreV1().Pods(p.Namespace).Patch(ctx, p.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
-	switch {
-	case err == nil:
-		s.Wrote(answer)
-	case !lostRace(err):
-		return fmt.Errorf("set %s on pod %s/%s: %w", key, p.Namespace, p.Name, err)
-	}
-	return nil
-}
-
-func (s podSet) remove(ctx context.Context, p *pod) error {
-	err := s.client.CoreV1().Pods(p.Namespace).Delete(ctx, p.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &p.UID}})
-	if err != nil && !lostRace(err) {
-		return fmt.Errorf("delete pod %s/%s: %w", p.Namespace, p.Name, err)
-	}
-	s.Deleted(p)
-	return nil
-}
-
-// eachPod tries every pod, and returns the first error.
-func eachPod(pods []*pod, write func(*pod) error) error {
-	var writers errgroup.Group
-	writers.SetLimit(podWriters)
-	for _, p := range pods {
-		writers.Go(func() error { return write(p) })
-	}
-	return writers.Wait()
 }

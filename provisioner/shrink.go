@@ -51,7 +51,7 @@ func (v *view) costsToSet(count int) (pods []*pod, cost, running int) {
 
 func (v *view) setCosts(ctx context.Context, pods []*pod, cost int) error {
 	progress := &v.history.shrink
-	return eachPod(pods, func(p *pod) error {
+	return inParallel(pods, func(p *pod) error {
 		if !progress.isWaiting() {
 			return nil
 		}

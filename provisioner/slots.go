@@ -35,7 +35,7 @@ func (r *Reconciler) Slots(spec Spec, now time.Time) (map[string]Slots, error) {
 	}
 	v, size, held := r.view(s, spec, now, h), podAmounts(spec.Requests), map[string]int{}
 	for _, placeholder := range v.placeholders {
-		if placeholder.phase != corev1.PodFailed {
+		if placeholder.bound && !placeholder.finished() {
 			held[placeholder.node]++
 		}
 	}
@@ -54,6 +54,3 @@ func (r *Reconciler) Slots(spec Spec, now time.Time) (map[string]Slots, error) {
 	}
 	return slots, nil
 }
-
-// HasCachePods reports whether the pool has the pods that its Affinity selects.
-func (s Spec) HasCachePods() bool { return s.usesDaemonSet() }

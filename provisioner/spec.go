@@ -109,6 +109,9 @@ func (s Spec) usesDaemonSet() bool {
 	return (s.Cache.hasImages() || len(s.Warmup.Steps) > 0) && !s.Cache.DisableDaemonSet
 }
 
+// HasCachePods reports whether the pool has the pods that its Affinity selects.
+func (s Spec) HasCachePods() bool { return s.usesDaemonSet() }
+
 func (s Spec) warmsUp() bool { return len(s.Warmup.Steps) > 0 && s.usesDaemonSet() }
 
 func (c ImageCache) hasImages() bool { return len(c.Images)+len(c.VolumeImages) > 0 }

@@ -41,8 +41,8 @@ func (s Spec) warmupID() objectID { return objectID{kindDaemonSet, s.Namespace, 
 // allowedFor is how long a cache pod or a warm-up pod may take in all.
 func (s Spec) allowedFor(role string) time.Duration {
 	allowed := s.Cache.degradedAfter()
-	for _, step := range s.Warmup.Steps {
-		if role == RoleWarmup {
+	if role == RoleWarmup {
+		for _, step := range s.Warmup.Steps {
 			allowed += step.Timeout
 		}
 	}
@@ -78,7 +78,7 @@ func (w *warmupSteps) apply(ctx context.Context) error {
 	stale := slices.DeleteFunc(slices.Clone(w.pods), func(p *pod) bool {
 		return p == w.current[p.node] && p.progress.Done || p.specHash == wantHash && !w.ranOver(p, timeoutGrace)
 	})
-	return errors.Join(err, eachPod(stale, func(p *pod) error { return w.scope.pods.remove(ctx, p) }))
+	return errors.Join(err, inParallel(stale, func(p *pod) error { return w.scope.pods.remove(ctx, p) }))
 }
 
 // timeout is that of the step that a pod is at, or zero.

@@ -2,8 +2,6 @@ package provisioner
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -84,6 +82,5 @@ func (w Warmup) hash() string {
 		work.Containers = append(work.Containers, step.Container)
 	}
 	encoded, _ := json.Marshal(work) // unlike protobuf, it leaves out the fields that a later Kubernetes adds
-	sum := sha256.Sum256(encoded)
-	return hex.EncodeToString(sum[:8])
+	return shortHash(encoded)
 }

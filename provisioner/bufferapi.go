@@ -51,10 +51,10 @@ func (b *bufferBackend) api(s *scope) *bufferAPI {
 func (b *bufferBackend) follow(ctx context.Context, r *Reconciler, s *scope) {
 	var asked time.Time
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		// A plain no is asked about again only for a pool that needs a yes.
+		// A CRD that is missing or forbidden is looked for again only while a pool needs it.
 		err := b.api(s).absent
 		definite := errors.Is(err, errNoCRD) || errors.Is(err, errClusterScoped) || errors.Is(err, errNoDynamic) || apierrors.IsForbidden(err)
-		if definite && (time.Since(asked) < r.rediscoverEvery || len(r.poolsOnNodes(false)) == 0) {
+		if definite && (time.Since(asked) < r.rediscoverEvery || len(r.poolsWhere(func(h *history) bool { return h.usesBuffer })) == 0) {
 			return
 		}
 		asked = time.Now()

@@ -15,8 +15,9 @@ import (
 type history struct {
 	preemptions atomic.Int64
 	stem        string
-	// namespace is guarded by the Reconciler's lock.
-	namespace string
+	// These two are guarded by the Reconciler's lock.
+	namespace  string
+	usesBuffer bool
 
 	warmUps warmUps
 	shrink  shrinkProgress

@@ -203,8 +203,9 @@ func (r *Reconciler) track(spec Spec) *history {
 	if r.known[spec.Name] == nil {
 		r.known[spec.Name] = &history{stem: stem(spec.placeholderName())}
 	}
-	r.known[spec.Name].namespace = spec.Namespace
-	return r.known[spec.Name]
+	h := r.known[spec.Name]
+	h.namespace, h.usesBuffer = spec.Namespace, spec.Backend == BackendCapacityBuffer && !spec.DisablePlaceholders
+	return h
 }
 
 func (r *Reconciler) historyOf(pool string) *history {

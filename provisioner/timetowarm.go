@@ -21,7 +21,9 @@ const (
 
 // A warmUp is one new node's way from being needed to being warm.
 type warmUp struct {
-	node                     string
+	node string
+	// placeholder is "" for a pool that keeps free room.
+	placeholder              string
 	needed, registered, warm time.Time
 	// heldBack is set if the wait was for more than a launch, such as for a node group's maximum or a quota.
 	heldBack bool
@@ -45,35 +47,80 @@ func (w *warmUps) isJudged(node string) bool {
 	return w.judged[node]
 }
 
-// placeholderWarmUps reads the nodes that were launched for the present placeholders off their timestamps,
+// A waiter is a placeholder whose new node is on its way, or is still to be measured.
+type waiter struct {
+	name    string
+	created time.Time
+	// registered is its node's time, or the present if it has none yet.
+	registered time.Time
+}
+
+// placeholderWarmUps times the nodes that were launched for the present placeholders. It goes by their timestamps,
 // so a restarted process gets the same figures.
 func (v *view) placeholderWarmUps() (found []warmUp) {
-	needed := v.history.warmUps.inOrder(v.waiters())
+	var waiters []waiter
 	for _, p := range v.placeholders {
-		n := v.node(p.node)
-		if n == nil || !n.CreationTimestamp.After(p.CreationTimestamp.Time) || !v.warm(p) || v.history.warmUps.isJudged(n.Name) {
+		w, n := waiter{p.Name, p.CreationTimestamp.Time, v.now}, v.node(p.node)
+		if n != nil {
+			w.registered = n.CreationTimestamp.Time
+		}
+		if n == nil && p.unschedulable == nil || n != nil && (!w.registered.After(w.created) || v.history.warmUps.isJudged(n.Name)) {
 			continue
 		}
-		warm := p.startedAt()
-		if holder := v.cache.holders[p.node]; holder != nil && !v.cache.holds(p) {
-			if pulled := holder.startedAt(); pulled.IsZero() || holder.CreationTimestamp.After(warm.Add(cachePodSlack)) {
-				continue
-			} else if pulled.After(warm) {
-				warm = pulled
-			}
+		refused, known := v.r.launchRefused(p)
+		if !refused && w.registered.Sub(w.created) <= longestLaunch {
+			waiters = append(waiters, w)
 		}
-		if steps := v.steps.current[p.node]; steps != nil && steps.CreationTimestamp.After(p.startedAt().Add(cachePodSlack)) {
-			continue // the steps were changed later
-		} else if done := v.steps.finishedAt(p.node); done.After(warm) {
-			warm = done
-		}
-		if refused, known := v.r.launchRefused(p); known && warm.After(p.CreationTimestamp.Time) {
+		if warm := v.warmSince(p); known && warm.After(w.created) {
 			found = append(found, warmUp{
-				node: n.Name, needed: cmp.Or(needed[p.Name], p.CreationTimestamp.Time), registered: n.CreationTimestamp.Time, warm: warm, heldBack: refused || v.waitedForRoom(p, n),
+				node: n.Name, placeholder: p.Name, needed: w.created, registered: w.registered, warm: warm, heldBack: refused || v.waitedForRoom(p, n),
 			})
 		}
 	}
+	needed := v.history.warmUps.inOrder(waiters)
+	for i, one := range found {
+		found[i].needed = cmp.Or(needed[one.placeholder], one.needed)
+	}
 	return found
+}
+
+// warmSince is zero for a placeholder that is not warm, or whose node's images or steps have been replaced since.
+func (v *view) warmSince(p *pod) time.Time {
+	if !v.warm(p) {
+		return time.Time{}
+	}
+	started, pulled := p.startedAt(), time.Time{}
+	if holder := v.cache.holders[p.node]; holder != nil && !v.cache.holds(p) {
+		if pulled = holder.startedAt(); pulled.IsZero() || holder.CreationTimestamp.After(started.Add(cachePodSlack)) {
+			return time.Time{}
+		}
+	}
+	if steps := v.steps.current[p.node]; steps != nil && steps.CreationTimestamp.After(started.Add(cachePodSlack)) {
+		return time.Time{}
+	}
+	return slices.MaxFunc([]time.Time{started, pulled, v.steps.finishedAt(p.node)}, time.Time.Compare)
+}
+
+// inOrder times the first node from the first need, and so on. The scheduler gives a new node to any waiting placeholder,
+// so one that is passed over waits for a later launch, and its own wait is longer than any node took.
+func (w *warmUps) inOrder(waiters []waiter) map[string]time.Time {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(waiters) == 0 {
+		w.needed = nil
+		return nil
+	}
+	needs := make([]time.Time, len(waiters))
+	for i, one := range waiters {
+		needs[i] = cmp.Or(w.needed[one.name], one.created)
+	}
+	slices.SortFunc(needs, time.Time.Compare)
+	slices.SortFunc(waiters, func(a, b waiter) int { return cmp.Or(a.registered.Compare(b.registered), a.created.Compare(b.created)) })
+	w.needed = map[string]time.Time{}
+	for i, one := range waiters {
+		w.needed[one.name] = needs[i]
+	}
+	return w.needed
 }
 
 // waitedForRoom reports a placeholder that got its new node only once another pod had finished with it.
@@ -89,7 +136,7 @@ func (v *view) waitedForRoom(p *pod, n *node) bool {
 }
 
 // fromRoom times the nodes that came while a pool lacked free room, since it has no pods to go by.
-// The longest lack is taken to be the one that a new node ends.
+// A new node is timed from when the oldest of the missing room went missing.
 func (w *warmUps) fromRoom(room map[*node]int, lacks int, now time.Time) (found []warmUp) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -105,6 +152,13 @@ func (w *warmUps) fromRoom(room map[*node]int, lacks int, now time.Time) (found 
 		w.lacking = append(w.lacking, now)
 	}
 	return found
+}
+
+// nothingLaunching forgets the missing room, so that a wait at a limit is not taken for a launch.
+func (w *warmUps) nothingLaunching() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.lacking = nil
 }
 
 // timeToWarm adds the nodes that it has not judged, and sums up the latest.

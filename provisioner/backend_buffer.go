@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -82,10 +83,12 @@ func (b *bufferBackend) applyTemplate(ctx context.Context, v *view, api *bufferA
 }
 
 func (b *bufferBackend) observe(v *view, status *Status) (map[string]int, []warmUp) {
-	warmByZone, warmUps := v.observeRoom(v.freeRoom(), status)
+	room := v.freeRoom()
+	status.Spare = spareRoom(room, status.DesiredPods)
+	warmByZone, warmUps := v.observeRoom(room, status)
 	b.report(v, status)
 	if meta.FindStatusCondition(status.Conditions, ConditionShort) != nil || meta.FindStatusCondition(status.Conditions, ConditionBackendUnavailable) != nil {
-		v.history.warmUps.fromRoom(nil, 0, v.now) // no node is being launched, so the clock does not run
+		v.history.warmUps.nothingLaunching()
 	}
 	return warmByZone, warmUps
 }
@@ -105,7 +108,7 @@ func (b *bufferBackend) report(v *view, status *Status) {
 		return
 	}
 	report := *v.main.buffer
-	report.Conditions = append([]metav1.Condition{}, report.Conditions...)
+	report.Conditions = slices.Clone(report.Conditions)
 	status.Buffer = &report
 	if status.DesiredPods == 0 {
 		return // autoscalers call an empty buffer not ready

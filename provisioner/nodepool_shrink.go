@@ -3,13 +3,11 @@ package provisioner
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,100 +26,89 @@ const (
 	removalWait = 10 * time.Second
 	// surplusRetry is how often nodes with finished pods are looked at again. The watch does not show those pods.
 	surplusRetry = 15 * time.Second
+	// shrinkRounds is how often one call counts the empty nodes anew.
+	shrinkRounds = 4
 )
 
-func (n *node) isShrinking() bool {
-	return slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == taintShrinking })
+func isShrinkingTaint(taint corev1.Taint) bool { return taint.Key == taintShrinking }
+
+func (n *node) isShrinking() bool { return slices.ContainsFunc(n.Spec.Taints, isShrinkingTaint) }
+
+func (c poolNodes) anyShrinking() bool { return slices.ContainsFunc(c.all, (*node).isShrinking) }
+
+// lowerReplicas evicts no pod. Karpenter removes empty nodes first, but which of them is its choice, and it drains a pod
+// that has just landed. So every empty node is tainted before the write, and stays so until endShrink.
+// It reports whether some spare nodes have to be kept.
+func (b *nodePoolBackend) lowerReplicas(ctx context.Context, name, pool string) (kept bool, err error) {
+	state := b.state(name)
+	// The first round only asks whether tainting is worth it.
+	for round := range shrinkRounds {
+		live, nodes := b.pools.Get(name), b.nodesOf(name)
+		if wanted, _ := state.replicas(nodes.busy); live == nil || wanted >= live.replicas {
+			return false, nil
+		}
+		busy, least, err := b.leastReplicas(ctx, nodes)
+		if err != nil {
+			return false, err
+		}
+		wanted, reason := state.replicas(busy)
+		replicas := max(wanted, least)
+		if kept = replicas > wanted; replicas >= live.replicas {
+			return kept, nil
+		}
+		if round > 0 && !slices.ContainsFunc(nodes.empty, func(n *node) bool { return !n.isShrinking() }) {
+			if written, err := b.setReplicas(ctx, live, pool, replicas, reason); written || err != nil {
+				return kept && written, err
+			}
+		}
+		if err := b.setTaints(ctx, nodes.empty, true); err != nil {
+			return false, err
+		}
+		select {
+		case <-time.After(taintSettling):
+		case <-ctx.Done():
+			return false, ctx.Err()
+		}
+	}
+	return kept, nil // the nodes keep changing, and each change brings another call
 }
 
-// shrink lowers the replicas without an eviction. Karpenter removes empty nodes first, but which of them is its choice,
-// and it drains a pod that has just landed. So every empty node is tainted before the write, until Karpenter has chosen.
-// All that is under way is in the cluster, so the next call ends what this one could not.
-func (b *nodePoolBackend) shrink(ctx context.Context, name, pool string, due bool) error {
-	state := b.state(name)
-	state.shrinking.Lock()
-	defer state.shrinking.Unlock()
-	var err error
-	if due {
-		err = b.lowerReplicas(ctx, name, pool)
+// endShrink takes the taints off once Karpenter has chosen its nodes. It goes by the cluster alone, so any later call can do it.
+func (b *nodePoolBackend) endShrink(ctx context.Context, name string) error {
+	nodes := b.nodesOf(name)
+	if !nodes.anyShrinking() {
+		return nil
 	}
-	if !slices.ContainsFunc(b.census(name).nodes, (*node).isShrinking) {
-		return err
-	}
-	var nodes census
-	chosen := b.await(ctx, removalWait, func() bool {
+	chosen := await(ctx, removalWait, func() bool {
 		live := b.pools.Get(name)
-		if nodes = b.census(name); live == nil || nodes.claims <= live.replicas {
+		if nodes = b.nodesOf(name); live == nil || nodes.claims <= live.replicas {
 			return true
 		}
 		_ = b.setTaints(ctx, nodes.empty, true) // for nodes that have become empty since; the next poll tries again
 		return false
 	})
-	if chosen && b.problem() == nil {
-		err = errors.Join(err, b.setTaints(ctx, nodes.nodes, false))
+	if !chosen || b.problem() != nil {
+		return nil
 	}
-	return err
-}
-
-func (b *nodePoolBackend) lowerReplicas(ctx context.Context, name, pool string) error {
-	state := b.state(name)
-	// The first round only asks whether tainting is worth it.
-	for round := range 4 {
-		live, nodes := b.pools.Get(name), b.census(name)
-		if live == nil || state.replicas(nodes.busy) >= live.replicas {
-			return nil
-		}
-		busy, least, err := b.leastReplicas(ctx, nodes)
-		if err != nil {
-			return err
-		}
-		wanted := state.replicas(busy)
-		want := max(wanted, least)
-		state.mu.Lock()
-		reason := state.target.Reason
-		if want > wanted {
-			state.retryAt = time.Now().Add(surplusRetry)
-		}
-		state.mu.Unlock()
-		if want >= live.replicas {
-			return nil
-		}
-		if round > 0 && !slices.ContainsFunc(nodes.empty, func(n *node) bool { return !n.isShrinking() }) {
-			if written, err := b.setReplicas(ctx, live, pool, want, reason); written || err != nil {
-				return err
-			}
-		}
-		if err := b.setTaints(ctx, nodes.empty, true); err != nil {
-			return err
-		}
-		if b.await(ctx, taintSettling, func() bool { return false }); ctx.Err() != nil {
-			return ctx.Err()
-		}
-	}
-	return nil // the nodes keep changing, and each change brings another call
+	return b.setTaints(ctx, nodes.all, false)
 }
 
 // leastReplicas asks the API server, since a cache may lack a pod that has just landed.
 // To Karpenter a node with a finished or static pod is not empty, and ranks with the busy ones. So it has to stay while any is busy.
-func (b *nodePoolBackend) leastReplicas(ctx context.Context, nodes census) (busy, least int, err error) {
+func (b *nodePoolBackend) leastReplicas(ctx context.Context, nodes poolNodes) (busy, least int, err error) {
 	var landed, occupied atomic.Int64
-	var readers errgroup.Group
-	readers.SetLimit(parallelRequests)
-	for _, n := range nodes.empty {
-		readers.Go(func() error {
-			pods, err := b.r.options.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + n.Name})
-			if err != nil {
-				return fmt.Errorf("list the pods of node %s: %w", n.Name, err)
-			}
-			if slices.ContainsFunc(pods.Items, keepsNodeBusy) {
-				landed.Add(1)
-			} else if slices.ContainsFunc(pods.Items, keepsNodeOccupied) {
-				occupied.Add(1)
-			}
-			return nil
-		})
-	}
-	err = readers.Wait()
+	err = inParallel(nodes.empty, func(n *node) error {
+		pods, err := b.r.options.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + n.Name})
+		switch {
+		case err != nil:
+			return fmt.Errorf("list the pods of node %s: %w", n.Name, err)
+		case slices.ContainsFunc(pods.Items, keepsNodeBusy):
+			landed.Add(1)
+		case slices.ContainsFunc(pods.Items, keepsNodeOccupied):
+			occupied.Add(1)
+		}
+		return nil
+	})
 	if busy = nodes.busy + int(landed.Load()); busy > 0 {
 		least = busy + int(occupied.Load())
 	}
@@ -139,37 +126,26 @@ func keepsNodeOccupied(p corev1.Pod) bool {
 
 // setTaints returns once the cache shows its writes.
 func (b *nodePoolBackend) setTaints(ctx context.Context, nodes []*node, on bool) error {
-	client := b.r.options.Client.CoreV1().Nodes()
-	var writers errgroup.Group
-	writers.SetLimit(parallelRequests)
-	for _, n := range nodes {
-		if n.isShrinking() == on {
-			continue
-		}
-		writers.Go(func() error {
-			err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-				live := b.r.nodes.Get(n.Name)
-				if live == nil || live.isShrinking() == on {
-					return nil
-				}
-				taints := slices.DeleteFunc(slices.Clone(live.Spec.Taints), func(t corev1.Taint) bool { return t.Key == taintShrinking })
-				if on {
-					taints = append(taints, corev1.Taint{Key: taintShrinking, Effect: corev1.TaintEffectNoSchedule})
-				}
-				encoded, _ := json.Marshal(taints) // taints always encode
-				patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"taints":%s}}`, live.ResourceVersion, encoded)
-				_, err := client.Patch(ctx, n.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
-				return err
-			})
-			if err != nil && !apierrors.IsNotFound(err) {
-				return fmt.Errorf("set the taints of node %s: %w", n.Name, err)
+	isSet := func(live *node) bool { return live == nil || live.isShrinking() == on }
+	return inParallel(slices.DeleteFunc(slices.Clone(nodes), isSet), func(n *node) error {
+		err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+			live := b.r.nodes.Get(n.Name)
+			if isSet(live) {
+				return nil
 			}
-			b.await(ctx, time.Second, func() bool {
-				live := b.r.nodes.Get(n.Name)
-				return live == nil || live.isShrinking() == on
-			})
-			return nil
+			taints := slices.DeleteFunc(slices.Clone(live.Spec.Taints), isShrinkingTaint)
+			if on {
+				taints = append(taints, corev1.Taint{Key: taintShrinking, Effect: corev1.TaintEffectNoSchedule})
+			}
+			encoded, _ := json.Marshal(taints) // taints always encode
+			patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"taints":%s}}`, live.ResourceVersion, encoded)
+			_, err := b.r.options.Client.CoreV1().Nodes().Patch(ctx, n.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+			return err
 		})
-	}
-	return writers.Wait()
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("set the taints of node %s: %w", n.Name, err)
+		}
+		await(ctx, time.Second, func() bool { return isSet(b.r.nodes.Get(n.Name)) })
+		return nil
+	})
 }

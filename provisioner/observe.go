@@ -16,6 +16,9 @@ import (
 	"github.com/forewarm/forewarm/internal/watch"
 )
 
+// reasonNotOwned is the one reason of ConditionNameConflict.
+const reasonNotOwned = "NotOwned"
+
 // Status reports on a pool that should have count placeholders. It reads only caches, and does not depend on Apply having run.
 func (r *Reconciler) Status(spec Spec, count int, now time.Time) Status {
 	h := r.track(spec)
@@ -101,7 +104,7 @@ func (v *view) reportConflicts(status *Status) {
 	}
 	if len(sentences) > 0 {
 		slices.Sort(sentences)
-		status.raise(ConditionNameConflict, "NotOwned", strings.Join(sentences, ". "))
+		status.raise(ConditionNameConflict, reasonNotOwned, strings.Join(sentences, ". "))
 	}
 }
 

@@ -36,7 +36,7 @@ type Reconciler struct {
 	classTurn chan struct{}
 	// occupants are other people's pods, which are not watched until a pool depends on them.
 	occupants      *watch.Cache[*occupant]
-	watchOccupants sync.Once
+	watchOccupants func()
 	// events maps a namespace and a field selector to a *watch.Cache[*event].
 	events sync.Map
 
@@ -71,6 +71,7 @@ func NewReconciler(options Options) *Reconciler {
 		Changed: r.nodeChanged, StateChanged: r.wakeAll,
 	})
 	r.classes, r.occupants = r.newClassCache(), r.newOccupantCache()
+	r.watchOccupants = sync.OnceFunc(func() { go r.runLater(r.occupants.Run) })
 	for _, b := range r.backends {
 		if b, borrows := b.(borrower); borrows {
 			b.attach(r)
@@ -196,7 +197,7 @@ func (r *Reconciler) track(spec Spec) *history {
 	defer r.mu.Unlock()
 	if spec.usesFreeRoom() || spec.FillNode {
 		r.onNodes[spec.Name] = spec.usesFreeRoom()
-		r.watchOccupants.Do(func() { go r.runLater(r.occupants.Run) })
+		r.watchOccupants()
 	} else {
 		delete(r.onNodes, spec.Name)
 	}

@@ -87,9 +87,8 @@ func (v *view) freeRoom() map[*node]int {
 	return room
 }
 
-// observeRoom is backend.observe for capacity that is free room on nodes.
+// observeRoom counts the part of the free room that is warm, and answers as backend.observe does.
 func (v *view) observeRoom(room map[*node]int, status *Status) (map[string]int, []warmUp) {
-	status.Spare = spareRoom(room, status.DesiredPods)
 	maps.DeleteFunc(room, func(n *node, _ int) bool { return !n.usable || !v.cache.isOn(n.Name) })
 	warmByZone := estimateWarm(status, room)
 	return warmByZone, v.history.warmUps.fromRoom(room, status.DesiredPods-status.Warm, v.now)

@@ -56,7 +56,7 @@ type backend interface {
 	applyCount(ctx context.Context, v *view, target Target) error
 	applyUpkeep(ctx context.Context, v *view, target Target) error
 	// observe fills in Warm and the backend's own figures and conditions. It returns Warm by zone, and the new nodes that are warm.
-	observe(v *view, status *Status) (map[string]int, []warmUp)
+	observe(v *view, status *Status) (map[string]int, []nodeTiming)
 }
 
 // An objectID tells apart the objects of one pool.

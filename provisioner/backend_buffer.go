@@ -82,15 +82,15 @@ func (b *bufferBackend) applyTemplate(ctx context.Context, v *view, api *bufferA
 	return cmp.Or(stored, live), err
 }
 
-func (b *bufferBackend) observe(v *view, status *Status) (map[string]int, []warmUp) {
+func (b *bufferBackend) observe(v *view, status *Status) (map[string]int, []nodeTiming) {
 	room := v.freeRoom()
 	status.Spare = spareRoom(room, status.DesiredPods)
-	warmByZone, warmUps := v.observeRoom(room, status)
+	warmByZone, timings := v.observeRoom(room, status)
 	b.report(v, status)
 	if meta.FindStatusCondition(status.Conditions, ConditionShort) != nil || meta.FindStatusCondition(status.Conditions, ConditionBackendUnavailable) != nil {
-		v.history.warmUps.nothingLaunching()
+		v.history.timings.nothingLaunching()
 	}
-	return warmByZone, warmUps
+	return warmByZone, timings
 }
 
 func (b *bufferBackend) report(v *view, status *Status) {

@@ -44,10 +44,10 @@ func (deploymentBackend) applyUpkeep(ctx context.Context, v *view, target Target
 	return nil
 }
 
-func (deploymentBackend) observe(v *view, status *Status) (map[string]int, []warmUp) {
+func (deploymentBackend) observe(v *view, status *Status) (map[string]int, []nodeTiming) {
 	warmByZone := v.countPlaceholders(status)
 	v.explainShortage(status, cmp.Or(v.main, &object{}).refusal)
-	return warmByZone, v.placeholderWarmUps()
+	return warmByZone, v.placeholderTimings()
 }
 
 func renderDeployment(owner Owner, spec Spec, count int) *appsv1.Deployment {

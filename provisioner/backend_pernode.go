@@ -57,7 +57,7 @@ func (r *Reconciler) switchOff(ctx context.Context, daemonSet *object, reason st
 }
 
 // observe wants a placeholder on each matching node that has room. Where it has none, real pods are using the slice.
-func (perNodeBackend) observe(v *view, status *Status) (map[string]int, []warmUp) {
+func (perNodeBackend) observe(v *view, status *Status) (map[string]int, []nodeTiming) {
 	nodes := 0
 	if v.main.writable() && status.DesiredPods > 0 {
 		nodes = max(v.main.nodes, len(v.placeholders))

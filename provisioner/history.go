@@ -19,7 +19,7 @@ type history struct {
 	namespace  string
 	usesBuffer bool
 
-	warmUps warmUps
+	timings timings
 	shrink  shrinkProgress
 	scaled  scaleEvents
 	// noNodes lasts while the image cache has no nodes.

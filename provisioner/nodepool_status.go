@@ -44,7 +44,7 @@ func (b *nodePoolBackend) usable(spec Spec) (live *nodePool, reason string, err 
 	return live, "", nil
 }
 
-func (b *nodePoolBackend) observe(v *view, status *Status) (map[string]int, []warmUp) {
+func (b *nodePoolBackend) observe(v *view, status *Status) (map[string]int, []nodeTiming) {
 	live, reason, err := b.usable(v.spec)
 	switch {
 	case errors.Is(err, watch.ErrLoading):
@@ -63,9 +63,9 @@ func (b *nodePoolBackend) observe(v *view, status *Status) (map[string]int, []wa
 	}
 	status.NodePool = &NodePoolStatus{Name: live.Name, Replicas: live.replicas, BusyNodes: nodes.busy}
 	status.Spare, status.WarmIsEstimate = spareRoom(room, len(room)), false
-	warmByZone, warmUps := v.observeRoom(room, status)
+	warmByZone, timings := v.observeRoom(room, status)
 	b.explain(v, status, live, nodes)
-	return warmByZone, warmUps
+	return warmByZone, timings
 }
 
 func (b *nodePoolBackend) explain(v *view, status *Status, live *nodePool, nodes poolNodes) {
@@ -80,14 +80,14 @@ func (b *nodePoolBackend) explain(v *view, status *Status, live *nodePool, nodes
 	case v.lasted(state.unfollowed.since(nodes.claims != live.replicas && !limited, v.now), karpenterGrace):
 		status.raise(ConditionBackendUnavailable, "NoController", fmt.Sprintf(
 			"NodePool %s has %d replicas and %d nodes: check that Karpenter runs, with the feature gate StaticCapacity", live.Name, live.replicas, nodes.claims))
-		v.history.warmUps.nothingLaunching()
+		v.history.timings.nothingLaunching()
 	case v.lasted(surplusSince, karpenterGrace):
 		status.raise(ConditionSurplusNodes, "NotEmpty", fmt.Sprintf(
 			"%d spare nodes are kept, because finished or static pods remain on them, and Karpenter might remove a busy node in their place", surplus))
 	case status.Warm >= status.DesiredPods:
 	case limited:
 		status.raise(ConditionShort, "Quota", short+fmt.Sprintf("NodePool %s is limited to %d nodes", live.Name, live.limit))
-		v.history.warmUps.nothingLaunching()
+		v.history.timings.nothingLaunching()
 	case len(nodes.empty) < status.DesiredPods:
 		status.raise(ConditionShort, "Launching", short+"Karpenter is launching nodes")
 	}

@@ -48,13 +48,13 @@ func (r *Reconciler) observe(spec Spec, count int, now time.Time, h *history) St
 	v.reportClass(&status)
 	v.reportQuota(&status)
 	v.reportOtherWriter(&status)
-	var warmUps []warmUp
+	var timings []nodeTiming
 	if v.backend != nil {
 		var warmByZone map[string]int
-		warmByZone, warmUps = v.backend.observe(v, &status)
+		warmByZone, timings = v.backend.observe(v, &status)
 		status.Zones = shareOut(status.DesiredPods, spec.Zones, warmByZone)
 	}
-	status.TimeToWarm = h.warmUps.timeToWarm(warmUps, func(name string) bool { return v.node(name) != nil })
+	status.TimeToWarm = h.timings.timeToWarm(timings, func(name string) bool { return v.node(name) != nil })
 	v.cache.report(&status)
 	v.cache.reportBreaker(&status)
 	v.cache.dueForRefresh() // for the time of the next one

@@ -88,10 +88,10 @@ func (v *view) freeRoom() map[*node]int {
 }
 
 // observeRoom counts the part of the free room that is warm, and answers as backend.observe does.
-func (v *view) observeRoom(room map[*node]int, status *Status) (map[string]int, []warmUp) {
+func (v *view) observeRoom(room map[*node]int, status *Status) (map[string]int, []nodeTiming) {
 	maps.DeleteFunc(room, func(n *node, _ int) bool { return !n.usable || !v.cache.isOn(n.Name) })
 	warmByZone := estimateWarm(status, room)
-	return warmByZone, v.history.warmUps.fromRoom(room, status.DesiredPods-status.Warm, v.now)
+	return warmByZone, v.history.timings.fromRoom(room, status.DesiredPods-status.Warm, v.now)
 }
 
 func howManyFit(size amounts, n *node, occupants []*occupant) int {

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	keptWarmUps = 20
+	keptTimings = 20
 	// cachePodSlack is how long after a node's first placeholder its first cache pod may appear. A later one is a replacement.
 	cachePodSlack = 30 * time.Second
 	// longestLaunch is when both autoscalers give up on a node that has not registered. A later node was launched later.
@@ -19,8 +19,8 @@ const (
 	clockSlack = 5 * time.Second
 )
 
-// A warmUp is one new node's way from being needed to being warm.
-type warmUp struct {
+// A nodeTiming is when one new node was needed, registered and became warm.
+type nodeTiming struct {
 	node string
 	// placeholder is "" for a pool that keeps free room.
 	placeholder              string
@@ -29,22 +29,22 @@ type warmUp struct {
 	heldBack bool
 }
 
-// warmUps are a pool's measurements.
-type warmUps struct {
+// timings are a pool's measurements.
+type timings struct {
 	mu     sync.Mutex
-	latest []warmUp // oldest first
-	// judged has the nodes that have been measured or ruled out. Each is judged once.
-	judged map[string]bool
+	latest []nodeTiming // oldest first
+	// seen has the nodes that have been measured or ruled out. Each is looked at once.
+	seen map[string]bool
 	// lacking has, oldest first, since when each placeholder's worth of free room has been missing.
 	lacking []time.Time
 	// needed has, by name, the moment from which each waiting placeholder's node is timed.
 	needed map[string]time.Time
 }
 
-func (w *warmUps) isJudged(node string) bool {
+func (w *timings) isSeen(node string) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.judged[node]
+	return w.seen[node]
 }
 
 // A waiter is a placeholder whose new node is on its way, or is still to be measured.
@@ -55,16 +55,16 @@ type waiter struct {
 	registered time.Time
 }
 
-// placeholderWarmUps times the nodes that were launched for the present placeholders. It goes by their timestamps,
+// placeholderTimings times the nodes that were launched for the present placeholders. It goes by their timestamps,
 // so a restarted process gets the same figures.
-func (v *view) placeholderWarmUps() (found []warmUp) {
+func (v *view) placeholderTimings() (found []nodeTiming) {
 	var waiters []waiter
 	for _, p := range v.placeholders {
 		w, n := waiter{p.Name, p.CreationTimestamp.Time, v.now}, v.node(p.node)
 		if n != nil {
 			w.registered = n.CreationTimestamp.Time
 		}
-		if n == nil && p.unschedulable == nil || n != nil && (!w.registered.After(w.created) || v.history.warmUps.isJudged(n.Name)) {
+		if n == nil && p.unschedulable == nil || n != nil && (!w.registered.After(w.created) || v.history.timings.isSeen(n.Name)) {
 			continue
 		}
 		refused, known := v.r.launchRefused(p)
@@ -72,12 +72,12 @@ func (v *view) placeholderWarmUps() (found []warmUp) {
 			waiters = append(waiters, w)
 		}
 		if warm := v.warmSince(p); known && warm.After(w.created) {
-			found = append(found, warmUp{
+			found = append(found, nodeTiming{
 				node: n.Name, placeholder: p.Name, needed: w.created, registered: w.registered, warm: warm, heldBack: refused || v.waitedForRoom(p, n),
 			})
 		}
 	}
-	needed := v.history.warmUps.inOrder(waiters)
+	needed := v.history.timings.inOrder(waiters)
 	for i, one := range found {
 		found[i].needed = cmp.Or(needed[one.placeholder], one.needed)
 	}
@@ -103,7 +103,7 @@ func (v *view) warmSince(p *pod) time.Time {
 
 // inOrder times the first node from the first need, and so on. The scheduler gives a new node to any waiting placeholder,
 // so one that is passed over waits for a later launch, and its own wait is longer than any node took.
-func (w *warmUps) inOrder(waiters []waiter) map[string]time.Time {
+func (w *timings) inOrder(waiters []waiter) map[string]time.Time {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(waiters) == 0 {
@@ -137,12 +137,12 @@ func (v *view) waitedForRoom(p *pod, n *node) bool {
 
 // fromRoom times the nodes that came while a pool lacked free room, since it has no pods to go by.
 // A new node is timed from when the oldest of the missing room went missing.
-func (w *warmUps) fromRoom(room map[*node]int, lacks int, now time.Time) (found []warmUp) {
+func (w *timings) fromRoom(room map[*node]int, lacks int, now time.Time) (found []nodeTiming) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for n := range room {
 		if len(w.lacking) > 0 && n.CreationTimestamp.After(w.lacking[0].Truncate(time.Second)) {
-			found = append(found, warmUp{node: n.Name, needed: w.lacking[0], registered: n.CreationTimestamp.Time, warm: now})
+			found = append(found, nodeTiming{node: n.Name, needed: w.lacking[0], registered: n.CreationTimestamp.Time, warm: now})
 		}
 	}
 	const mostTracked = 10_000
@@ -155,31 +155,33 @@ func (w *warmUps) fromRoom(room map[*node]int, lacks int, now time.Time) (found 
 }
 
 // nothingLaunching forgets the missing room, so that a wait at a limit is not taken for a launch.
-func (w *warmUps) nothingLaunching() {
+func (w *timings) nothingLaunching() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.lacking = nil
 }
 
-// timeToWarm adds the nodes that it has not judged, and sums up the latest.
-func (w *warmUps) timeToWarm(observed []warmUp, exists func(node string) bool) *TimeToWarm {
+// timeToWarm adds the nodes that it has not seen, and sums up the latest.
+func (w *timings) timeToWarm(observed []nodeTiming, exists func(node string) bool) *TimeToWarm {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.judged == nil {
-		w.judged = map[string]bool{}
+	if w.seen == nil {
+		w.seen = map[string]bool{}
 	}
-	slices.SortFunc(observed, func(a, b warmUp) int { return cmp.Or(a.registered.Compare(b.registered), a.needed.Compare(b.needed)) })
-	judged := len(w.judged)
+	slices.SortFunc(observed, func(a, b nodeTiming) int {
+		return cmp.Or(a.registered.Compare(b.registered), a.needed.Compare(b.needed))
+	})
+	before := len(w.seen)
 	for _, next := range observed {
-		if !w.judged[next.node] && !next.heldBack && next.registered.Sub(next.needed) <= longestLaunch && !w.leftBehind(next) {
+		if !w.seen[next.node] && !next.heldBack && next.registered.Sub(next.needed) <= longestLaunch && !w.leftBehind(next) {
 			w.latest = append(w.latest, next)
 		}
-		w.judged[next.node] = true
+		w.seen[next.node] = true
 	}
-	if len(w.judged) > judged {
-		maps.DeleteFunc(w.judged, func(node string, _ bool) bool { return !exists(node) })
-		slices.SortStableFunc(w.latest, func(a, b warmUp) int { return a.warm.Compare(b.warm) })
-		w.latest = slices.Delete(w.latest, 0, max(len(w.latest)-keptWarmUps, 0))
+	if len(w.seen) > before {
+		maps.DeleteFunc(w.seen, func(node string, _ bool) bool { return !exists(node) })
+		slices.SortStableFunc(w.latest, func(a, b nodeTiming) int { return a.warm.Compare(b.warm) })
+		w.latest = slices.Delete(w.latest, 0, max(len(w.latest)-keptTimings, 0))
 	}
 	if len(w.latest) == 0 {
 		return nil
@@ -195,7 +197,7 @@ func (w *warmUps) timeToWarm(observed []warmUp, exists func(node string) bool) *
 
 // leftBehind reports a node that took over three times as long as the slowest of those needed at the same moment.
 // It was not launched with them. One node alone is no measure, since it may have been on its way already.
-func (w *warmUps) leftBehind(next warmUp) bool {
+func (w *timings) leftBehind(next nodeTiming) bool {
 	var peers int
 	var slowest time.Duration
 	for _, other := range w.latest {

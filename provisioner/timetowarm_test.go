@@ -12,10 +12,10 @@ import (
 func anyNode(string) bool { return true }
 
 // arrivals are nodes that were all needed at noon, and were warm as soon as they registered.
-func arrivals(seconds ...int) (all []warmUp) {
+func arrivals(seconds ...int) (all []nodeTiming) {
 	for i, s := range seconds {
 		at := noon.Add(time.Duration(s) * time.Second)
-		all = append(all, warmUp{node: fmt.Sprint(i), needed: noon, registered: at, warm: at})
+		all = append(all, nodeTiming{node: fmt.Sprint(i), needed: noon, registered: at, warm: at})
 	}
 	return all
 }
@@ -28,7 +28,7 @@ func TestTimeToWarm(t *testing.T) {
 	refused := arrivals(60, 100)
 	refused[1].heldBack = true
 	for name, test := range map[string]struct {
-		observed []warmUp
+		observed []nodeTiming
 		want     *TimeToWarm
 	}{
 		"sums up the latest nodes":                           {arrivals(thirty...), &TimeToWarm{28, 20, 20}},
@@ -38,7 +38,7 @@ func TestTimeToWarm(t *testing.T) {
 		"leaves out a node that no launch could have needed": {arrivals(3600), nil},
 		"leaves out a node that the autoscaler refused":      {refused, &TimeToWarm{60, 60, 1}},
 	} {
-		var w warmUps
+		var w timings
 		for range 2 {
 			assert.Equal(t, test.want, w.timeToWarm(test.observed, anyNode), name)
 		}
@@ -54,7 +54,7 @@ func roomOn(room map[*node]int, count int, created time.Time) {
 }
 
 func TestABufferThatStaysShortKeepsItsTimeToWarm(t *testing.T) {
-	var w warmUps
+	var w timings
 	room := map[*node]int{}
 	w.fromRoom(room, 40, noon)
 	roomOn(room, 30, noon.Add(50*time.Second))
@@ -66,7 +66,7 @@ func TestABufferThatStaysShortKeepsItsTimeToWarm(t *testing.T) {
 }
 
 func TestABufferThatIsAlwaysRefillingTimesEachNodeFromItsOwnNeed(t *testing.T) {
-	var w warmUps
+	var w timings
 	var measured *TimeToWarm
 	room := map[*node]int{}
 	for step := range 12 { // a node is needed every 30 s, and takes 60 s
@@ -92,7 +92,7 @@ func TestAPlaceholderThatGotItsNodeFromAFinishedPodIsNoMeasure(t *testing.T) {
 
 func TestAPlaceholderThatIsPassedOverDoesNotLengthenTheTimeToWarm(t *testing.T) {
 	at := func(seconds int) time.Time { return noon.Add(time.Duration(seconds) * time.Second) }
-	var w warmUps
+	var w timings
 	// Nodes take 40 s. The one that was launched for the older placeholder goes to the younger.
 	assert.Equal(t, at(0), w.inOrder([]waiter{{"older", at(0), at(41)}, {"younger", at(20), at(40)}})["younger"])
 	assert.Equal(t, at(20), w.inOrder([]waiter{{"older", at(0), at(60)}})["older"])

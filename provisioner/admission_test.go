@@ -50,18 +50,18 @@ func (f *fixture) mutateDeployments() {
 	})
 }
 
-func TestAWebhookIsNotFought(t *testing.T) {
+func TestAWebhooksChangesAreNotUndone(t *testing.T) {
 	f := newFixture(t)
 	f.addNode("")
 	f.mutateDeployments()
 	f.warm(0)
 	f.target.Count = 2
 	f.warm(0)
-	assert.Equal(t, []string{"POST deployments", "PATCH deployments/c3pp-web"}, f.wire.accepted())
+	assert.Equal(t, []string{"POST deployments", "PATCH deployments/c3pp-web"}, f.transport.accepted())
 	assert.Equal(t, "mirror/pause", f.deployment(t).Spec.Template.Spec.Containers[0].Image)
 
 	f.editDeployment(`{"spec":{"minReadySeconds":5}}`)
 	f.until(func(c *assert.CollectT, _ Status) { assert.Zero(c, f.deployment(c).Spec.MinReadySeconds) })
 	f.warm(0)
-	assert.Equal(t, []string{"PUT deployments/c3pp-web"}, f.wire.accepted())
+	assert.Equal(t, []string{"PUT deployments/c3pp-web"}, f.transport.accepted())
 }

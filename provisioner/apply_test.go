@@ -16,13 +16,13 @@ func TestCountChangesAreOnePatchAndOneEventEach(t *testing.T) {
 	f.addNode("")
 	f.target.Count, f.target.Reason = 2, "window office is open"
 	f.warm(0)
-	assert.Equal(t, []string{"POST deployments"}, f.wire.take())
+	assert.Equal(t, []string{"POST deployments"}, f.transport.take())
 	template := f.deployment(t).Spec.Template
 
 	for _, count := range []int{4, 0} {
 		f.target.Count, f.target.Reason = count, ""
 		f.warm(0)
-		assert.Equal(t, []string{"PATCH deployments/c3pp-web"}, f.wire.accepted())
+		assert.Equal(t, []string{"PATCH deployments/c3pp-web"}, f.transport.accepted())
 		n, exists := f.Count("web")
 		assert.Equal(t, count, n)
 		assert.True(t, exists)
@@ -36,7 +36,7 @@ func TestCountChangesAreOnePatchAndOneEventEach(t *testing.T) {
 func TestScaleWritesOnlyTheCountOfWhatExists(t *testing.T) {
 	f := newFixture(t)
 	require.NoError(t, f.Scale(t.Context(), "web", 3, ""))
-	assert.Empty(t, f.wire.take())
+	assert.Empty(t, f.transport.take())
 	f.target.Spec.Cache.Images = []string{f.image("shop")}
 	f.apply()
 	template := f.deployment(t).Spec.Template
@@ -48,7 +48,7 @@ func TestScaleWritesOnlyTheCountOfWhatExists(t *testing.T) {
 	})
 	require.NoError(t, f.Scale(t.Context(), "web", 3, "a hold"))
 	require.ErrorContains(t, f.Scale(t.Context(), "web", -1, ""), "-1 is out of range")
-	assert.Equal(t, []string{"PATCH deployments/c3pp-web"}, f.wire.accepted())
+	assert.Equal(t, []string{"PATCH deployments/c3pp-web"}, f.transport.accepted())
 	assert.Equal(t, []string{"Normal Scaled Scaled from 1 to 3: a hold"}, f.takeEvents())
 	assert.Equal(t, template, f.deployment(t).Spec.Template)
 }
@@ -71,10 +71,10 @@ func TestARestartWritesNothing(t *testing.T) {
 
 func TestNothingIsWrittenTwiceWhileTheWatchIsBehind(t *testing.T) {
 	f := newFixture(t)
-	f.wire.held.Lock()
-	defer f.wire.held.Unlock()
+	f.transport.held.Lock()
+	defer f.transport.held.Unlock()
 	f.apply()
-	assert.Equal(t, []string{"POST deployments"}, f.wire.take())
+	assert.Equal(t, []string{"POST deployments"}, f.transport.take())
 	f.assertQuiet()
 	assert.Equal(t, []string{"web"}, f.Pools())
 }
@@ -82,19 +82,19 @@ func TestNothingIsWrittenTwiceWhileTheWatchIsBehind(t *testing.T) {
 func TestNothingIsDeletedTwiceWhileTheWatchIsBehind(t *testing.T) {
 	f := newFixture(t)
 	f.settleAtZero()
-	f.wire.held.Lock()
-	defer f.wire.held.Unlock()
+	f.transport.held.Lock()
+	defer f.transport.held.Unlock()
 	require.NoError(t, f.Delete(t.Context(), "web"))
 	require.NoError(t, f.Delete(t.Context(), "web"))
-	assert.Equal(t, []string{"DELETE deployments/c3pp-web"}, f.wire.take())
+	assert.Equal(t, []string{"DELETE deployments/c3pp-web"}, f.transport.take())
 	assert.Empty(t, f.Pools())
 }
 
 func TestAStaleWriterCannotOverwriteANewerCount(t *testing.T) {
 	f := newFixture(t)
 	f.apply()
-	f.wire.held.Lock()
-	defer f.wire.held.Unlock()
+	f.transport.held.Lock()
+	defer f.transport.held.Unlock()
 	f.editDeployment(`{"spec":{"replicas":7}}`)
 	f.target.Count = 0
 	f.apply()
@@ -116,7 +116,7 @@ func TestEditsAreRepaired(t *testing.T) {
 			f.apply()
 			f.editDeployment(`{"metadata":{"labels":{"team":"shop"},"annotations":{"note":"mine"}}}`)
 			before := f.deployment(t)
-			f.wire.take()
+			f.transport.take()
 
 			f.editDeployment(test.patch)
 			f.until(func(c *assert.CollectT, _ Status) {
@@ -125,7 +125,7 @@ func TestEditsAreRepaired(t *testing.T) {
 				assert.Equal(c, before.Labels, after.Labels)
 				assert.Equal(c, "mine", after.Annotations["note"])
 			})
-			assert.Equal(t, []string{test.write + " deployments/c3pp-web"}, f.wire.accepted())
+			assert.Equal(t, []string{test.write + " deployments/c3pp-web"}, f.transport.accepted())
 		})
 	}
 }
@@ -136,7 +136,7 @@ func TestADeletedDeploymentComesBack(t *testing.T) {
 	first := f.deployment(t).UID
 	require.NoError(t, cluster.Client.AppsV1().Deployments(f.namespace).Delete(t.Context(), "c3pp-web", metav1.DeleteOptions{}))
 	f.until(func(c *assert.CollectT, _ Status) { assert.NotEqual(c, first, f.deployment(c).UID) })
-	assert.Equal(t, []string{"POST deployments", "POST deployments"}, f.wire.take())
+	assert.Equal(t, []string{"POST deployments", "POST deployments"}, f.transport.take())
 }
 
 func TestARolloutRestartIsLeftAlone(t *testing.T) {
@@ -157,7 +157,7 @@ func TestAForeignObjectIsReportedAndLeftAlone(t *testing.T) {
 	})
 	f.apply()
 	require.NoError(t, f.Delete(t.Context(), "web"))
-	assert.Empty(t, f.wire.take())
+	assert.Empty(t, f.transport.take())
 	assert.Empty(t, f.Pools())
 
 	f.addNode("")
@@ -200,7 +200,7 @@ func TestDeletingTheOwnerRemovesThePool(t *testing.T) {
 	f.start(f.namespace)
 	var writes []string
 	f.until(func(c *assert.CollectT, _ Status) {
-		writes = append(writes, f.wire.accepted()...)
+		writes = append(writes, f.transport.accepted()...)
 		assert.ElementsMatch(c, []string{"PUT deployments/c3pp-web", "PUT daemonsets/c3pp-web-images"}, writes)
 	})
 
@@ -235,5 +235,5 @@ func TestBadTargetsAreRefused(t *testing.T) {
 		spoil(&target)
 		assert.ErrorContains(t, f.Apply(t.Context(), target, f.now()), message)
 	}
-	assert.Empty(t, f.wire.take())
+	assert.Empty(t, f.transport.take())
 }

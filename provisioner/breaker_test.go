@@ -1,11 +1,13 @@
 package provisioner
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
@@ -45,4 +47,54 @@ func TestTheAutomaticBreakerClosesAfterAWhileWithNoNodes(t *testing.T) {
 	f.skew = 0
 	f.addNode("")
 	f.eventually(func(c *assert.CollectT) { assert.Equal(c, []int{1, 0, 1, 0, 0}, cacheFigures(f.status())) })
+}
+
+// cacheView has a node for each letter: its cache pod holds the image (h), is pending (p), is degraded (d) or is missing (-).
+func cacheView(nodes string) *imageCache {
+	v := &view{spec: Spec{Cache: ImageCache{Images: []string{"shop"}}}, clock: clock{now: noon}, history: &history{}, node: func(string) *node { return &node{usable: true} }}
+	var pods []*pod
+	for i, state := range nodes {
+		age := map[rune]time.Duration{'h': 2 * time.Hour, 'p': time.Minute, 'd': 10 * time.Minute}[state]
+		if state != '-' {
+			pods = append(pods, &pod{
+				ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(noon.Add(-age))}, role: RoleImageCache, node: fmt.Sprint(i),
+				containers: []container{{name: cachedImage{reference: "shop"}.container(), pulled: state == 'h'}},
+			})
+		}
+	}
+	v.steps = newWarmupSteps(v, nil, nil)
+	return newImageCache(v, &object{nodes: len(nodes)}, pods)
+}
+
+func TestTheAutomaticBreakerAtHalf(t *testing.T) {
+	for name, test := range map[string]struct {
+		nodes   string
+		openFor time.Duration
+		open    bool
+		recheck time.Duration
+	}{
+		"stays closed below the share":                  {nodes: "dhh"},
+		"opens at the share":                            {nodes: "ddhh", open: true},
+		"waits for pending pods":                        {nodes: "pp", recheck: 9 * time.Minute},
+		"is not opened by missing pods":                 {nodes: "d--"},
+		"stays closed with no nodes":                    {nodes: ""},
+		"stays open down to half the share":             {nodes: "dhhh", openFor: time.Hour, open: true},
+		"closes below half the share":                   {nodes: "dhhhh", openFor: time.Hour},
+		"stays open while pods are replaced":            {nodes: "hp--", openFor: time.Hour, open: true},
+		"stays open at first with no nodes to judge by": {nodes: "", openFor: time.Hour, open: true},
+		"stays open for a minute at the least":          {nodes: "hh", openFor: 20 * time.Second, open: true, recheck: 40 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			v := cacheView(test.nodes)
+			v.spec.Cache.AutoBreakerPercent = 50
+			if test.openFor > 0 {
+				v.daemonSet.state.trippedAt = noon.Add(-test.openFor).Format(time.RFC3339)
+			}
+			breaker, _ := v.breaker()
+			assert.Equal(t, Breaker{Open: test.open, Automatic: test.open}, breaker)
+			if test.recheck > 0 {
+				assert.Equal(t, noon.Add(test.recheck), v.recheckAt)
+			}
+		})
+	}
 }

@@ -1,7 +1,6 @@
 package provisioner
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -56,10 +55,12 @@ func (f *fixture) untilBuffer() dynamic.ResourceInterface {
 // The subtests take turns, since a cluster has one CRD. FOREWARM_TEST_CRDS names a folder with the autoscalers' own.
 func TestBuffers(t *testing.T) {
 	t.Parallel()
-	upstream, err := filepath.Glob(filepath.Join(cmp.Or(os.Getenv("FOREWARM_TEST_CRDS"), "../../shared/crds"), "capacitybuffers.*.yaml"))
-	require.NoError(t, err)
-	if os.Getenv("FOREWARM_TEST_CRDS") != "" {
+	crds := []string{ownCRD}
+	if folder := os.Getenv("FOREWARM_TEST_CRDS"); folder != "" {
+		upstream, err := filepath.Glob(filepath.Join(folder, "capacitybuffers.*.yaml"))
+		require.NoError(t, err)
 		require.NotEmpty(t, upstream, "FOREWARM_TEST_CRDS has no capacitybuffers.*.yaml")
+		crds = append(crds, upstream...)
 	}
 	run := func(name string, test func(*testing.T, *fixture)) {
 		t.Run(name, func(t *testing.T) {
@@ -69,7 +70,7 @@ func TestBuffers(t *testing.T) {
 			test(t, f)
 		})
 	}
-	for _, path := range append(upstream, ownCRD) {
+	for _, path := range crds {
 		run(filepath.Base(path), func(t *testing.T, f *fixture) { testBufferLife(t, f, readFile(t, path)) })
 	}
 	run("warm is estimated from free room", testBufferEstimate)
@@ -85,11 +86,11 @@ func testBufferLife(t *testing.T, f *fixture, crd string) {
 	f.target.Spec.Backend = BackendCapacityBuffer
 	f.untilCondition(ConditionBackendUnavailable, "NotInstalled", "not installed")
 	f.deployment(t) // it stays until its successor exists
-	f.wire.take()
+	f.transport.take()
 
 	uninstall := f.installCRD(crd)
 	buffers := f.untilBuffer()
-	assert.Equal(t, []string{"POST podtemplates", "POST capacitybuffers", "DELETE deployments/c3pp-web"}, f.wire.take())
+	assert.Equal(t, []string{"POST podtemplates", "POST capacitybuffers", "DELETE deployments/c3pp-web"}, f.transport.take())
 	assertSpec := func(field string, want any) {
 		f.until(func(c *assert.CollectT, _ Status) {
 			buffer, err := buffers.Get(t.Context(), "c3pp-web", metav1.GetOptions{})
@@ -107,7 +108,7 @@ func testBufferLife(t *testing.T, f *fixture, crd string) {
 
 	f.target.Count = 0
 	assertSpec("replicas", int64(0))
-	assert.Equal(t, []string{"PATCH capacitybuffers/c3pp-web"}, f.wire.accepted())
+	assert.Equal(t, []string{"PATCH capacitybuffers/c3pp-web"}, f.transport.accepted())
 	assert.Equal(t, []string{"Normal Scaled Scaled from 1 to 0"}, f.takeEvents())
 	f.target.Count, f.target.Spec.ProvisioningStrategy = 3, "example.org/standby"
 	assertSpec("provisioningStrategy", "example.org/standby")
@@ -125,7 +126,7 @@ func testBufferLife(t *testing.T, f *fixture, crd string) {
 	f.start(f.namespace) // never told of a buffer, it must still find it
 	f.target.Spec.Backend = BackendDeployment
 	f.apply()
-	assert.Equal(t, []string{"POST deployments", "DELETE capacitybuffers/c3pp-web", "DELETE podtemplates/c3pp-web"}, f.wire.take())
+	assert.Equal(t, []string{"POST deployments", "DELETE capacitybuffers/c3pp-web", "DELETE podtemplates/c3pp-web"}, f.transport.take())
 
 	uninstall()
 	f.target.Spec.Backend = BackendCapacityBuffer

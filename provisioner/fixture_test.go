@@ -29,6 +29,8 @@ import (
 
 var cluster *testcluster.Cluster
 
+var noon = time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)
+
 func TestMain(m *testing.M) {
 	testcluster.Main(m, &cluster, testcluster.Options{
 		APIServerArgs: []string{"--enable-admission-plugins=ExtendedResourceToleration", "--feature-gates=ImageVolume=true"},
@@ -46,9 +48,9 @@ type fixture struct {
 	skew time.Duration
 
 	*Reconciler
-	wire   *wire
-	events *record.FakeRecorder
-	wakes  atomic.Int64
+	transport *transport
+	events    *record.FakeRecorder
+	wakes     atomic.Int64
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -69,6 +71,11 @@ func fixtureOn(t testing.TB, c *testcluster.Cluster) *fixture {
 	return f
 }
 
+// bareCluster is an API server of the test's own.
+func bareCluster(t *testing.T) *testcluster.Cluster {
+	return testcluster.New(t, testcluster.Options{NoControllers: true, NoScheduler: true})
+}
+
 // start replaces the reconciler, as a restart would. The earlier one lives on as a follower.
 func (f *fixture) start(namespaces ...string) {
 	f.startAs(f.cluster.Config, namespaces...)
@@ -76,10 +83,10 @@ func (f *fixture) start(namespaces ...string) {
 }
 
 func (f *fixture) startAs(identity *rest.Config, namespaces ...string) {
-	f.wire, f.events = &wire{}, record.NewFakeRecorder(100)
+	f.transport, f.events = &transport{}, record.NewFakeRecorder(100)
 	config := rest.CopyConfig(identity)
 	config.QPS = -1
-	config.Wrap(f.wire.wrap)
+	config.Wrap(f.transport.wrap)
 	f.Reconciler = NewReconciler(Options{
 		Client: kubernetes.NewForConfigOrDie(config), Dynamic: dynamic.NewForConfigOrDie(config),
 		Owner: f.owner, Namespaces: namespaces, Recorder: f.events, Changed: func(string) { f.wakes.Add(1) },
@@ -142,7 +149,7 @@ func (f *fixture) settleAtZero() {
 		require.Equal(c, live.Generation, live.Status.ObservedGeneration)
 		assert.Equal(c, live.ResourceVersion, f.owned("web")[0].ResourceVersion)
 	})
-	f.wire.take()
+	f.transport.take()
 }
 
 func (f *fixture) untilCondition(conditionType, reason, message string) Status {
@@ -161,9 +168,9 @@ func assertCondition(t require.TestingT, s Status, conditionType, reason, messag
 // assertQuiet checks that another pass writes nothing.
 func (f *fixture) assertQuiet() {
 	f.t.Helper()
-	f.wire.take()
+	f.transport.take()
 	f.apply()
-	assert.Empty(f.t, f.wire.take())
+	assert.Empty(f.t, f.transport.take())
 }
 
 func (f *fixture) takeEvents() []string {
@@ -208,6 +215,17 @@ func (f *fixture) podUIDs(t require.TestingT, role string) []types.UID {
 	return uids
 }
 
+// placeholdersByNode leaves out those that are being deleted.
+func (f *fixture) placeholdersByNode(t require.TestingT) map[string]int {
+	byNode := map[string]int{}
+	for _, p := range f.pods(t, RolePlaceholder) {
+		if p.DeletionTimestamp == nil {
+			byNode[p.Spec.NodeName]++
+		}
+	}
+	return byNode
+}
+
 // runWorkload starts a pod of one CPU on the fixture's nodes.
 func (f *fixture) runWorkload(namespace string, affinity *corev1.Affinity) *corev1.Pod {
 	size := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}
@@ -228,8 +246,8 @@ func (f *fixture) reread(t require.TestingT, p *corev1.Pod) *corev1.Pod {
 	return p
 }
 
-// A wire records a reconciler's writes, and can hold back its watches.
-type wire struct {
+// A transport records a reconciler's writes, and can hold back its watches.
+type transport struct {
 	mu     sync.Mutex
 	writes []string
 	// Watches deliver nothing while held is locked.
@@ -242,7 +260,7 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return r(request) }
 
-func (w *wire) wrap(next http.RoundTripper) http.RoundTripper {
+func (w *transport) wrap(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(request *http.Request) (*http.Response, error) {
 		if intercept := w.intercept.Load(); intercept != nil {
 			if err := (*intercept)(request); err != nil {
@@ -270,7 +288,7 @@ func (w *wire) wrap(next http.RoundTripper) http.RoundTripper {
 	})
 }
 
-func (w *wire) take() []string {
+func (w *transport) take() []string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	writes := w.writes
@@ -279,14 +297,8 @@ func (w *wire) take() []string {
 }
 
 // accepted is take without the writes that lost a race with a controller.
-func (w *wire) accepted() []string {
-	var writes []string
-	for _, write := range w.take() {
-		if !strings.HasSuffix(write, "(conflict)") {
-			writes = append(writes, write)
-		}
-	}
-	return writes
+func (w *transport) accepted() []string {
+	return slices.DeleteFunc(w.take(), func(write string) bool { return strings.HasSuffix(write, "(conflict)") })
 }
 
 type heldBody struct {

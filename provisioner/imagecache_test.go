@@ -127,16 +127,25 @@ func TestRefreshReplacesOneNodeAtATime(t *testing.T) {
 	})
 	f.assertQuiet()
 
-	f.wire.held.Lock()
+	f.transport.held.Lock()
 	f.skew = time.Hour
 	f.apply()
 	f.apply()
-	f.wire.held.Unlock()
-	writes := f.wire.take()
+	f.transport.held.Unlock()
+	writes := f.transport.take()
 	require.Len(t, writes, 1)
 	assert.Contains(t, writes[0], "DELETE pods/c3pp-web-images-")
 	f.skew = 0
 	f.warm(2)
+}
+
+func TestRefreshTakesATenthOfTheNodes(t *testing.T) {
+	thirty := strings.Repeat("h", 28)
+	for nodes, due := range map[string]int{"h": 1, "hh": 1, "hp": 0, "h-": 0, "hd": 1, thirty + "hh": 3, thirty + "p-": 1} {
+		v := cacheView(nodes)
+		v.spec.Cache.RefreshInterval = time.Hour
+		assert.Len(t, v.dueForRefresh(), due, nodes)
+	}
 }
 
 func TestTheBreakerByHand(t *testing.T) {
@@ -242,5 +251,5 @@ func TestAPodThatOnlyCopiesTheLabelsIsIgnored(t *testing.T) {
 	create(t, cluster.Client.CoreV1().Pods(f.namespace), &corev1.Pod{ObjectMeta: copied.ObjectMeta, Spec: copied.Spec})
 	f.target.Spec.Cache.Images = []string{f.image("shop")}
 	f.warm(1)
-	assert.False(t, slices.ContainsFunc(f.wire.take(), func(write string) bool { return strings.Contains(write, "debug") }))
+	assert.False(t, slices.ContainsFunc(f.transport.take(), func(write string) bool { return strings.Contains(write, "debug") }))
 }

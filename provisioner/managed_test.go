@@ -1,7 +1,6 @@
 package provisioner
 
 import (
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -41,12 +40,10 @@ func (f *fixture) untilPodsAreRefused(message string) {
 
 func TestAnUpgradeReplacesEachPodOnceAndBuysNoNode(t *testing.T) {
 	f := newFixture(t)
-	text, err := os.ReadFile("testdata/released.yaml")
-	require.NoError(t, err)
 	released := parse[struct {
 		Deployment *appsv1.Deployment
 		DaemonSet  *appsv1.DaemonSet
-	}](f, string(text))
+	}](f, readFile(t, "testdata/released.yaml"))
 	// The window is Karpenter's, several times over for a busy machine. A placeholder beyond the count would wait longer.
 	group := cluster.NodeGroup(t, testcluster.NodeGroup{Node: testcluster.Node{Labels: f.target.Spec.NodeSelector}, BatchWindow: 5 * time.Second})
 	for range 3 {

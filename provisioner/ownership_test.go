@@ -26,7 +26,7 @@ func TestADaemonFromAnotherNamespaceTouchesNothingUntilItIsHandedThePool(t *test
 	assert.Empty(t, f.Pools())
 	require.NoError(t, f.Scale(t.Context(), "web", 0, ""))
 	require.NoError(t, f.Delete(t.Context(), "web"))
-	assert.Empty(t, f.wire.take())
+	assert.Empty(t, f.transport.take())
 
 	f.editDeployment(`{"metadata":{"annotations":{"forewarm.io/home":null}}}`)
 	f.until(func(c *assert.CollectT, s Status) { assert.Equal(c, 2, s.PodStates.Running) })
@@ -45,7 +45,7 @@ func TestAdoptionRollsNoPods(t *testing.T) {
 	f.start(f.namespace)
 	var writes []string
 	f.until(func(c *assert.CollectT, _ Status) {
-		writes = append(writes, f.wire.accepted()...)
+		writes = append(writes, f.transport.accepted()...)
 		assert.ElementsMatch(c, []string{"PATCH deployments/c3pp-web", "PATCH daemonsets/c3pp-web-images"}, writes)
 	})
 	f.assertQuiet()
@@ -64,8 +64,8 @@ func TestAdoptionRollsNoPods(t *testing.T) {
 func TestAnObjectDisownedWhileTheWatchIsBehindIsNotDeleted(t *testing.T) {
 	f := newFixture(t)
 	f.settleAtZero()
-	f.wire.held.Lock()
-	defer f.wire.held.Unlock()
+	f.transport.held.Lock()
+	defer f.transport.held.Unlock()
 	f.editDeployment(`{"metadata":{"labels":{"forewarm.io/instance":null}}}`)
 
 	f.target.Spec.DisablePlaceholders = true

@@ -58,5 +58,5 @@ func TestANodePoolBackendWithoutKarpenterSaysSo(t *testing.T) {
 	f := newFixture(t)
 	f.target.Spec.Backend, f.target.Spec.NodePool = BackendNodePool, "reserved"
 	f.untilCondition(ConditionBackendUnavailable, "NotInstalled", "no Karpenter NodePools")
-	assert.Empty(t, f.wire.take())
+	assert.Empty(t, f.transport.take())
 }

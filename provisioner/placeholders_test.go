@@ -56,6 +56,10 @@ func TestAShortPoolSaysWhy(t *testing.T) {
 			f.target.Spec.PauseImage = f.image("pause")
 			cluster.SetImage(f.image("pause"), testcluster.Image{Failure: "not found"})
 		}, "NotStarting", "not found"},
+		"a missing claim template": {func(f *fixture) {
+			f.target.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimTemplateName: new("missing")}}
+			f.skew = time.Hour
+		}, "NotStarting", "has not started after 10m0s"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
@@ -75,6 +79,22 @@ func TestZonesShowTheirShortfall(t *testing.T) {
 		assert.Equal(c, PodStates{Running: 4, Pending: 2}, s.PodStates)
 		assert.Equal(c, map[string]ZoneStatus{"a": {Desired: 3, Warm: 4}, "b": {Desired: 3, Shortfall: 3}}, s.Zones)
 	})
+}
+
+func TestZoneShares(t *testing.T) {
+	for name, test := range map[string]struct {
+		count  int
+		pinned []string
+		warm   map[string]int
+		want   map[string]ZoneStatus
+	}{
+		"the remainder makes no shortfall": {3, []string{"a", "b"}, map[string]int{"a": 1, "b": 2}, map[string]ZoneStatus{"a": {1, 1, 0}, "b": {2, 2, 0}}},
+		"an empty pinned zone is short":    {2, []string{"a", "b"}, map[string]int{"a": 2}, map[string]ZoneStatus{"a": {1, 2, 0}, "b": {1, 0, 1}}},
+		"nodes with no zone are left out":  {3, nil, map[string]int{"": 2, "a": 1}, map[string]ZoneStatus{"a": {1, 1, 0}}},
+		"no zones at all":                  {3, nil, nil, map[string]ZoneStatus{}},
+	} {
+		assert.Equal(t, test.want, shareOut(test.count, test.pinned, test.warm), name)
+	}
 }
 
 func TestOnlyRealNodeChangesWakeAPool(t *testing.T) {
@@ -112,19 +132,17 @@ func TestShrinkingFreesWholeNodesAndKeepsZones(t *testing.T) {
 	}
 	f.target.Count = 40
 	f.warm(0)
-	f.wire.take()
+	f.transport.take()
 
 	f.target.Count = 10
 	f.warm(0)
-	nodes, zones := map[string]bool{}, map[string]bool{}
-	for _, p := range f.pods(t, RolePlaceholder) {
-		if p.DeletionTimestamp == nil {
-			nodes[p.Spec.NodeName], zones[zoneOf[p.Spec.NodeName]] = true, true
-		}
+	nodes, zones := f.placeholdersByNode(t), map[string]bool{}
+	for node := range nodes {
+		zones[zoneOf[node]] = true
 	}
 	assert.Len(t, nodes, 3)
 	assert.Len(t, zones, 3)
-	assert.Len(t, f.wire.accepted(), 11, "a cost for each survivor, and the count")
+	assert.Len(t, f.transport.accepted(), 11, "a cost for each survivor, and the count")
 }
 
 func TestTimeToWarmIncludesThePull(t *testing.T) {

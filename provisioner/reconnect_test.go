@@ -9,14 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
-
-// bareCluster is an API server of the test's own.
-func bareCluster(t *testing.T) *testcluster.Cluster {
-	return testcluster.New(t, testcluster.Options{NoControllers: true, NoScheduler: true})
-}
 
 func TestAfterAnOutageALostRaceIsAnErrorUntilTheWatchIsBack(t *testing.T) {
 	t.Parallel()
@@ -25,7 +18,7 @@ func TestAfterAnOutageALostRaceIsAnErrorUntilTheWatchIsBack(t *testing.T) {
 	f.untilReplicas(1)
 
 	var attempts atomic.Int64
-	f.wire.intercept.Store(new(func(request *http.Request) error {
+	f.transport.intercept.Store(new(func(request *http.Request) error {
 		if request.Method != http.MethodGet || !strings.HasSuffix(request.URL.Path, "/deployments") {
 			return nil
 		}
@@ -43,6 +36,6 @@ func TestAfterAnOutageALostRaceIsAnErrorUntilTheWatchIsBack(t *testing.T) {
 		require.ErrorContains(t, err, "scale Deployment "+f.namespace+"/c3pp-web")
 		require.ErrorContains(t, err, "watch Deployments")
 	}
-	f.wire.intercept.Store(nil)
+	f.transport.intercept.Store(nil)
 	f.untilReplicas(8)
 }

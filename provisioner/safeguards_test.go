@@ -29,7 +29,7 @@ func TestNoPlaceholderIsMadeUnderADangerousClass(t *testing.T) {
 	f.target.Count = 3
 	untilStopped("has the value 1000, so placeholders could preempt real pods")
 	require.NoError(t, f.Scale(t.Context(), "web", 3, ""))
-	assert.Equal(t, []string{"POST deployments"}, f.wire.take(), "the count was never above zero")
+	assert.Equal(t, []string{"POST deployments"}, f.transport.take(), "the count was never above zero")
 
 	removeOurs()
 	makeClass(PlaceholderClass, -5, corev1.PreemptLowerPriority)
@@ -56,7 +56,7 @@ func TestAWriterThatKeepsResettingTheReplicasIsNamed(t *testing.T) {
 		f.untilReplicas(0)
 	}
 	reset()
-	assert.Empty(t, f.status().Conditions, "one edit is not a fight")
+	assert.Empty(t, f.status().Conditions, "one edit is not reported")
 	reset("scale")
 	f.untilCondition(ConditionOtherWriter, "ReplicasReset", `"argocd-controller" keeps changing`)
 	f.skew = resetWindow

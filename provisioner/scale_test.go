@@ -18,7 +18,7 @@ import (
 func TestManyPoolsAndAnOutage(t *testing.T) {
 	t.Parallel()
 	const pools = 50
-	f := fixtureOn(t, testcluster.New(t, testcluster.Options{NoControllers: true, NoScheduler: true}))
+	f := fixtureOn(t, bareCluster(t))
 	f.start()
 	applyAll := func(count int) []string {
 		var workers errgroup.Group
@@ -29,13 +29,13 @@ func TestManyPoolsAndAnOutage(t *testing.T) {
 		}
 		require.NoError(t, workers.Wait())
 		f.takeEvents()
-		return f.wire.take()
+		return f.transport.take()
 	}
-	f.wire.held.Lock()
+	f.transport.held.Lock()
 	assert.Equal(t, slices.Repeat([]string{"POST deployments"}, pools), applyAll(1))
 	assert.Len(t, applyAll(5), pools)
 	assert.Empty(t, applyAll(5))
-	f.wire.held.Unlock()
+	f.transport.held.Unlock()
 	assert.Len(t, f.Pools(), pools)
 
 	classes := f.cluster.Client.SchedulingV1().PriorityClasses()

@@ -1,6 +1,8 @@
 package provisioner
 
 import (
+	"flag"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -12,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"pgregory.net/rapid"
 
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
@@ -24,6 +27,50 @@ func fewestNodes(podsOnNode []int, count int) (nodes int) {
 		}
 	}
 	return nodes
+}
+
+func TestSurvivorsAreWarmPackedSpreadAndCostMore(t *testing.T) {
+	require.NoError(t, flag.Set("rapid.seed", "1"))
+	rapid.Check(t, func(t *rapid.T) {
+		var groups []*nodePods
+		var total, warm int
+		size, warmZones := rapid.IntRange(1, 4).Draw(t, "size"), map[string]bool{}
+		for range rapid.IntRange(2, 9).Draw(t, "nodes") {
+			s := &nodePods{zone: rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "zone"), warm: rapid.Bool().Draw(t, "warm")}
+			for range size {
+				s.pods = append(s.pods, &pod{deletionCost: rapid.IntRange(-2, 2).Draw(t, "cost")})
+			}
+			if s.warm {
+				warm, warmZones[s.zone] = warm+size, true
+			}
+			groups, total = append(groups, s), total+size
+		}
+		count := rapid.IntRange(1, total-1).Draw(t, "count")
+		keep, drop := chooseSurvivors(groups, count)
+		require.Len(t, keep, count)
+		require.Len(t, drop, total-count)
+
+		var keptWarm, nodes int
+		zones := map[string]bool{}
+		for _, s := range groups {
+			if s.warm && s.kept > 0 {
+				keptWarm, nodes, zones[s.zone] = keptWarm+s.kept, nodes+1, true
+			}
+		}
+		require.Equal(t, min(count, warm), keptWarm)
+		require.Len(t, zones, min(count, len(warmZones)))
+		require.Equal(t, max((keptWarm+size-1)/size, len(zones)), nodes)
+
+		pods, cost := cheapestSeparation(slices.Clone(keep), slices.Clone(drop))
+		for _, p := range pods {
+			p.deletionCost = cost
+		}
+		for _, kept := range keep {
+			for _, dropped := range drop {
+				require.Greater(t, kept.deletionCost, dropped.deletionCost)
+			}
+		}
+	})
 }
 
 func TestHalvingALargePoolKeepsNearlyTheFewestNodes(t *testing.T) {
@@ -45,22 +92,10 @@ func TestHalvingALargePoolKeepsNearlyTheFewestNodes(t *testing.T) {
 
 // halve cuts a warm pool in two, and gives the nodes that it keeps and the fewest that it could.
 func (f *fixture) halve(t require.TestingT) (kept, fewest int) {
-	podsOnNode := func() (sizes []int) {
-		byNode := map[string]int{}
-		for _, p := range f.pods(t, RolePlaceholder) {
-			if p.DeletionTimestamp == nil {
-				byNode[p.Spec.NodeName]++
-			}
-		}
-		for _, size := range byNode {
-			sizes = append(sizes, size)
-		}
-		return sizes
-	}
 	f.target.Count /= 2
-	fewest = fewestNodes(podsOnNode(), f.target.Count)
+	fewest = fewestNodes(slices.Collect(maps.Values(f.placeholdersByNode(t))), f.target.Count)
 	f.warm(0)
-	return len(podsOnNode()), fewest
+	return len(f.placeholdersByNode(t)), fewest
 }
 
 func TestDeletionCostsThatTakeSecondsAreWaitedFor(t *testing.T) {
@@ -71,7 +106,7 @@ func TestDeletionCostsThatTakeSecondsAreWaitedFor(t *testing.T) {
 	f.target.Count = 48
 	f.warm(0)
 	f.shortWait = shortWait
-	f.wire.intercept.Store(new(func(request *http.Request) error {
+	f.transport.intercept.Store(new(func(request *http.Request) error {
 		if request.Method == http.MethodPatch && strings.Contains(request.URL.Path, "/pods/") {
 			time.Sleep(time.Second) // a slow API server
 		}
@@ -92,7 +127,7 @@ func BenchmarkShrinkAtScale(b *testing.B) {
 			f.addNode(string(rune('a' + i%3)))
 		}
 		f.target.Spec.Requests[corev1.ResourceCPU] = resource.MustParse("500m")
-		for f.target.Count = 0; f.target.Count < 2000; f.warm(0) { // in steps, each of which has the harness's patience
+		for f.target.Count = 0; f.target.Count < 2000; f.warm(0) { // in steps, so that no wait times out
 			f.target.Count += 500
 		}
 		began := time.Now()

@@ -106,13 +106,7 @@ func TestWhileDeletionCostsAreSetOnlyPendingPlaceholdersGo(t *testing.T) {
 
 	release()
 	f.warm(0)
-	nodes := map[string]bool{}
-	for _, p := range f.pods(t, RolePlaceholder) {
-		if p.DeletionTimestamp == nil {
-			nodes[p.Spec.NodeName] = true
-		}
-	}
-	assert.Len(t, nodes, 1)
+	assert.Len(t, f.placeholdersByNode(t), 1)
 }
 
 // untilCountAlone writes a count with no upkeep.
@@ -157,7 +151,7 @@ func TestAHangingClassHoldsUpNoCount(t *testing.T) {
 	f.start(f.namespace)
 	f.shortWait, f.longWait = shortWait, longWait
 	released := make(chan struct{})
-	f.wire.intercept.Store(new(func(request *http.Request) error {
+	f.transport.intercept.Store(new(func(request *http.Request) error {
 		if request.Method == http.MethodPost && strings.HasSuffix(request.URL.Path, "/priorityclasses") {
 			select {
 			case <-released:

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -13,9 +14,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+	dynamicfake "k8s.io/client-go/dynamic/fake"
+	"k8s.io/client-go/kubernetes/fake"
 	"sigs.k8s.io/yaml"
 
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
@@ -169,4 +173,20 @@ func testBufferEstimate(t *testing.T, f *fixture) {
 	untilWarm(4)
 	f.target.Spec.OnePerNode = true
 	untilWarm(1)
+}
+
+func TestOnlyAPoolWithABufferHasTheCRDLookedForAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := fake.NewClientset()
+		r := NewReconciler(Options{Client: client, Dynamic: dynamicfake.NewSimpleDynamicClient(runtime.NewScheme())})
+		r.watchOccupants = func() {}
+		go (&bufferBackend{}).follow(t.Context(), r, r.scopeOf(""))
+		synctest.Wait()
+		for _, backend := range []Backend{BackendNodePool, BackendCapacityBuffer} {
+			r.track(Spec{Name: "web", Backend: backend})
+			client.ClearActions()
+			time.Sleep(time.Minute)
+			assert.Equal(t, backend == BackendCapacityBuffer, len(client.Actions()) > 0, backend)
+		}
+	})
 }

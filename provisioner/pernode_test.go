@@ -53,10 +53,3 @@ func TestASliceOfEachNodeGivesWayAndComesBack(t *testing.T) {
 	})
 	assert.Len(t, f.pods(t, RoleImageCache), 3)
 }
-
-func TestANodePoolBackendWithoutKarpenterSaysSo(t *testing.T) {
-	f := newFixture(t)
-	f.target.Spec.Backend, f.target.Spec.NodePool = BackendNodePool, "reserved"
-	f.untilCondition(ConditionBackendUnavailable, "NotInstalled", "no Karpenter NodePools")
-	assert.Empty(t, f.transport.take())
-}

@@ -1,0 +1,102 @@
+package provisioner
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// karpenterCRD is the least that Forewarm needs of a NodePool or a NodeClaim.
+const karpenterCRD = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]s.karpenter.sh}, spec: {
+	group: karpenter.sh, scope: Cluster, names: {plural: %[1]s, kind: %[2]s},
+	versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`
+
+// nodePoolFixture has a NodePool of two empty nodes, and no Karpenter. Each NodeClaim is named after its node.
+func nodePoolFixture(t *testing.T) (f *fixture, nodes []string) {
+	t.Parallel()
+	f = fixtureOn(t, bareCluster(t))
+	f.installCRD(fmt.Sprintf(karpenterCRD, nodePools.Resource, kindNodePool))
+	f.installCRD(fmt.Sprintf(karpenterCRD, nodeClaims.Resource, "NodeClaim"))
+	f.start(f.namespace)
+	add := func(resource schema.GroupVersionResource, text string) {
+		object := parse[unstructured.Unstructured](f, "{apiVersion: karpenter.sh/v1, "+text+"}")
+		f.eventually(func(c *assert.CollectT) { // a new CRD takes a moment to be served
+			_, err := f.options.Dynamic.Resource(resource).Create(t.Context(), object, metav1.CreateOptions{})
+			assert.NoError(c, err)
+		})
+	}
+	add(nodePools, "kind: NodePool, metadata: {name: reserved}, spec: {replicas: 2}")
+	nodes = []string{f.addNode(""), f.addNode("")}
+	for _, node := range nodes {
+		add(nodeClaims, fmt.Sprintf("kind: NodeClaim, metadata: {name: %s, labels: {%s: reserved}}, status: {nodeName: %[1]s}", node, labelNodePool))
+	}
+	f.target.Spec.Backend, f.target.Spec.NodePool, f.target.Count = BackendNodePool, "reserved", 2
+	f.until(func(c *assert.CollectT, s Status) {
+		assert.Equal(c, 2, s.Warm)
+		assert.Equal(c, []string{"web"}, f.Pools())
+	})
+	return f, nodes
+}
+
+func TestASurplusNodeGoesOnceItsFinishedPodIsDeleted(t *testing.T) {
+	f, nodes := nodePoolFixture(t)
+	pods := f.cluster.Client.CoreV1().Pods(f.namespace)
+	for _, node := range nodes {
+		create(t, pods, parse[corev1.Pod](f, fmt.Sprintf("{metadata: {name: %s}, spec: {nodeName: %[1]s, containers: [{name: job, image: job}]}}", node)))
+	}
+	f.eventually(func(c *assert.CollectT) { assert.Equal(c, 2, f.status().NodePool.BusyNodes) })
+	_, err := pods.Patch(t.Context(), nodes[1], types.MergePatchType, []byte(`{"status":{"phase":"Succeeded"}}`), metav1.PatchOptions{}, "status")
+	require.NoError(t, err)
+	f.target.Count = 0
+	f.until(func(c *assert.CollectT, s Status) { assert.Equal(c, 1, s.NodePool.BusyNodes) })
+
+	// As in the daemon, the status comes before the writes. No watch shows the deletion.
+	f.skew = karpenterGrace
+	status := f.status()
+	f.apply()
+	assertCondition(t, status, ConditionSurplusNodes, "NotEmpty", "1 spare nodes are kept")
+	require.NoError(t, pods.Delete(t.Context(), nodes[1], metav1.DeleteOptions{}))
+	require.NotZero(t, status.RecheckAt)
+	assert.False(t, status.RecheckAt.After(f.now().Add(surplusRetry)))
+
+	f.skew += surplusRetry
+	f.startUpkeep()
+	f.eventually(func(c *assert.CollectT) { assert.Equal(c, 1, f.status().NodePool.Replicas) })
+}
+
+func TestScaleFailsUntilItsTaintsAreOff(t *testing.T) {
+	f, nodes := nodePoolFixture(t)
+	ctx, giveUp := context.WithCancel(t.Context())
+	result := make(chan error, 1)
+	go func() { result <- f.Scale(ctx, "web", 1, "") }()
+	f.eventually(func(c *assert.CollectT) { assert.Equal(c, 1, f.status().NodePool.Replicas) })
+	giveUp()
+	require.Error(t, <-result)
+	require.True(t, f.nodes.Get(nodes[0]).isShrinking())
+
+	require.NoError(t, f.options.Dynamic.Resource(nodeClaims).Delete(t.Context(), nodes[1], metav1.DeleteOptions{}))
+	f.eventually(func(c *assert.CollectT) { assert.NoError(c, f.Scale(t.Context(), "web", 1, "")) })
+	assert.False(t, f.nodes.Get(nodes[0]).isShrinking())
+}
+
+func TestANodePoolsLimitIsAQuantity(t *testing.T) {
+	for written, want := range map[any]int{int64(3): 3, "20": 20, "1k": 1000, nil: noReplicas} {
+		live := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"limits": map[string]any{"nodes": written}}}}
+		assert.Equal(t, want, trimNodePool(live).limit, written)
+	}
+}
+
+func TestANodePoolBackendWithoutKarpenterSaysSo(t *testing.T) {
+	f := newFixture(t)
+	f.target.Spec.Backend, f.target.Spec.NodePool = BackendNodePool, "reserved"
+	f.untilCondition(ConditionBackendUnavailable, "NotInstalled", "no Karpenter NodePools")
+	assert.Empty(t, f.transport.take())
+}

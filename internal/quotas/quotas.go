@@ -4,6 +4,7 @@ package quotas
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -31,10 +32,10 @@ func Covers(quota corev1.ResourceQuotaSpec, class string) bool {
 
 // Shared says whether a quota takes in placeholders of this class, and pods of some other class too.
 func Shared(quota corev1.ResourceQuotaSpec, class string) bool {
-	theirsAlone := quota.ScopeSelector != nil && slices.ContainsFunc(quota.ScopeSelector.MatchExpressions, func(r corev1.ScopedResourceSelectorRequirement) bool {
+	onlyThisClass := quota.ScopeSelector != nil && slices.ContainsFunc(quota.ScopeSelector.MatchExpressions, func(r corev1.ScopedResourceSelectorRequirement) bool {
 		return r.Operator == corev1.ScopeSelectorOpIn && slices.Equal(r.Values, []string{class})
 	})
-	return Covers(quota, class) && !theirsAlone
+	return Covers(quota, class) && !onlyThisClass
 }
 
 // Charged is what one placeholder, whose limits equal its requests, takes from a quota.
@@ -42,7 +43,11 @@ func Charged(requests corev1.ResourceList) corev1.ResourceList {
 	one := resource.MustParse("1")
 	usage := corev1.ResourceList{corev1.ResourcePods: one, "count/pods": one}
 	for name, amount := range requests {
-		usage[name], usage["requests."+name], usage["limits."+name] = amount, amount, amount
+		usage["requests."+name] = amount
+		// Kubernetes ignores any other form of an extended resource, such as limits.nvidia.com/gpu.
+		if !strings.Contains(string(name), "/") {
+			usage[name], usage["limits."+name] = amount, amount
+		}
 	}
 	return usage
 }

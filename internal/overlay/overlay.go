@@ -1,4 +1,4 @@
-// Package overlay holds the rule by which a pool's maps lie on those of its compute kind or workload.
+// Package overlay merges a pool's maps over those of its compute kind or workload.
 package overlay
 
 import "maps"

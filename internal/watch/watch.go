@@ -64,7 +64,7 @@ func FirstProblem(problems ...error) error {
 
 func (w *Watch) report(failure error) { w.update(func() { w.failure = failure }) }
 
-// update makes a change, and tells of it unless it is one more failure of the same kind.
+// update makes a change and calls StateChanged, unless it is one more failure of the same kind.
 func (w *Watch) update(change func()) {
 	w.mu.Lock()
 	loaded, failure := w.loaded, w.failure

@@ -7,7 +7,8 @@ import (
 	"github.com/forewarm/forewarm/config"
 )
 
-// Uncopied says in a sentence what the workload needs of a node that a filled pool's pods cannot ask for, or is "".
+// Uncopied says what the workload needs of a node that the pool's pods cannot ask for. It takes the answer of Fill.
+// The reason and the message are for a condition, and are "" if nothing is missing.
 func (s Shape) Uncopied(pool config.Pool) (reason, message string) {
 	var shared, templates []string
 	for _, claim := range s.ResourceClaims {

@@ -290,6 +290,10 @@ func TestAPlaceholderWithAClaimGoesToANodeThatHasTheDevice(t *testing.T) {
 	f.warm(0)
 	assert.Equal(t, withDevice, f.pods(t, RolePlaceholder)[0].Spec.NodeName)
 
+	// The other node has the CPU for a second placeholder, but no device.
+	f.target.Count = 2
+	f.untilCondition(ConditionShort, "Unschedulable", "cannot allocate all claims")
+
 	// The manual says that only a lower count frees the device.
 	workload := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "workload"}, Spec: placeholderTemplate(f.owner, f.target.Spec).Spec}
 	workload.Spec.PriorityClassName = ""

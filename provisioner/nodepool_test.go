@@ -88,8 +88,9 @@ func TestScaleFailsUntilItsTaintsAreOff(t *testing.T) {
 }
 
 func TestANodePoolsLimitIsAQuantity(t *testing.T) {
-	for written, want := range map[any]int{int64(3): 3, "20": 20, "1k": 1000, nil: noReplicas} {
-		live := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"limits": map[string]any{"nodes": written}}}}
+	for written, want := range map[string]int{`{"nodes": 3}`: 3, `{"nodes": "20"}`: 20, `{"nodes": "1k"}`: 1000, `{"cpu": 8}`: noReplicas} {
+		live := &unstructured.Unstructured{}
+		require.NoError(t, live.UnmarshalJSON([]byte(`{"kind": "NodePool", "spec": {"limits": `+written+`}}`)))
 		assert.Equal(t, want, trimNodePool(live).limit, written)
 	}
 }

@@ -38,6 +38,13 @@ func TestASliceOfEachNodeGivesWayAndComesBack(t *testing.T) {
 
 	workload := f.runWorkload(cluster.Namespace(t), nil)
 	untilSlices(1, 1)
+	slots, err := f.Slots(f.target.Spec, f.now())
+	require.NoError(t, err)
+	var held []int
+	for _, node := range slots {
+		held = append(held, node.Placeholders)
+	}
+	assert.ElementsMatch(t, []int{0, 1}, held, "a placeholder that waits holds no room")
 	f.eventually(func(c *assert.CollectT) { assert.Equal(c, corev1.PodRunning, f.reread(c, workload).Status.Phase) })
 	require.NoError(t, cluster.Client.CoreV1().Pods(workload.Namespace).Delete(t.Context(), workload.Name, metav1.DeleteOptions{}))
 	f.addNode("c")

@@ -32,7 +32,7 @@ func (s *server) getForecast(c *call) (*api.Forecast, error) {
 
 func forecastOf(pool *snapshot.Pool) *api.Forecast {
 	settings, reading := pool.Config.Forecast, pool.Forecast
-	i := slices.IndexFunc(pool.Decision.Proposals, func(p scheduler.Proposal) bool { return p.Source == "forecast" })
+	i := slices.IndexFunc(pool.Decision.Proposals, func(p scheduler.Proposal) bool { return p.Source == snapshot.SourceForecast })
 	if settings == nil || reading == nil || i < 0 {
 		return nil
 	}

@@ -76,7 +76,7 @@ func TestAForecastThatIsNotKnownIsNeverZero(t *testing.T) {
 		"failing, with a last figure": {reading: source.ForecastReading{At: noon}, want: new(0)},
 	} {
 		pool := &snapshot.Pool{Config: config.Pool{Forecast: &config.Forecast{}}, Forecast: &c.reading}
-		pool.Decision.Proposals = []scheduler.Proposal{{Source: "forecast", Health: scheduler.HealthUnknown, Total: c.total}}
+		pool.Decision.Proposals = []scheduler.Proposal{{Source: snapshot.SourceForecast, Health: scheduler.HealthUnknown, Total: c.total}}
 		assert.Equal(t, c.want, forecastOf(pool).Replicas, name)
 	}
 }

@@ -32,7 +32,7 @@ func (p *Pool) Outlook() []source.ForecastPoint {
 // answers. It reports false unless a forecast acts on the pool.
 func (p *Pool) Estimate(most int) (changes []Change, acts bool) {
 	settings, outlook, inputs := p.Config.Forecast, p.Outlook(), p.Inputs
-	own := slices.IndexFunc(inputs.Readings, func(r scheduler.Reading) bool { return r.Source == "forecast" })
+	own := slices.IndexFunc(inputs.Readings, func(r scheduler.Reading) bool { return r.Source == SourceForecast })
 	if own < 0 || len(outlook) < 2 || p.Frozen || p.Config.Spec.DisablePlaceholders || settings.ObserveOnly || !p.Forecast.Known {
 		return nil, false
 	}

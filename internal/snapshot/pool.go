@@ -11,29 +11,6 @@ import (
 	"github.com/forewarm/forewarm/scheduler"
 )
 
-// The conditions that the daemon adds to the provisioner's. Like those, each is listed only while it is True.
-const (
-	ConditionOverridden        = "Overridden"
-	ConditionOverrideIgnored   = "OverrideIgnored"
-	ConditionInvalid           = "Invalid"
-	ConditionRecordUnreadable  = "RecordUnreadable"
-	ConditionRemoved           = "Removed"
-	ConditionSourceFailing     = "SourceFailing"
-	ConditionSourceStale       = "SourceStale"
-	ConditionDataLate          = "DataLate"
-	ConditionWorkloadNotCopied = "WorkloadNotCopied"
-	ConditionWorkloadMissing   = "WorkloadMissing"
-	ConditionLeadTimeTooShort  = "LeadTimeTooShort"
-	// ConditionNodeSizeUnknown and ConditionNodeSizesDiffer are about the nodes that a fillNode pool measures.
-	ConditionNodeSizeUnknown = "NodeSizeUnknown"
-	ConditionNodeSizesDiffer = "NodeSizesDiffer"
-	ConditionBudgetAtRisk    = "BudgetAtRisk"
-	ConditionBudgetExhausted = "BudgetExhausted"
-	ConditionBudgetUnknown   = "BudgetUnknown"
-	ConditionPodsCannotStart = "PodsCannotStart"
-	ConditionApplyFailing    = "ApplyFailing"
-)
-
 // Pool is what one pass knew of a pool. Nothing in it changes once it is published.
 type Pool struct {
 	Name string

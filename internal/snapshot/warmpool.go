@@ -1,4 +1,0 @@
-package snapshot
-
-// ConditionSpecIgnored is a WarmPool that runs on its last good spec.
-const ConditionSpecIgnored = "SpecIgnored"

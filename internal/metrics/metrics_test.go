@@ -180,6 +180,13 @@ func TestAnUnknownFigureHasNoSeries(t *testing.T) {
 	}
 }
 
+func TestAPoolWithOnlyWarmUpStepsCountsItsCachePodsFromZero(t *testing.T) {
+	pool := busyPool()
+	pool.Status.DaemonSet = provisioner.CacheStatus{}
+	pool.Config.Spec.Warmup.Steps = make([]provisioner.WarmupStep, 1)
+	assert.Equal(t, map[string]float64{`{pool="web"}`: 0}, newReplica(snapshot.Daemon{Leading: true}, pool).scrape(t, "pool_image_cache_pods"))
+}
+
 func TestPoolSeriesComeFromALeaderOrADryRunAndGoWithThePool(t *testing.T) {
 	assert.Empty(t, newReplica(snapshot.Daemon{}, busyPool()).scrape(t, "pool_"))
 	assert.NotEmpty(t, newReplica(snapshot.Daemon{DryRun: true}, busyPool()).scrape(t, "pool_"))

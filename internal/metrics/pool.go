@@ -109,9 +109,9 @@ func (s series) placeholders(status provisioner.Status) {
 }
 
 func (s series) imageCache(pool *snapshot.Pool) {
-	cache, pods := pool.Config.Spec.Cache, pool.Status.DaemonSet
+	pods := pool.Status.DaemonSet
 	s.flag(breakerOpen, pool.Status.Breaker.Open)
-	if pods.TotalPods > 0 || len(cache.Images) > 0 && !cache.DisableDaemonSet {
+	if pods.TotalPods > 0 || pool.Config.Spec.HasCachePods() {
 		s.count(cachePods, pods.TotalPods)
 		s.count(cacheReady, pods.ReadyPods)
 		s.count(cachePending, pods.PendingPods)

@@ -19,8 +19,8 @@ func (s *server) getAffinity(c *call) (*corev1.Affinity, error) {
 		return nil, err
 	}
 	// Nothing would ever match, so a hard affinity would keep the workload Pending.
-	if cache := pool.Config.Spec.Cache; len(cache.Images) == 0 || cache.DisableDaemonSet {
-		return nil, problem(http.StatusConflict, "pool %s has no image-cache pods for an affinity to select: it needs images, and disableDaemonSetImageCache off", pool.Name)
+	if !pool.Config.Spec.HasCachePods() {
+		return nil, problem(http.StatusConflict, "pool %s has no image-cache pods for an affinity to select: it needs images or warm-up steps, and disableDaemonSetImageCache off", pool.Name)
 	}
 	return provisioner.Affinity(c.daemon.Owner, pool.Config.Spec, mode == "hard"), nil
 }

@@ -85,6 +85,13 @@ func TestAffinityIsSoftUnlessAskedAndNeedsAnImageCache(t *testing.T) {
 	assertRefused(t, f.admin(http.MethodGet, "/api/v1/pools/ci/affinity", ""), http.StatusConflict, "needs images")
 }
 
+func TestAPoolWithOnlyWarmUpStepsHasAnAffinity(t *testing.T) {
+	t.Parallel()
+	f := start(t, "pools: [{name: web, hardwareProfile: {cpu: 1}, warmup: {steps: [{name: weights, image: registry.example.org/fetch:1, command: [fetch]}]}}]")
+	hard := succeeds[corev1.Affinity](t, f.admin(http.MethodGet, web+"/affinity?mode=hard", "")).PodAffinity
+	assert.Len(t, hard.RequiredDuringSchedulingIgnoredDuringExecution, 1)
+}
+
 func manyPools(t testing.TB, count int) http.Handler {
 	text := "pools:\n"
 	for i := range count {

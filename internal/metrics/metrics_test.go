@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/definition"
 	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/source"
 	"github.com/forewarm/forewarm/internal/store"
@@ -33,8 +34,8 @@ func busyPool() *snapshot.Pool {
 			Policy: scheduler.Policy{LeadTime: 5 * time.Minute}, CostPerHour: new(0.5), Forecast: &config.Forecast{Quantile: 0.95},
 		},
 		Forecast: &source.ForecastReading{Known: true, Demand: 800, Bound: 900, Method: "fixed", Coverage: new(0.93), CostRatio: new(1.2)},
-		Record: store.Record{
-			Holds: []store.Hold{{ID: "over", ExpiresAt: noon}, {ID: "live", ExpiresAt: noon.Add(24 * time.Hour)}},
+		Record:   store.Record{Holds: []store.Hold{{ID: "over", ExpiresAt: noon}, {ID: "live", ExpiresAt: noon.Add(24 * time.Hour)}}},
+		Definition: definition.Pool{
 			Overrides: store.Overrides{
 				{SetAt: time.Unix(100, 0), ExpiresAt: noon},
 				{SetAt: time.Unix(200, 0), ExpiresAt: noon.Add(24 * time.Hour)},
@@ -167,6 +168,9 @@ func TestAnUnknownFigureHasNoSeries(t *testing.T) {
 		"no new node has warmed":  {func(p *snapshot.Pool) { p.Status.TimeToWarm = nil }, []string{"time_to_warm"}},
 		"there is no image cache": {func(p *snapshot.Pool) { p.Status.DaemonSet = provisioner.CacheStatus{} }, []string{"image_cache"}},
 		"the API made the pool":   {func(p *snapshot.Pool) { p.Origin = store.OriginAPI }, []string{"oldest_override"}},
+		"the file took over a pool that the API made": {
+			func(p *snapshot.Pool) { p.Record.Overrides, p.Definition.Overrides = p.Definition.Overrides, nil }, []string{"oldest_override"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			pool := busyPool()

@@ -83,7 +83,7 @@ func (s series) record(pool *snapshot.Pool, now time.Time) {
 	// The fields of a pool made through the API hide nothing.
 	var live store.Overrides
 	if pool.Origin != store.OriginAPI {
-		live = pool.Record.Overrides.Live(now)
+		live = pool.Definition.Overrides.Live(now)
 	}
 	s.count(overrides, len(live))
 	for _, override := range live {

@@ -67,6 +67,9 @@ var dashboardModuleCases = map[string]struct{ module, expression, want string }{
 	"today is the ledger's day, not the browser's": {
 		"period.js", `['Asia/Tokyo', 'America/Lima'].map(zone => m.dayIn(Date.parse('2027-01-31T16:00Z'), zone))`, "2027-02-01,2027-01-31",
 	},
+	"a floor needs a selector only if the pool has nothing that counts toward it": {
+		"holdform.js", `[{backend: 'deployment'}, {podSelector: 'a=b'}, {workload: 'Job/a/b'}, {backend: 'nodePool'}].map(m.needsSelector)`, "true,false,false,false",
+	},
 	"durations round up into the next unit": {
 		"time.js", `[45, 3599, 5400, 86399, 97200].map(seconds => m.duration(seconds * 1000).replace(/\s/g, ''))`, "45s,1h,1h30min,24h,1d3h",
 	},

@@ -29,6 +29,9 @@ export function requestOf(form, { daemon, now }) {
   };
 }
 
+// A NodePool's floor counts its busy nodes, and the API refuses a selector for it.
+export const needsSelector = ({ podSelector, workload, backend }) => !podSelector && !workload && backend !== 'nodePool';
+
 export function holdForm() {
   let floor = false;
   return ({ settings }, { draw }, onsubmit, busy) => {
@@ -36,12 +39,11 @@ export function holdForm() {
       floor = event.target.value === 'floor';
       draw();
     }
-    const needsSelector = floor && !settings.podSelector && !settings.workload;
     return h('form.hold', { onsubmit, onreset: () => { floor = false; }, 'aria-label': 'Add a hold' },
       h('label', 'Placeholders', h('input', { name: 'count', type: 'number', min: 1, required: true })),
       h('label', 'As', h('select', { name: 'kind', onchange: chooseKind },
         h('option', { value: 'nodeCount' }, 'spare'), h('option', { value: 'floor' }, 'a floor'))),
-      needsSelector && h('label.whole', 'Real pods that count toward the floor, as a label selector',
+      floor && needsSelector(settings) && h('label.whole', 'Real pods that count toward the floor, as a label selector',
         h('input', { name: 'podSelector', required: true, pattern: '.*\\S.*', placeholder: 'app=shop', autocomplete: 'off', autocapitalize: 'off' })),
       h('label', 'For', h('input', { name: 'length', type: 'number', value: 1, min: 0, step: 'any', required: true })),
       h('select', { name: 'unit', 'aria-label': 'Unit of time' }, Object.keys(UNITS).map((unit) => h('option', { selected: unit === 'hours' }, unit))),

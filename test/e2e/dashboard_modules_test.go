@@ -31,6 +31,13 @@ var dashboardModuleCases = map[string]struct{ module, expression, want string }{
 		})`,
 		"5 false,11 true",
 	},
+	"with a forecast, the next change is the estimate's first that is still ahead": {
+		"pool.js", `[undefined, [5], [5, 7, 5, 11]].map(counts => {
+			const estimate = counts?.map((wanted, i) => ({at: new Date(i * 60000).toISOString(), wanted}));
+			return m.nextChange({desiredPods: 5, next: {wanted: 2}}, {estimate}, 90000).wanted;
+		})`,
+		"2,2,11",
+	},
 	"a later week starts at midnight after a change of the clocks": {
 		"week.js", `m.weekQuery(Date.parse('2027-03-24T22:30Z'), 'Europe/Berlin', 1).get('from')`, "2027-03-30T22:00:00.000Z",
 	},

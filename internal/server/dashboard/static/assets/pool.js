@@ -42,7 +42,7 @@ export function poolPage(name) {
         heading(pool, app, report(app)),
         outcome.view(pool, app),
         h('div.banners', { id: 'conditions' }, pool.findings.map(condition)),
-        totals(pool, app),
+        totals(pool, history.value, app),
         chart(pool, history.value, app),
         h('div.columns',
           h('div', sourcesCard(pool, app), schedule.view(week.value, pool, app), cacheCard(pool, app, report(app))),
@@ -100,15 +100,22 @@ function switchSuspension({ name, settings }) {
   return confirm(`${verb} ${name}?`, consequence, verb, () => call('POST', poolPath(name, verb.toLowerCase())));
 }
 
-function totals({ status, settings, warm, zone }, { now }) {
-  const { next, spend, podStates, timeToWarm } = status;
+// The status assumes that a forecast keeps its value. The chart's estimate follows it, so a change there comes first.
+export function nextChange({ next, desiredPods }, { estimate }, now) {
+  const estimated = estimate?.find(({ at, wanted }, i) => i > 0 && Date.parse(at) > now && wanted !== desiredPods);
+  return estimated ? { ...estimated, estimated: true } : next;
+}
+
+function totals({ status, settings, warm, zone }, history, { now }) {
+  const { spend, podStates, timeToWarm } = status;
+  const next = nextChange(status, history, now);
   const lead = status.frozen ? 'unknown' : duration(settings.leadTimeSeconds * 1000);
   const waiting = ['pending', 'failed'].map((state) => status.known && podStates[state] > 0 && `, ${number(podStates[state])} ${state}`);
 
   return h('dl.tiles', { id: 'totals' },
     tile('Warm of wanted', [warmOfWanted(warm, status.desiredPods, status.warmIsEstimate), h('small', waiting)], meter(warm, status.desiredPods)),
     next
-      ? tile('Next change', change(next, status.desiredPods), `${clock(Date.parse(next.at), now, zone)}, ${relative(next.at, now)}`)
+      ? tile(next.estimated ? 'Next change, estimated' : 'Next change', change(next, status.desiredPods), `${clock(Date.parse(next.at), now, zone)}, ${relative(next.at, now)}`)
       : tile('Next change', status.frozen ? 'unknown' : 'none', !status.frozen && 'Unless a source changes'),
     tile('Time to warm', timeToWarm ? duration(timeToWarm.seconds * 1000) : 'unknown', `Lead time ${lead}${settings.autoLeadTime ? ', automatic' : ''}`),
     costTile(spend, hourlyCost(settings.costPerHour, podStates.running, warm)),

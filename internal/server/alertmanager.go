@@ -109,8 +109,8 @@ func orderOf(alert api.Alert, by string, maxTTL time.Duration, now time.Time) or
 		o.resolved = true
 	case alert.Status != string(model.AlertFiring):
 		o.refusal = invalid("its status is %s, not firing or resolved", quote(alert.Status))
-	case err != nil || !(count >= 0 && count <= mostNodes):
-		o.refusal = invalid("its %s is %s; it must be a number from 0 to %d", nodeCountKey, quote(setting(alert, nodeCountKey)), mostNodes)
+	case err != nil || !(count >= 0 && count <= store.MaxHoldCount):
+		o.refusal = invalid("its %s is %s; it must be a number from 0 to %d", nodeCountKey, quote(setting(alert, nodeCountKey)), store.MaxHoldCount)
 	default:
 		o.hold, o.refusal = holdFrom(api.HoldRequest{
 			ID: id, NodeCount: new(int(math.Ceil(count))), TTL: cmp.Or(setting(alert, ttlKey), min(alertTTL, maxTTL).String()),

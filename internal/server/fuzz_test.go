@@ -29,7 +29,7 @@ func assertStorable(t *testing.T, hold store.Hold) {
 	require.NoError(t, json.Unmarshal(text, &back))
 	assert.Equal(t, hold, back)
 	assert.NotEmpty(t, hold.ID)
-	assert.True(t, hold.NodeCount >= 0 && hold.Floor >= 0 && hold.NodeCount+hold.Floor <= mostNodes)
+	assert.True(t, hold.NodeCount >= 0 && hold.Floor >= 0 && hold.NodeCount+hold.Floor <= store.MaxHoldCount)
 	assert.True(t, len(hold.Reason) <= longestReason && utf8.ValidString(hold.Reason))
 	assert.WithinRange(t, hold.ExpiresAt, noon.Add(time.Nanosecond), noon.Add(farthestStart+day))
 }

@@ -21,9 +21,7 @@ import (
 )
 
 const (
-	mostHolds = 1000
-	// mostNodes is also the file's limit on a count.
-	mostNodes       = 100_000
+	mostHolds       = 1000
 	longestReason   = 256
 	longestSelector = 1024
 	farthestStart   = 366 * day
@@ -94,8 +92,8 @@ func holdFrom(request api.HoldRequest, by string, maxTTL time.Duration, now time
 }
 
 func checkCount(field string, count int) error {
-	if count < 0 || count > mostNodes {
-		return invalid("%s is %d; it must be from 0 to %d", field, count, mostNodes)
+	if count < 0 || count > store.MaxHoldCount {
+		return invalid("%s is %d; it must be from 0 to %d", field, count, store.MaxHoldCount)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -99,13 +100,10 @@ func (c *CalendarCopies) objectName(calendar string) string {
 }
 
 // Names lists the calendars that have a copy.
-func (c *CalendarCopies) Names() (names []string) {
+func (c *CalendarCopies) Names() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for name := range c.objects {
-		names = append(names, name)
-	}
-	return names
+	return slices.Collect(maps.Keys(c.objects))
 }
 
 // Put stores a copy. It fails if the one that the watch last showed has changed since.

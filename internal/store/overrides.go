@@ -92,6 +92,14 @@ func (o Overrides) Live(now time.Time) Overrides {
 	})
 }
 
+// Safeguards are the overrides that an emergency calls for. They stay in force while the others are invalid,
+// or an unrelated edit of the file would undo a stop.
+func (o Overrides) Safeguards() Overrides {
+	return slices.DeleteFunc(slices.Clone(o), func(one Override) bool {
+		return !slices.Contains([]string{"suspended", "maxNodeCount", "circuitBreakerEnabled"}, one.Field())
+	})
+}
+
 // Document puts the live overrides together as one JSON object. It is nil if there are none.
 func (o Overrides) Document(now time.Time) json.RawMessage {
 	live := o.Live(now)

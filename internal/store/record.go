@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/workload"
 	"github.com/forewarm/forewarm/scheduler"
@@ -48,6 +50,13 @@ func (l LeadTime) For(pool config.Pool) time.Duration {
 		return time.Duration(l.Seconds) * time.Second
 	}
 	return pool.Policy.LeadTime
+}
+
+// NodeSize is the measured size of a fillNode pool's placeholder, which the pool needs to grow from zero nodes.
+type NodeSize struct {
+	// Of identifies the choice of nodes that was measured. A pool that chooses other nodes is measured afresh.
+	Of       string              `json:"of"`
+	Requests corev1.ResourceList `json:"requests"`
 }
 
 // Hold is an accepted request for capacity.

@@ -89,13 +89,9 @@ func (s *Store) Start(ctx context.Context) {
 			configMap.ManagedFields = nil
 			return configMap
 		},
-		Put:    func(configMap *corev1.ConfigMap) { s.onWatch(configMap, true) },
-		Remove: func(configMap *corev1.ConfigMap) { s.onWatch(configMap, false) },
-		StateChanged: func() {
-			if s.options.StateChanged != nil {
-				s.options.StateChanged()
-			}
-		},
+		Put:          func(configMap *corev1.ConfigMap) { s.onWatch(configMap, true) },
+		Remove:       func(configMap *corev1.ConfigMap) { s.onWatch(configMap, false) },
+		StateChanged: s.options.StateChanged,
 	}))
 }
 

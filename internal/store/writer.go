@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,7 @@ var (
 	// ErrReadOnly is any change in a dry run.
 	ErrReadOnly = errors.New("the daemon runs with --dry-run and stores nothing")
 
-	errOvertaken = fmt.Errorf("%w: other writers kept changing the record", ErrUnavailable)
+	errConflict = fmt.Errorf("%w: other writers kept changing the record", ErrUnavailable)
 )
 
 type change struct {
@@ -77,7 +78,7 @@ func (s *Store) commit(pool string, batch []*change) {
 	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
 	defer cancel()
 	err := s.swap(ctx, pool, batch)
-	for ctx.Err() == nil && errors.Is(err, errOvertaken) {
+	for ctx.Err() == nil && errors.Is(err, errConflict) {
 		// The other replica won. A random pause keeps the two from colliding in step.
 		time.Sleep(rand.N(10 * time.Millisecond))
 		err = s.swap(ctx, pool, batch)
@@ -89,11 +90,7 @@ func (s *Store) commit(pool string, batch []*change) {
 		return
 	}
 	for _, change := range batch {
-		if err != nil {
-			change.done <- err
-		} else {
-			change.done <- change.refusal
-		}
+		change.done <- cmp.Or(err, change.refusal)
 	}
 }
 
@@ -134,7 +131,7 @@ func (s *Store) swap(ctx context.Context, pool string, batch []*change) error {
 	}
 	switch {
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), existed && apierrors.IsNotFound(err):
-		return errOvertaken
+		return errConflict
 	case err != nil:
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}

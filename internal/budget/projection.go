@@ -15,8 +15,8 @@ const (
 	paceDays = 7
 	// shortestPace keeps the first minutes of a new pool from standing for its month.
 	shortestPace = time.Hour
-	// planLasts is how late a projection may see a change in a calendar.
-	planLasts = 10 * time.Minute
+	// planMaxAge is how late a projection may see a change in a calendar.
+	planMaxAge = 10 * time.Minute
 )
 
 // ahead is the cost still to come in each period.
@@ -51,7 +51,7 @@ func (p *plans) of(pool *snapshot.Pool, span scheduler.Interval) []scheduler.Ste
 
 func (p *plan) serves(pool *snapshot.Pool, span scheduler.Interval) bool {
 	age := span.Start.Sub(p.span.Start)
-	return age >= 0 && age < planLasts && span.End.Equal(p.span.End) &&
+	return age >= 0 && age < planMaxAge && span.End.Equal(p.span.End) &&
 		(pool == p.of || len(pool.Inputs.Calendars) == len(p.of.Inputs.Calendars) && reflect.DeepEqual(pool.Config.Policy, p.of.Config.Policy))
 }
 
@@ -90,7 +90,7 @@ func pace(view ledger.View, pool string) float64 {
 	days := ledger.Days{First: view.Today - paceDays, Last: view.Today}
 	span := min(view.Now.Sub(days.In(view.Zone).Start), view.Now.Sub(meter.Opened))
 	if view.Sum(pool, ledger.Days{First: days.First, Last: ledger.DayOf(meter.Opened, view.Zone) - 1}).Seconds > 0 {
-		span = view.Now.Sub(days.In(view.Zone).Start) // the pool has had an earlier life
+		span = view.Now.Sub(days.In(view.Zone).Start) // an earlier pool had this name
 	}
 	return view.Sum(pool, days).UnscheduledSeconds / max(span, shortestPace).Seconds()
 }

@@ -14,7 +14,7 @@ import (
 type Scheduled struct {
 	// Pool and Team are both empty for the file's own budget.
 	Pool, Team string
-	// Period is daily or monthly. For daily, Cost is that of the month's dearest day.
+	// Period is daily or monthly. For daily, Cost is that of the month's costliest day.
 	Period       string
 	Budget, Cost float64
 	// SpentOn is the first day on which the schedule passes the budget, or zero.

@@ -89,8 +89,8 @@ func (m members) capOf(pool config.Pool, team config.Team) *scheduler.Cap {
 	}
 }
 
-// outOfLine names the pools whose count is not their share.
-func (m members) outOfLine(team config.Team) (pools []string) {
+// notAtShare names the pools whose count is not their share.
+func (m members) notAtShare(team config.Team) (pools []string) {
 	for i, grant := range divide(m.claimsOn(team)) {
 		if grant != m[i].count {
 			pools = append(pools, m[i].pool)

@@ -26,18 +26,18 @@ type Tracker struct {
 	teams    map[string]members
 	// teamOf is the team that each pool is a member of.
 	teamOf map[string]string
-	// told is what each pool under a budget was last told.
-	told   map[string]verdict
-	atRisk map[limit]bool
-	shared sharedSpend
+	// lastVerdict is what each pool's latest pass was given.
+	lastVerdict map[string]verdict
+	atRisk      map[limit]bool
+	shared      sharedSpend
 }
 
 // NewTracker calls changed, which must not block, with each pool whose Bounds have changed.
-func NewTracker(books *ledger.Ledger, changed func(pool string)) *Tracker {
+func NewTracker(l *ledger.Ledger, changed func(pool string)) *Tracker {
 	return &Tracker{
-		ledger: books, changed: changed, plans: plans{pools: map[string]*plan{}},
+		ledger: l, changed: changed, plans: plans{pools: map[string]*plan{}},
 		pools: map[string]*snapshot.Pool{}, budgeted: map[string]*snapshot.Pool{},
-		teams: map[string]members{}, teamOf: map[string]string{}, told: map[string]verdict{},
+		teams: map[string]members{}, teamOf: map[string]string{}, lastVerdict: map[string]verdict{},
 	}
 }
 
@@ -61,7 +61,7 @@ func (t *Tracker) BoundsOf(pool config.Pool, file *config.File) Bounds {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	v := t.judge(t.ledger.View(), pool, file)
-	t.told[pool.Name] = v
+	t.lastVerdict[pool.Name] = v
 	bounds := v.bounds()
 	if team, _ := file.Team(pool.Team); hasCaps(team) {
 		if shared := t.teams[team.Name].capOf(pool, team); shared != nil {
@@ -86,7 +86,7 @@ func (t *Tracker) Decided(pool *snapshot.Pool, file *config.File) {
 		return
 	}
 	one := member{pool: pool.Name, requests: pool.Config.Spec.Requests, wanted: pool.Decision.Request, count: pool.Decision.Count}
-	if pool.Config.Spec.DisablePlaceholders || t.told[pool.Name].stops() {
+	if pool.Config.Spec.DisablePlaceholders || t.lastVerdict[pool.Name].stops() {
 		one.wanted, one.count = 0, 0
 	}
 	team := t.teams[pool.Config.Team]
@@ -95,7 +95,7 @@ func (t *Tracker) Decided(pool *snapshot.Pool, file *config.File) {
 	settled := found && team[i].wanted == one.wanted && team[i].count == one.count && maps.Equal(team[i].requests, one.requests)
 	t.teams[pool.Config.Team], t.teamOf[pool.Name] = team.with(one), pool.Config.Team
 	if !settled {
-		t.realign(pool.Config.Team, file)
+		t.queueChangedShares(pool.Config.Team, file)
 	}
 }
 
@@ -106,20 +106,20 @@ func (t *Tracker) Remove(pool string, file *config.File) {
 	t.leaveTeam(pool, file)
 	delete(t.pools, pool)
 	delete(t.budgeted, pool)
-	delete(t.told, pool)
+	delete(t.lastVerdict, pool)
 }
 
 func (t *Tracker) leaveTeam(pool string, file *config.File) {
 	if team, isMember := t.teamOf[pool]; isMember {
 		t.teams[team] = t.teams[team].without(pool)
 		delete(t.teamOf, pool)
-		t.realign(team, file)
+		t.queueChangedShares(team, file)
 	}
 }
 
-func (t *Tracker) realign(name string, file *config.File) {
+func (t *Tracker) queueChangedShares(name string, file *config.File) {
 	if team, _ := file.Team(name); hasCaps(team) {
-		for _, pool := range t.teams[name].outOfLine(team) {
+		for _, pool := range t.teams[name].notAtShare(team) {
 			t.changed(pool)
 		}
 	}
@@ -143,7 +143,7 @@ func (t *Tracker) Check(file *config.File) {
 	view := t.ledger.View()
 	for name, pool := range t.underBudgets() {
 		t.mu.Lock()
-		if t.judge(view, pool.Config, file) != t.told[name] {
+		if t.judge(view, pool.Config, file) != t.lastVerdict[name] {
 			t.changed(name)
 		}
 		t.mu.Unlock()

@@ -10,8 +10,8 @@ import (
 	"github.com/forewarm/forewarm/scheduler"
 )
 
-// sharedLasts spares a burst of passes from adding up all pools for each.
-const sharedLasts = 250 * time.Millisecond
+// sharedMaxAge spares a burst of passes from adding up all pools for each.
+const sharedMaxAge = 250 * time.Millisecond
 
 // verdict is the worst that any budget says of a pool. The zero value is that all is well.
 // It holds no running figure, so it changes only when the pool has to be told.
@@ -47,7 +47,7 @@ func (t *Tracker) costUnder(view ledger.View, l limit) (cost float64, problem er
 	if days := l.period.days(view.Today); l.pool != "" {
 		return view.Sum(l.pool, days).Cost, view.Problem(l.pool, days)
 	}
-	if last := t.shared.view; last.Today != view.Today || last.Revision != view.Revision || view.Now.Sub(last.Now) >= sharedLasts {
+	if last := t.shared.view; last.Today != view.Today || last.Revision != view.Revision || view.Now.Sub(last.Now) >= sharedMaxAge {
 		t.shared = sharedSpend{view, spentIn(view), view.Problem("", view.Today.Month())}
 	}
 	return t.shared.sums.of(l.scope, l.period).Cost, t.shared.problem

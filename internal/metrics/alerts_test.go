@@ -36,7 +36,7 @@ var alertCases = map[string]alertCase{
 	"a pool warms up in ten minutes": {minute: 30, series: map[string]string{
 		`forewarm_pool_wanted_placeholders{pool="web"}`: "5x60", `forewarm_pool_warm_placeholders{pool="web"}`: "0x9 5x60",
 	}},
-	"a pool has a stranger's name": {alert: "ForewarmPoolBroken", minute: 10, series: map[string]string{
+	"another owner's object has a pool's name": {alert: "ForewarmPoolBroken", minute: 10, series: map[string]string{
 		`forewarm_pool_condition{pool="web",condition="NameConflict"}`: "1x60",
 	}},
 	"a pool has a fresh override": {minute: 60, series: map[string]string{

@@ -23,19 +23,19 @@ pools: [{name: web, team: search, hardwareProfile: {cpu: 1}, costPerHour: 0.5, n
 	pool, _ := file.Resolve("web", nil)
 	r.board.UpdateDaemon(func(daemon *snapshot.Daemon) { daemon.Config = file })
 	clock := func() time.Time { return r.now }
-	books := ledger.New(ledger.Options{Now: clock, Steady: clock, ReadOnly: true})
+	l := ledger.New(ledger.Options{Now: clock, Steady: clock, ReadOnly: true})
 	seen := ledger.Observation{
 		Known: true, Scheduled: 2, TimeToWarm: 95, Placeholders: []ledger.Placeholder{{Node: "a"}, {Node: "b"}},
 		Terms: &ledger.Terms{Team: "search", Price: pool.Price(), CountsStarts: true},
 	}
-	books.Observe("web", seen)
+	l.Observe("web", seen)
 	seen.Placeholders, seen.Starts = seen.Placeholders[1:], []ledger.Start{
 		{ID: "saved", Node: "a", Worth: 1, Created: noon, Started: noon.Add(time.Second)},
 		{ID: "cold", Node: "c", Worth: 1, Created: noon, NodeReady: noon.Add(80 * time.Second), Started: noon.Add(90 * time.Second)},
 	}
-	books.Observe("web", seen)
+	l.Observe("web", seen)
 	r.now = noon.Add(time.Hour)
-	r.collector.budgets = budget.NewTracker(books, func(string) {})
+	r.collector.budgets = budget.NewTracker(l, func(string) {})
 	r.collector.budgets.Decided(&snapshot.Pool{Name: "web", Config: pool}, file)
 	return r
 }

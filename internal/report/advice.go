@@ -82,7 +82,7 @@ func budgetMessage(period api.Period, adjective, noun string) string {
 	return ""
 }
 
-// poolAdvice leaves out pools that have gone, and puts the dearest first.
+// poolAdvice leaves out pools that have gone, and puts the costliest first.
 func poolAdvice(pools map[string]*history, meters map[string]ledger.Meter, last ledger.Day) (advice []api.Advice) {
 	for _, name := range slices.SortedFunc(maps.Keys(pools), func(a, b string) int {
 		return cmp.Or(cmp.Compare(pools[b].Cost, pools[a].Cost), cmp.Compare(a, b))

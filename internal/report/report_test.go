@@ -20,9 +20,9 @@ func everyPool(string) bool { return true }
 func fourDays() ledger.View {
 	now := time.Date(2027, 1, 30, 0, 0, 0, 0, time.UTC)
 	clock := func() time.Time { return now }
-	books := ledger.New(ledger.Options{Now: clock, Steady: clock})
+	l := ledger.New(ledger.Options{Now: clock, Steady: clock})
 	observe := func(pool string, count int, terms ledger.Terms, starts ...ledger.Start) {
-		books.Observe(pool, ledger.Observation{
+		l.Observe(pool, ledger.Observation{
 			Known: true, Terms: &terms, TimeToWarm: 95, Starts: starts, Placeholders: slices.Repeat([]ledger.Placeholder{{Node: "n"}}, count),
 		})
 	}
@@ -33,7 +33,7 @@ func fourDays() ledger.View {
 	observe("007", 1, ledger.Terms{})
 	observe("idle", 0, ledger.Terms{Price: new(1.0)})
 	now = now.Add(84 * time.Hour)
-	return books.View()
+	return l.View()
 }
 
 func build(t *testing.T, written api.ReportQuery, visible func(string) bool) api.Report {
@@ -66,7 +66,7 @@ func TestAnUnknownFigureIsLeftOutAndAHiddenPoolCountsNowhere(t *testing.T) {
 	assert.Len(t, report.Advice, 1)
 }
 
-func TestAdviceComesDearestFirstAndAfterBudgets(t *testing.T) {
+func TestAdviceComesCostliestFirstAndAfterBudgets(t *testing.T) {
 	view := fourDays()
 	spend := api.SpendList{Teams: []api.Spend{{Team: "search", Day: api.Period{Budget: new(40.0), State: api.BudgetExhausted}}}}
 	assert.Equal(t, []api.Advice{

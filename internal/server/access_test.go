@@ -136,7 +136,7 @@ func TestKubernetesTokensHaveTheRightsOfTheirBindings(t *testing.T) {
 		{http.MethodPost, web + "/suspend", ""},
 	}
 	for _, c := range []struct{ name, token, allowed, role string }{
-		{"stranger", f.bind("stranger", "others", "get"), "......", ""},
+		{"unrelated", f.bind("unrelated", "others", "get"), "......", ""},
 		{"viewer", f.bind("viewer", "pools", "get list"), "yy....", "viewer"},
 		{"requester", f.bind("requester", "pools/holds", "create update delete"), "yyyyy.", "requester"},
 		{"requester of web", f.bind("limited", "pools/holds", "create update delete", "web"), ".yyy..", "requester"},

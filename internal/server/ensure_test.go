@@ -99,7 +99,7 @@ func TestAnOverrideWithATTLGivesWayToTheOneBefore(t *testing.T) {
 	assertRefused(t, f.admin(http.MethodPatch, web, `{"floor": 3}`), http.StatusUnprocessableEntity, "once an override expires")
 }
 
-func TestTheAnswerWarnsOfWhatShadowsAChange(t *testing.T) {
+func TestTheAnswerWarnsWhenAChangeHasNoEffect(t *testing.T) {
 	t.Parallel()
 	f := start(t, `
 pools:

@@ -56,7 +56,7 @@ func TestAClientThatStallsOrSendsWithoutEndIsCutOff(t *testing.T) {
 		status int
 	}{
 		"a stalled body":       {admin + "Content-Length: 100\r\n\r\n" + oneNode, http.StatusRequestTimeout},
-		"a stranger's":         {"Content-Length: 100\r\n\r\n{", http.StatusUnauthorized},
+		"one with no token":    {"Content-Length: 100\r\n\r\n{", http.StatusUnauthorized},
 		"a huge one announced": {admin + "Content-Length: 9999999999\r\n\r\n{", http.StatusRequestEntityTooLarge},
 		"a huge one in chunks": {admin + "Transfer-Encoding: chunked\r\n\r\n100001\r\n" + strings.Repeat(" ", 1<<20+1) + "\r\n", http.StatusRequestEntityTooLarge},
 	} {

@@ -103,9 +103,9 @@ func TestWhatThisVersionDoesNotUnderstandIsLeftAlone(t *testing.T) {
 		instance, format string
 		refusal          string
 	}{
-		"newer":    {"forewarm", "2", "from a newer Forewarm"},
-		"stranger": {"other", "1", "is not Forewarm's"},
-		"extended": {"forewarm", "1", ""},
+		"newer":     {"forewarm", "2", "from a newer Forewarm"},
+		"unrelated": {"other", "1", "is not Forewarm's"},
+		"extended":  {"forewarm", "1", ""},
 	} {
 		t.Run(pool, func(t *testing.T) {
 			created, err := configMaps.Create(t.Context(), &corev1.ConfigMap{

@@ -66,7 +66,7 @@ func TestDashboardOfCost(t *testing.T) {
 		b.sees("#budgets", "Spent", "of 2.00 today")
 		b.sees("#conditions", "Budget exhausted", "What to do")
 	})
-	tab.step("the month is shown by pool, the dearest first", func(b *browser) {
+	tab.step("the month is shown by pool, the costliest first", func(b *browser) {
 		b.press("nav [href$=cost]")
 		b.sees(".heading", today.Format("Jan"), zone.String())
 		b.sees("#totals", "Saved starts 1", "that have no price", "Waiting saved")

@@ -102,33 +102,3 @@ func (l limit) state(cost, projected float64, wasAtRisk bool) api.BudgetState {
 	}
 	return api.BudgetOK
 }
-
-// spent is each scope's totals so far in each period.
-type spent map[scope]*[len(periods)]ledger.Totals
-
-func (s spent) of(scope scope, p period) ledger.Totals {
-	if s[scope] == nil {
-		return ledger.Totals{}
-	}
-	return s[scope][p]
-}
-
-// spentIn charges a team with what was booked under it, also by pools that have since gone or moved.
-func spentIn(view ledger.View) spent {
-	sums := spent{}
-	add := func(pool string, entry ledger.Entry) {
-		for _, scope := range scopesOf(pool, entry.Team) {
-			if sums[scope] == nil {
-				sums[scope] = &[len(periods)]ledger.Totals{}
-			}
-			if sums[scope][monthly].Add(entry.Totals); entry.Day == view.Today {
-				sums[scope][daily].Add(entry.Totals)
-			}
-		}
-	}
-	view.Visit(view.Today.Month(), add)
-	for pool, meter := range view.Meters() {
-		add(pool, ledger.Entry{Day: view.Today, Team: meter.Team, Totals: meter.Empty()})
-	}
-	return sums
-}

@@ -16,12 +16,11 @@ import (
 func (l *Ledger) Start(ctx context.Context, lastAlive time.Time) (loaded func() error) {
 	running := watch.Start(ctx, watch.Options[*corev1.ConfigMap, *document]{
 		Client: l.options.Client.CoreV1().RESTClient(), Resource: "configmaps", Namespace: l.options.Namespace,
-		Labels:       provisioner.LabelInstance + "=" + l.options.Instance + "," + Label,
-		Example:      &corev1.ConfigMap{},
-		Trim:         func(configMap *corev1.ConfigMap) *document { return decode(configMap, l.options.Instance) },
-		Put:          func(d *document) { l.receive(d, true) },
-		Remove:       func(d *document) { l.receive(d, false) },
-		StateChanged: func() {},
+		Labels:  provisioner.LabelInstance + "=" + l.options.Instance + "," + Label,
+		Example: &corev1.ConfigMap{},
+		Trim:    func(configMap *corev1.ConfigMap) *document { return decode(configMap, l.options.Instance) },
+		Put:     func(d *document) { l.receive(d, true) },
+		Remove:  func(d *document) { l.receive(d, false) },
 	})
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -29,34 +28,43 @@ func (l *Ledger) Start(ctx context.Context, lastAlive time.Time) (loaded func() 
 	return running.Problem
 }
 
+// receive takes a version of a ConfigMap, or its deletion, unless a later version is known.
 func (l *Ledger) receive(d *document, exists bool) {
 	if d.shard < 0 {
 		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if s := l.shards[d.shard]; d.isCurrent() && s.writing {
-		s.delayed = append(s.delayed, func() { l.take(d, exists) })
-	} else {
-		l.take(d, exists)
+	switch s := l.shards[d.shard]; {
+	case !d.isCurrent():
+		l.receiveMonth(s, d, exists)
+	case s.writing:
+		s.delayed = append(s.delayed, func() { l.receiveCurrent(s, d, exists) })
+	default:
+		l.receiveCurrent(s, d, exists)
 	}
 }
 
-func (l *Ledger) take(d *document, exists bool) {
-	s := l.shards[d.shard]
-	switch {
-	case !d.isCurrent() && d.compare(s.months[d.month]) < 0, d.isCurrent() && d.compare(s.current) < 0:
+func (l *Ledger) receiveMonth(s *shard, d *document, exists bool) {
+	if d.compare(s.months[d.month]) < 0 {
 		return
-	case !d.isCurrent() && exists:
+	}
+	if exists {
 		s.months[d.month] = d
-	case !d.isCurrent():
+	} else {
 		delete(s.months, d.month)
+	}
+	l.revision++
+}
+
+func (l *Ledger) receiveCurrent(s *shard, d *document, exists bool) {
+	switch order := d.compare(s.current); {
+	case order < 0, order == 0 && exists:
+		return
 	case !exists:
 		// The leader writes it again from memory.
 		s.current = nil
 		s.touch(l.now())
-	case d.compare(s.current) == 0:
-		return
 	default:
 		if s.current = d; d.err == nil {
 			l.reload(s)

@@ -3,7 +3,6 @@ package ledger
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -57,7 +56,7 @@ func (v View) Pools() (pools []string) {
 
 func (s *shard) poolsIn(days Days) []string {
 	pools := slices.Collect(maps.Keys(s.accounts))
-	for month := range s.monthsIn(days) {
+	for _, month := range s.monthsIn(days) {
 		pools = slices.AppendSeq(pools, maps.Keys(month.accounts))
 	}
 	slices.Sort(pools)
@@ -128,7 +127,7 @@ func (v View) Problem(pool string, days Days) error {
 		if s.current != nil {
 			problems = append(problems, s.current.err)
 		}
-		for month := range s.monthsIn(days) {
+		for _, month := range s.monthsIn(days) {
 			problems = append(problems, month.err)
 		}
 	}
@@ -148,7 +147,7 @@ func (v View) Notes(days Days) (notes []string) {
 	v.ledger.mu.Lock()
 	defer v.ledger.mu.Unlock()
 	for _, s := range v.ledger.shards {
-		for month := range s.monthsIn(days) {
+		for _, month := range s.monthsIn(days) {
 			if note := month.otherKeys[NoteKey]; note != "" && !slices.Contains(notes, note) {
 				notes = append(notes, note)
 			}
@@ -165,13 +164,12 @@ func (v View) WriteProblem() error {
 }
 
 // monthsIn goes in order, so that every replica adds up the same way.
-func (s *shard) monthsIn(days Days) iter.Seq[*document] {
-	var months []*document
+func (s *shard) monthsIn(days Days) (months []*document) {
 	for month, stored := range s.months {
 		if month.overlaps(days) {
 			months = append(months, stored)
 		}
 	}
 	slices.SortFunc(months, func(a, b *document) int { return int(a.month.First - b.month.First) })
-	return slices.Values(months)
+	return months
 }

@@ -16,7 +16,7 @@ type shard struct {
 
 	current *document
 	months  map[Days]*document
-	// While the current ConfigMap is being written, the watch's news waits, since it may be the echo of that write.
+	// While the current ConfigMap is being written, the watch's events are delayed, since one may be that same write.
 	writing bool
 	delayed []func()
 }
@@ -61,7 +61,7 @@ func (s *shard) settle(pool string, until, restart time.Time, zone *time.Locatio
 // visitPool gives a pool's archived days, its open ones, and what its meter has run up.
 func (s *shard) visitPool(pool string, days Days, now time.Time, zone *time.Location, visit func(Entry)) {
 	a := s.accounts[pool]
-	for month := range s.monthsIn(days) {
+	for _, month := range s.monthsIn(days) {
 		for _, entry := range month.entriesOf(pool) {
 			if days.Has(entry.Day) && !a.hasDay(entry.Day) {
 				visit(entry)

@@ -9,8 +9,8 @@ import (
 const (
 	// lateStarts is how far out of order starts may be reported, as they are after an outage of the API server.
 	lateStarts = 10 * time.Minute
-	// roomLasts is how long room counts as a placeholder's after it has gone. It is Cluster Autoscaler's time to remove an unneeded node.
-	roomLasts = 10 * time.Minute
+	// roomMaxAge is how long room counts as a placeholder's after it has gone. It is Cluster Autoscaler's time to remove an unneeded node.
+	roomMaxAge = 10 * time.Minute
 	// tick is the resolution of Kubernetes' timestamps.
 	tick = time.Second
 )
@@ -96,7 +96,7 @@ func (v vacated) add(node string, placeholders int, now time.Time) {
 }
 
 func (v vacated) expire(now time.Time) {
-	maps.DeleteFunc(v, func(_ string, left vacancy) bool { return now.Sub(left.at) > roomLasts })
+	maps.DeleteFunc(v, func(_ string, left vacancy) bool { return now.Sub(left.at) > roomMaxAge })
 }
 
 // take reports whether a pod lands in such room. Several small pods share one placeholder's.

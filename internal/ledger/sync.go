@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,9 +53,7 @@ func (l *Ledger) sync(ctx context.Context, atOnce bool) (first error) {
 		if err == nil {
 			err = l.archive(ctx, i)
 		}
-		if first == nil {
-			first = err
-		}
+		first = cmp.Or(first, err)
 		if errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
 			break
 		}

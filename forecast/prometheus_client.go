@@ -55,7 +55,7 @@ func newPrometheusClient(address string, httpConfig promconfig.HTTPClientConfig,
 func (c *prometheusClient) Do(ctx context.Context, request *http.Request) (*http.Response, []byte, error) {
 	response, err := c.http.Do(request.WithContext(ctx))
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, httpclient.Cause(err)
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer+1))
@@ -89,16 +89,12 @@ func refusal(code int, body []byte) error {
 
 // explain makes an error fit for logs and status. It keeps no chain, whose links may hold the URL.
 func (c *prometheusClient) explain(err error) error {
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		err = failure.Err
-	}
 	message := err.Error()
 	if failure, ok := errors.AsType[*v1.Error](err); ok && failure.Type == v1.ErrBadResponse {
 		message = "the answer is not from a Prometheus API; check the URL, and any login page in front of it"
 	} else if errors.Is(err, context.DeadlineExceeded) {
 		message = "no answer in time"
 	}
-	// Later lines hold the bodies of other servers' answers, such as a token endpoint's.
 	message, _, _ = strings.Cut(c.secrets.Replace(message), "\n")
 	message = strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {

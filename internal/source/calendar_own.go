@@ -4,8 +4,6 @@ import (
 	"reflect"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/boundary"
-	"github.com/forewarm/forewarm/internal/ics"
 )
 
 // setOwn replaces the calendars that a WarmPool defines.
@@ -30,11 +28,4 @@ func (c *Calendars) announce(altered ...*calendarEntry) {
 		}
 		c.poolChanged(entry.definition.Pool)
 	}
-}
-
-func maxBytesOf(definition config.Calendar) int {
-	if definition.Pool != "" {
-		return boundary.MaxCalendarBytes
-	}
-	return ics.MaxBytes
 }

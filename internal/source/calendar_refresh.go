@@ -31,6 +31,7 @@ func (c *Calendars) feedFor(definition config.Calendar) *icsFeed {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	feed := &icsFeed{definition: definition, stop: stop, wake: make(chan struct{}, 1)}
+	feed.remote = downloader{endpoint: definition.Endpoint, userAgent: definition.UserAgent}
 	c.feeds = append(c.feeds, feed)
 	c.running.Go(func() { c.refresh(ctx, feed) })
 	return feed
@@ -54,7 +55,7 @@ func (c *Calendars) entriesOf(feed *icsFeed) (entries []*calendarEntry, interval
 }
 
 func (c *Calendars) refresh(ctx context.Context, feed *icsFeed) {
-	defer feed.close()
+	defer feed.remote.close()
 	for retry := calendarFirstRetry; ctx.Err() == nil; {
 		entries, wait := c.entriesOf(feed)
 		if c.load(ctx, feed, entries) {

@@ -5,20 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
-	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
-	promconfig "github.com/prometheus/common/config"
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/forecast"
-	"github.com/forewarm/forewarm/internal/httpclient"
 )
 
 const maxTriggerDocument = 4 << 20
@@ -27,85 +22,43 @@ const maxTriggerDocument = 4 << 20
 type triggerProbe struct {
 	trigger    config.Trigger
 	prometheus *forecast.Prometheus
-	client     *http.Client
+	remote     downloader
+}
+
+func newTriggerProbe(trigger config.Trigger) *triggerProbe {
+	return &triggerProbe{trigger: trigger, remote: downloader{endpoint: trigger.Endpoint, accept: "application/json"}}
 }
 
 // PollTrigger reads a trigger once.
 func PollTrigger(ctx context.Context, trigger config.Trigger) (float64, error) {
-	probe := &triggerProbe{trigger: trigger}
+	probe := newTriggerProbe(trigger)
 	defer probe.close()
-	return probe.value(ctx)
+	return probe.value(ctx, time.Now())
 }
 
 func (p *triggerProbe) close() {
 	if p.prometheus != nil {
 		p.prometheus.Close()
 	}
-	if p.client != nil {
-		p.client.CloseIdleConnections()
-	}
+	p.remote.close()
 }
 
-func (p *triggerProbe) value(ctx context.Context) (value float64, err error) {
+func (p *triggerProbe) value(ctx context.Context, now time.Time) (value float64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, triggerTimeout)
 	defer cancel()
-	endpoint := p.trigger.Endpoint
-	if p.trigger.Query != "" {
-		if p.prometheus == nil {
-			if p.prometheus, err = forecast.NewSignedPrometheus(endpoint.URL, endpoint.HTTPConfig, endpoint.SigV4); err != nil {
-				return 0, err
-			}
+	if p.trigger.Query == "" {
+		document, err := p.remote.fetch(ctx, maxTriggerDocument)
+		if err != nil {
+			return 0, fmt.Errorf("poll %s: %w", p.remote.host(), err)
 		}
-		return p.prometheus.Value(ctx, p.trigger.Query, time.Now())
+		return triggerValueIn(document, p.trigger.ValueLocation)
 	}
-	if p.client == nil {
-		if p.client, err = httpclient.New(endpoint.HTTPConfig, endpoint.SigV4, promconfig.WithUserAgent("forewarm")); err != nil {
-			return 0, fmt.Errorf("httpConfig: %w", err)
+	if endpoint := p.trigger.Endpoint; p.prometheus == nil {
+		if p.prometheus, err = forecast.NewSignedPrometheus(endpoint.URL, endpoint.HTTPConfig, endpoint.SigV4); err != nil {
+			return 0, err
 		}
 	}
-	document, err := p.fetch(ctx)
-	if err != nil {
-		return 0, err
-	}
-	return triggerValueIn(document, p.trigger.ValueLocation)
-}
-
-// fetch quotes neither the address, which may hold a key, nor the answer, which a viewer may have no right to.
-func (p *triggerProbe) fetch(ctx context.Context) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.trigger.Endpoint.URL, nil)
-	if err != nil {
-		return nil, errors.New("the url is not valid")
-	}
-	request.Header.Set("Accept", "application/json")
-	response, err := p.client.Do(request)
-	if failure := (*url.Error)(nil); errors.As(err, &failure) {
-		err = failure.Err
-	}
-	if err != nil {
-		return nil, fmt.Errorf("no answer from %s: %w", request.URL.Host, firstLine{err})
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s answered %d %s", request.URL.Host, response.StatusCode, http.StatusText(response.StatusCode))
-	}
-	document, err := io.ReadAll(io.LimitReader(response.Body, maxTriggerDocument+1))
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("read the answer of %s: %w", request.URL.Host, err)
-	case len(document) > maxTriggerDocument:
-		return nil, fmt.Errorf("the answer of %s is over 4 MB", request.URL.Host)
-	}
-	return document, nil
-}
-
-// firstLine hides an error's later lines, which hold the bodies of other servers' answers, such as a token endpoint's.
-type firstLine struct{ cause error }
-
-func (f firstLine) Unwrap() error { return f.cause }
-
-func (f firstLine) Error() string {
-	line, _, _ := strings.Cut(f.cause.Error(), "\n")
-	return line
+	return p.prometheus.Value(ctx, p.trigger.Query, now)
 }
 
 // triggerValueIn takes a number or a quantity such as "1.5k", as KEDA does. With no location, the document is the value.

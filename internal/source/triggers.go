@@ -83,13 +83,14 @@ func (t *Triggers) start(pool string, trigger config.Trigger) *triggerPoller {
 	ctx, stop := context.WithCancel(t.ctx)
 	poller := &triggerPoller{trigger: trigger, stop: stop, reading: TriggerReading{Name: trigger.Name}}
 	go func() {
-		probe := &triggerProbe{trigger: trigger}
+		probe := newTriggerProbe(trigger)
 		defer probe.close()
 		ticker := time.NewTicker(trigger.Interval)
 		defer ticker.Stop()
 		for {
-			value, err := probe.value(ctx)
-			if ctx.Err() == nil && t.take(poller, value, err) {
+			now := time.Now()
+			value, err := probe.value(ctx, now)
+			if ctx.Err() == nil && t.take(poller, now, value, err) {
 				t.changed(pool)
 			}
 			select {
@@ -103,7 +104,7 @@ func (t *Triggers) start(pool string, trigger config.Trigger) *triggerPoller {
 }
 
 // take reports whether the poll changed the reading.
-func (t *Triggers) take(poller *triggerPoller, value float64, err error) bool {
+func (t *Triggers) take(poller *triggerPoller, now time.Time, value float64, err error) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	last := poller.reading
@@ -114,7 +115,7 @@ func (t *Triggers) take(poller *triggerPoller, value float64, err error) bool {
 	if last.Problem == nil && last.Value != nil && *last.Value == value {
 		return false
 	}
-	poller.reading.Value, poller.reading.At = &value, time.Now()
+	poller.reading.Value, poller.reading.At = &value, now
 	return true
 }
 

@@ -91,7 +91,7 @@ func TestAPollSendsItsCredentialsAndNeverQuotesThem(t *testing.T) {
 	_, noToken := poll("/", promconfig.HTTPClientConfig{OAuth2: &promconfig.OAuth2{ClientID: "id", TokenURL: server.URL + "/token?key=s3cret"}})
 	server.Close()
 	_, down := poll("/", bearer)
-	for want, err := range map[string]error{"answered 401 Unauthorized": refused, "over 4 MB": huge, "cannot fetch token": noToken, "connection refused": down} {
+	for want, err := range map[string]error{"answered 401 Unauthorized": refused, "larger than 4 MB": huge, "cannot fetch token": noToken, "connection refused": down} {
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "s3cret")
 	}

@@ -50,8 +50,10 @@ type scoring struct {
 // waiting returns the pods with no node at each sample. A node is ready once it has been wanted for the whole of the lead time.
 func (s scoring) waiting(counts []int) []int {
 	waiting := make([]int, len(counts))
+	// The half step keeps a sample that is a little early or late from counting as a whole step.
+	boot := s.wholeSteps(s.Options.Lead) - s.Options.Step/2
 	for i := s.first; i < len(counts); i++ {
-		ready, ordered := s.pods[i], s.Samples[i].At.Add(-s.Options.Lead)
+		ready, ordered := s.pods[i], s.Samples[i].At.Add(-boot)
 		for earlier := i; earlier > 0 && s.Samples[earlier].At.After(ordered); earlier-- {
 			ready = min(ready, s.pods[earlier-1]+counts[earlier-1])
 		}

@@ -46,10 +46,15 @@ type need struct {
 	demand, rise float64
 }
 
+// wholeSteps rounds up.
+func (b Backtest) wholeSteps(d time.Duration) time.Duration {
+	return (d + b.Options.Step - 1).Truncate(b.Options.Step)
+}
+
 // needsFrom leaves out the samples whose lead time holds a gap.
 func (b Backtest) needsFrom(start time.Time) (needs []need) {
 	step := b.Options.Step
-	horizon := max(step, (b.Options.Lead + step - 1).Truncate(step))
+	horizon := max(step, b.wholeSteps(b.Options.Lead))
 	for i, sample := range b.Samples {
 		if sample.At.Before(start) {
 			continue

@@ -124,6 +124,12 @@ func TestNodesTakeTheLeadTimeToArrive(t *testing.T) {
 	}
 }
 
+func TestTimesThatWobbleDoNotLengthenTheLeadTime(t *testing.T) {
+	b := hours(10, 10, 50, 50)
+	b.Samples[1].At = b.Samples[1].At.Add(time.Second)
+	assert.Zero(t, scoring{Backtest: b, pods: b.pods()}.outcome("", []int{0, 4, 0, 0}).WaitedNodeHours)
+}
+
 func TestTheReportStandsAloneAndKeepsTextAsText(t *testing.T) {
 	for name, b := range map[string]Backtest{"moving": hours(10, 20, 20, 40, 80), "flat": hours(0, 0, 0), "short": hours(1, 2)} {
 		t.Run(name, func(t *testing.T) {

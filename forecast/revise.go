@@ -1,22 +1,22 @@
 package forecast
 
 // Revise replaces a sample that the model has seen, for data that was not complete when it was first read.
-// Several must come in time order.
-func (m *Model) Revise(sample Sample) {
+// Several must come in time order. It reports false if it ignores the sample, or doubts it.
+func (m *Model) Revise(sample Sample) bool {
 	if !sample.usable() || sample.At.After(m.latest.At) {
-		return
+		return false
 	}
 	if sample.At.After(m.believed.At) {
 		// Nothing has been learnt from this step on, so it can be taken afresh.
 		m.screen.forget(sample.At)
 		m.latest = m.believed
 		m.observe(sample)
-		return
+		return m.doubt == nil
 	}
 	back := int((m.last.Sub(sample.At) + m.options.Step/2) / m.options.Step)
 	value := float32(sample.Value)
 	if back >= len(m.history) || m.screen.wild(value) || value == 0 {
-		return
+		return false
 	}
 	m.history[len(m.history)-1-back] = value
 	if t := m.experts.tracker; t != nil && back < len(t.past) {
@@ -30,4 +30,5 @@ func (m *Model) Revise(sample Sample) {
 			m.latest = m.believed
 		}
 	}
+	return true
 }

@@ -51,16 +51,21 @@ func (f *Forecaster) Observe(sample forecast.Sample, settings config.Forecast) {
 
 // revise corrects a sample that was read before its data was complete.
 func (f *Forecaster) revise(sample forecast.Sample, settings config.Forecast) {
-	f.model.Revise(sample)
-	f.latest = f.model.Bound(nil, sample.At)
-	i, found := slices.BinarySearchFunc(f.believed, sample.At, func(s forecast.Sample, at time.Time) int { return s.At.Compare(at) })
-	switch {
+	taken := f.model.Revise(sample)
+	if f.latest = f.model.Bound(nil, sample.At); !taken {
+		return
+	}
+	switch i, found := slices.BinarySearchFunc(f.believed, sample.At, compareTime); {
 	case found:
 		f.believed[i] = sample
-	case i == len(f.believed) && sample.At.Equal(f.latest.At):
+	case i == len(f.believed):
 		f.Observe(sample, settings)
+	default:
+		f.believed = slices.Insert(f.believed, i, sample)
 	}
 }
+
+func compareTime(sample forecast.Sample, at time.Time) int { return sample.At.Compare(at) }
 
 // Prediction is that of the newest sample, whether or not it is doubted.
 func (f *Forecaster) Prediction() forecast.Prediction { return f.latest }
@@ -74,8 +79,10 @@ func (f *Forecaster) Reading(now time.Time, settings config.Forecast) ForecastRe
 		Known: true, At: f.latest.At, Demand: f.latest.Demand, Bound: f.latest.Bound, HeldBound: f.latest.Bound,
 		Target: f.model.Target(), Served: ServedDemand(f.believed, now, settings), Method: string(f.latest.Method),
 	}
-	if len(f.bounds) > 1 {
-		reading.HeldBound = max(reading.Bound, f.bounds[0].Value)
+	for _, bound := range f.bounds[:max(0, len(f.bounds)-1)] {
+		if now.Sub(bound.At) < settings.Delay+settings.ScaleDownDelay {
+			reading.HeldBound = max(reading.HeldBound, bound.Value)
+		}
 	}
 	return reading
 }
@@ -101,6 +108,6 @@ func podMemory(settings config.Forecast) time.Duration {
 
 // samplesInForce drops the samples that another had replaced by an instant.
 func samplesInForce(samples []forecast.Sample, from time.Time) []forecast.Sample {
-	later, _ := slices.BinarySearchFunc(samples, from.Add(1), func(s forecast.Sample, at time.Time) int { return s.At.Compare(at) })
+	later, _ := slices.BinarySearchFunc(samples, from.Add(1), compareTime)
 	return samples[max(0, later-1):]
 }

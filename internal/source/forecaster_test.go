@@ -1,6 +1,7 @@
 package source
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -44,4 +45,37 @@ func TestTheBoundIsHeldForTheScaleDownDelay(t *testing.T) {
 		held = append(held, forecaster.Reading(sample.At, settings).HeldBound)
 	}
 	assert.Equal(t, []float64{9, 9, 6, 2}, held)
+}
+
+func TestAScaleDownDelayEndsWithinALongStep(t *testing.T) {
+	settings, fall := config.Forecast{ScaleDownDelay: 5 * time.Minute}, forecastStart.Add(time.Hour)
+	forecaster, err := NewForecaster(minutely(9), forecast.Options{Step: time.Hour}, settings)
+	require.NoError(t, err)
+	forecaster.Observe(forecast.Sample{At: fall, Value: 2}, settings)
+	assert.Equal(t, 9.0, forecaster.Reading(fall.Add(4*time.Minute), settings).HeldBound)
+	assert.Equal(t, 2.0, forecaster.Reading(fall.Add(5*time.Minute), settings).HeldBound)
+}
+
+func TestALateValueCountsTowardsThePodsUnlessItIsDoubted(t *testing.T) {
+	settings := config.Forecast{StabilizationWindow: 5 * time.Minute}
+	for name, test := range map[string]struct {
+		missing      bool
+		late, served float64
+	}{
+		"a higher value":      {late: 80, served: 80},
+		"one that was absent": {missing: true, late: 80, served: 80},
+		"a counter reset":     {late: 50_000, served: 50},
+	} {
+		t.Run(name, func(t *testing.T) {
+			samples := minutely(slices.Repeat([]float64{50}, 60)...)
+			late, now := forecast.Sample{At: samples[57].At, Value: test.late}, samples[59].At
+			if test.missing {
+				samples = slices.Delete(samples, 57, 58)
+			}
+			forecaster, err := NewForecaster(samples, forecast.Options{}, settings)
+			require.NoError(t, err)
+			forecaster.revise(late, settings)
+			assert.Equal(t, test.served, forecaster.Reading(now, settings).Served)
+		})
+	}
 }

@@ -8,7 +8,7 @@ type Accuracy struct {
 	CostRatio float64
 }
 
-// Accuracy reports false until enough bounds have been judged.
+// Accuracy reports false until enough bounds have been scored.
 func (m *Model) Accuracy() (Accuracy, bool) {
 	r := &m.record
 	accuracy := Accuracy{Coverage: r.covered.value, CostRatio: 1}
@@ -18,8 +18,8 @@ func (m *Model) Accuracy() (Accuracy, bool) {
 	return accuracy, r.covered.seen >= min(r.covered.span, minExamples)
 }
 
-// promise is one step's headroom, kept until its horizon has passed. A step in a gap has the zero value.
-type promise struct {
+// pendingBound is one step's headroom, kept until its horizon has passed. A step in a gap has the zero value.
+type pendingBound struct {
 	made   bool
 	demand float32
 	// given is the headroom that was published: fixed or blended.
@@ -29,31 +29,31 @@ type promise struct {
 	blended mixture
 }
 
-// contest is the mean cost of a method beside that of a fixed headroom.
-type contest struct{ own, fixed average }
+// costs is the mean cost of a method beside that of a fixed headroom.
+type costs struct{ own, fixed average }
 
-func newContest(span int) contest { return contest{newAverage(span), newAverage(span)} }
+func newCosts(span int) costs { return costs{newAverage(span), newAverage(span)} }
 
-func (c *contest) add(own, fixed float64) {
+func (c *costs) add(own, fixed float64) {
 	c.own.add(own)
 	c.fixed.add(fixed)
 }
 
-// record keeps the score of a model's promises.
+// record keeps the score of a model's bounds.
 type record struct {
 	quantile float64
 	covered  average
-	given    contest
+	given    costs
 	// These are the blend's, whether or not it was in use.
-	longRun, shortRun contest
+	longRun, shortRun costs
 }
 
 func newRecord(options Options) record {
 	week, horizon := options.steps(7*day), options.horizon()
-	return record{options.Quantile, newAverage(week), newContest(week), newContest(500 * horizon), newContest(25 * horizon)}
+	return record{options.Quantile, newAverage(week), newCosts(week), newCosts(500 * horizon), newCosts(25 * horizon)}
 }
 
-func (r *record) add(p promise, rise float64) {
+func (r *record) add(p pendingBound, rise float64) {
 	covered, fixedCost := 0.0, pinball(rise-p.fixed, r.quantile)
 	if rise <= p.given {
 		covered = 1

@@ -40,11 +40,11 @@ func (t *tracker) summarise(analogs []analog, otherwise precedent) precedent {
 		peak += a.weight * float64(then.peak)
 		value += a.weight * float64(then.value)
 		level += a.weight * float64(then.level)
-		meanError += a.weight * abs(then.surprise)
+		meanError += a.weight * abs(then.residual)
 		if i < fewAnalogs {
 			few[i] = float64(then.peak - then.level + now.level)
-			if surprise := float64(then.surprise); surprise > worstError {
-				worstError = surprise
+			if residual := float64(then.residual); residual > worstError {
+				worstError = residual
 			}
 		}
 	}
@@ -66,7 +66,7 @@ func (t *tracker) summarise(analogs []analog, otherwise precedent) precedent {
 
 // withAnalog adds the step that lies lag back, if what followed it is known.
 func (t *tracker) withAnalog(analogs []analog, lag int, weight float64) []analog {
-	if step := len(t.past) - 1 - lag; step >= 0 && lag >= 0 && !missing(t.past[step].surprise) {
+	if step := len(t.past) - 1 - lag; step >= 0 && lag >= 0 && !missing(t.past[step].residual) {
 		return append(analogs, analog{step, weight})
 	}
 	return analogs
@@ -110,7 +110,7 @@ func (t *tracker) similarDays() []analog {
 			continue
 		}
 		nearness := t.unit / (t.distance[back].value + 0.05*t.unit)
-		weight := nearness * nearness * nearness * nearness * t.days.kinship(back)
+		weight := nearness * nearness * nearness * nearness * t.days.weightOf(back)
 		analogs = t.withAnalog(analogs, t.days.lag[back], weight)
 	}
 	return analogs
@@ -121,8 +121,8 @@ func (t *tracker) errorAtThisHour(otherwise float64) float64 {
 	sum, total := otherwise, 1.0
 	for back := 1; back <= 14; back++ {
 		step := len(t.past) - 1 - t.days.lag[back] + int(t.errors[0].span)/2
-		if step >= 0 && step < len(t.past) && !missing(t.past[step].surprise) {
-			weight := t.days.kinship(back)
+		if step >= 0 && step < len(t.past) && !missing(t.past[step].residual) {
+			weight := t.days.weightOf(back)
 			sum += weight * float64(t.past[step].recentError)
 			total += weight
 		}

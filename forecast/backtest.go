@@ -5,7 +5,7 @@ import "iter"
 // Backtest yields a prediction for each usable sample in turn, from a Model that has seen none of the later ones.
 // The samples must be in time order.
 func Backtest(samples []Sample, options Options) (iter.Seq[Prediction], error) {
-	untaught, err := newModel(options)
+	empty, err := newModel(options)
 	if err != nil {
 		return nil, err
 	}
@@ -13,7 +13,7 @@ func Backtest(samples []Sample, options Options) (iter.Seq[Prediction], error) {
 		return nil, err
 	}
 	return func(yield func(Prediction) bool) {
-		model := *untaught
+		model := *empty
 		for i, sample := range samples {
 			if sample.usable() && !yield(model.Bound(samples[i:i+1], sample.At)) {
 				return

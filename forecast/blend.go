@@ -6,13 +6,13 @@ import "math"
 type blend struct {
 	quantile, overlap float64
 	weights           advice
-	// discord is how far the experts have lately been from their mean.
-	discord average
+	// spread is how far the experts have lately been from their mean.
+	spread average
 	// correction is added to the headroom, in units of the step's scale.
 	correction float64
-	// Misses come in runs when a pattern breaks, so the last few are added too. Caution is the factor on them.
-	misses  average
-	caution float64
+	// Misses come in runs when a pattern breaks, so the last few are added too. missWeight is the factor on them.
+	misses     average
+	missWeight float64
 }
 
 // mixture is one step's headroom, and what went into it.
@@ -26,8 +26,8 @@ const evenWeight = 1 / float64(len(advice{}))
 
 func newBlend(options Options) blend {
 	b := blend{
-		quantile: options.Quantile, overlap: options.overlap(), caution: 0.5,
-		discord: newAverage(3 * options.horizon()), misses: newAverage(3 * options.horizon()),
+		quantile: options.Quantile, overlap: options.overlap(), missWeight: 0.5,
+		spread: newAverage(3 * options.horizon()), misses: newAverage(3 * options.horizon()),
 	}
 	for i := range b.weights {
 		b.weights[i] = evenWeight
@@ -36,7 +36,7 @@ func newBlend(options Options) blend {
 }
 
 func (b *blend) mix(a advice, scale float64) mixture {
-	headroom := dot(b.weights[:], a[:]) + b.correction*scale + b.caution*b.misses.value
+	headroom := dot(b.weights[:], a[:]) + b.correction*scale + b.missWeight*b.misses.value
 	return mixture{headroom, a, scale, b.misses.value}
 }
 
@@ -51,22 +51,22 @@ func (b *blend) learn(m mixture, rise float64) {
 		slope = b.quantile
 	}
 	b.correction = clamp(b.correction+0.015*slope/b.overlap, -2, 4)
-	b.caution = clamp(b.caution+0.5*slope*min(3, m.misses/m.scale)/b.overlap, 0, 4)
+	b.missWeight = clamp(b.missWeight+0.5*slope*min(3, m.misses/m.scale)/b.overlap, 0, 4)
 	b.reweigh(m.advice, slope)
 }
 
 // reweigh moves weight to the experts that lay on the right side of the blend, by exponentiated gradient descent.
 func (b *blend) reweigh(a advice, slope float64) {
-	mean, discord := dot(b.weights[:], a[:]), 0.0
+	mean, spread := dot(b.weights[:], a[:]), 0.0
 	for _, headroom := range a {
-		discord += evenWeight * math.Abs(headroom-mean)
+		spread += evenWeight * math.Abs(headroom-mean)
 	}
-	if b.discord.add(discord); b.discord.value == 0 {
+	if b.spread.add(spread); b.spread.value == 0 {
 		return
 	}
 	total := 0.0
 	for i, headroom := range a {
-		b.weights[i] *= math.Exp(0.05 * clamp(slope*(headroom-mean)/b.discord.value, -3, 3) / b.overlap)
+		b.weights[i] *= math.Exp(0.05 * clamp(slope*(headroom-mean)/b.spread.value, -3, 3) / b.overlap)
 		total += b.weights[i]
 	}
 	// A little weight flows back, so that an expert that was wrong for long can return.

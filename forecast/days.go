@@ -43,8 +43,8 @@ func (d *days) off(back int) bool {
 	return d.holiday[back] || weekday == time.Saturday || weekday == time.Sunday
 }
 
-// kinship weighs an earlier day by whether it was a working day as today is, or was not.
-func (d *days) kinship(back int) float64 {
+// weightOf weighs an earlier day by whether it was a working day as today is, or was not.
+func (d *days) weightOf(back int) float64 {
 	if d.off(back) != d.off(0) {
 		return 0.3
 	}

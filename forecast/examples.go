@@ -48,11 +48,11 @@ func collectExamples(t *tracker, history []float32, last time.Time, random *rand
 	return examples, present
 }
 
-// surprisesOf returns how far each example's peak lay above the expected one.
-func surprisesOf(examples []example) []float64 {
-	surprises := make([]float64, len(examples))
+// residualsOf returns how far each example's peak lay above the expected one.
+func residualsOf(examples []example) []float64 {
+	residuals := make([]float64, len(examples))
 	for i := range examples {
-		surprises[i] = examples[i].rise - examples[i].expected
+		residuals[i] = examples[i].rise - examples[i].expected
 	}
-	return surprises
+	return residuals
 }

@@ -4,7 +4,7 @@ import "math"
 
 // expectation predicts the typical rise by robust least squares, learnt as the steps pass.
 // Every step informs it, whereas a high quantile learns only from the few that exceed it.
-// Its errors are honest, having been made before the answer was known, and so measure the uncertainty.
+// It predicts each step before it learns from it, so its errors measure the uncertainty.
 type expectation struct {
 	gram            gram
 	moments         [expectationInputs]float64
@@ -25,7 +25,7 @@ func (e *expectation) of(r *row) float64 { return dot(e.coefficients[:], r.input
 
 func (e *expectation) learn(r *row) {
 	inputs := r.inputs[:expectationInputs]
-	// Neither a freak outcome nor freak inputs may outweigh the ordinary steps.
+	// An outlier, in the outcome or the inputs, must not outweigh the ordinary steps.
 	size := math.Sqrt(dot(inputs[2:], inputs[2:]) / expectationInputs)
 	weight := min(1, 2/math.Abs(r.rise-r.expected)) * min(1, 4/size)
 	e.gram.add(inputs, weight)

@@ -22,7 +22,7 @@ type experts struct {
 	// tracker is nil, and the rest is unset, while the history is too short or flat to learn from.
 	tracker *tracker
 	linear  linear
-	// margin is the quantile of the surprises, from which the forest and the networks start.
+	// margin is the quantile of the residuals, from which the forest and the networks start.
 	margin float64
 	forest forest
 	// The networks go on learning between fits, one slowly and one fast.
@@ -49,16 +49,16 @@ func fitExperts(options Options, history []float32, last time.Time, room int) (*
 		return e, nil
 	}
 	e.tracker = tracker
-	e.margin = quantileOf(surprisesOf(examples), options.Quantile)
+	e.margin = quantileOf(residualsOf(examples), options.Quantile)
 	e.linear = fitLinear(examples, options.Quantile, 120*options.overlap())
 	e.forest = fitForest(examples, options.Quantile, e.margin, random)
 	e.standard = newStandardiser(examples)
-	signals := make([]signal, len(examples))
+	inputs := make([]inputLayer, len(examples))
 	for i := range examples {
-		signals[i] = e.standard.signalOf(&examples[i].row)
+		inputs[i] = e.standard.standardise(&examples[i].row)
 	}
-	e.steady = fitNetwork(examples, signals, options.Quantile, e.margin, random)
-	e.quick = fitNetwork(examples, signals, options.Quantile, e.margin, random)
+	e.steady = fitNetwork(examples, inputs, options.Quantile, e.margin, random)
+	e.quick = fitNetwork(examples, inputs, options.Quantile, e.margin, random)
 	return e, present
 }
 
@@ -72,25 +72,25 @@ func (e *experts) advance(at time.Time, value float32) *row {
 	}
 	present, settled := e.tracker.advance(at, value)
 	if settled != nil {
-		signal := e.standard.signalOf(settled)
-		e.steady.descend(settled, &signal, e.options.Quantile, 0.003/e.options.overlap())
-		e.quick.descend(settled, &signal, e.options.Quantile, 0.015/e.options.overlap())
+		x := e.standard.standardise(settled)
+		e.steady.descend(settled, &x, e.options.Quantile, 0.003/e.options.overlap())
+		e.quick.descend(settled, &x, e.options.Quantile, 0.015/e.options.overlap())
 	}
 	return present
 }
 
 // advise also returns the mean of the networks' estimates.
 func (e *experts) advise(r *row) (advice, estimate) {
-	signal := e.standard.signalOf(r)
-	steady, quick := e.steady.of(r, &signal), e.quick.of(r, &signal)
+	x := e.standard.standardise(r)
+	steady, quick := e.steady.of(r, &x), e.quick.of(r, &x)
 	// Inputs unlike any in the history can send an expert anywhere.
-	sane := func(headroom float64) float64 { return clamp(headroom, -2*float64(e.highest), 2*float64(e.highest)) }
-	mean := func(a, b float64) float64 { return (sane(a) + sane(b)) / 2 }
-	return advice{sane(e.linear.of(r) * r.scale), sane((r.expected + e.margin + e.forest.of(r)) * r.scale), sane(steady.peak), sane(quick.peak)},
+	limited := func(headroom float64) float64 { return clamp(headroom, -2*float64(e.highest), 2*float64(e.highest)) }
+	mean := func(a, b float64) float64 { return (limited(a) + limited(b)) / 2 }
+	return advice{limited(e.linear.of(r) * r.scale), limited((r.expected + e.margin + e.forest.of(r)) * r.scale), limited(steady.peak), limited(quick.peak)},
 		estimate{mean(steady.peak, quick.peak), mean(steady.atEnd, quick.atEnd), mean(steady.atRandom, quick.atRandom)}
 }
 
-// tidy drops a sliver of headroom, which would be rounded up to a whole node.
+// tidy drops a tiny headroom, which would be rounded up to a whole node.
 func (e *experts) tidy(headroom, scale float64) float64 {
 	if e.whole {
 		headroom = math.Round(headroom)

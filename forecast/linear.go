@@ -14,21 +14,21 @@ type regression struct {
 	quantile, ridge float64
 	// The ridge pulls the model towards prior, a constant margin.
 	model, prior linear
-	// shorts is how far the model falls short of each example.
-	shorts    []float64
-	scratch   []weighted
-	curvature gram
+	// shortfalls is how far the model falls short of each example.
+	shortfalls []float64
+	scratch    []weighted
+	curvature  gram
 }
 
 func fitLinear(examples []example, quantile, ridge float64) linear {
 	r := regression{
 		examples: examples, quantile: quantile, ridge: ridge,
-		shorts: surprisesOf(examples), scratch: make([]weighted, len(examples)), curvature: newGram(linearInputs),
+		shortfalls: residualsOf(examples), scratch: make([]weighted, len(examples)), curvature: newGram(linearInputs),
 	}
 	r.recentre()
 	r.prior = r.model
 	for range 6 {
-		for i, short := range r.shorts {
+		for i, short := range r.shortfalls {
 			r.scratch[i] = weighted{math.Abs(short), 1}
 		}
 		band := max(weightedQuantile(r.scratch, 0.2), 0.01)
@@ -40,13 +40,13 @@ func fitLinear(examples []example, quantile, ridge float64) linear {
 
 // recentre shifts the model until it covers exactly its share of the examples, which rounding the loss upsets.
 func (r *regression) recentre() {
-	for i, short := range r.shorts {
+	for i, short := range r.shortfalls {
 		r.scratch[i] = weighted{short, r.examples[i].weight}
 	}
 	shift := weightedQuantile(r.scratch, r.quantile)
 	r.model[0] += shift
-	for i := range r.shorts {
-		r.shorts[i] -= shift
+	for i := range r.shortfalls {
+		r.shortfalls[i] -= shift
 	}
 }
 
@@ -55,7 +55,7 @@ func (r *regression) direction(band float64) (step linear) {
 		step[i] = r.ridge * (r.prior[i] - r.model[i])
 	}
 	clear(r.curvature.sums)
-	for i, short := range r.shorts {
+	for i, short := range r.shortfalls {
 		e := &r.examples[i]
 		if costless(e.rise, short) {
 			continue
@@ -81,7 +81,7 @@ func (r *regression) move(step linear, band float64) {
 		length := (low + high) / 2
 		descent := r.ridge * (pull - length*dot(step[:], step[:]))
 		for i, move := range moves {
-			if e, short := &r.examples[i], r.shorts[i]-length*move; !costless(e.rise, short) {
+			if e, short := &r.examples[i], r.shortfalls[i]-length*move; !costless(e.rise, short) {
 				descent += e.weight * move * roundedSlope(short, band, r.quantile)
 			}
 		}
@@ -92,5 +92,5 @@ func (r *regression) move(step linear, band float64) {
 		}
 	}
 	addScaled(r.model[:], low, step[:])
-	addScaled(r.shorts, -low, moves)
+	addScaled(r.shortfalls, -low, moves)
 }

@@ -45,9 +45,9 @@ type Model struct {
 	// untilFit counts down the steps to the next fit, which is due for the last fitWindow of them.
 	untilFit, fitWindow int
 	blend               blend
-	// promises are the bounds whose horizon has not passed, oldest first.
-	promises []promise
-	record   record
+	// pending has the bounds whose horizon has not passed, oldest first.
+	pending []pendingBound
+	record  record
 }
 
 // Fit learns from samples, which must be in time order and about a step apart where none is missing.
@@ -64,12 +64,12 @@ func Fit(samples []Sample, options Options) (*Model, error) {
 		return nil, errors.New("there is no usable sample")
 	}
 	// The last stretch is predicted as if it were live, which sets the blend and gives a first Accuracy.
-	rehearsal := len(samples) - min(len(samples)/5, m.options.steps(day))
-	for _, sample := range samples[:rehearsal] {
+	holdout := len(samples) - min(len(samples)/5, m.options.steps(day))
+	for _, sample := range samples[:holdout] {
 		m.extend(sample)
 	}
 	m.predict(m.fit())
-	for _, sample := range samples[rehearsal:] {
+	for _, sample := range samples[holdout:] {
 		m.observe(sample)
 	}
 	return m, nil
@@ -117,8 +117,8 @@ func (m *Model) observe(sample Sample) {
 		m.believed, m.target = m.latest, max(m.target, sample.Value)
 		return
 	}
-	m.promises = append(m.promises, make([]promise, min(steps-1, m.options.horizon()))...)
-	m.judge()
+	m.pending = append(m.pending, make([]pendingBound, min(steps-1, m.options.horizon()))...)
+	m.scoreDue()
 
 	if m.untilFit -= steps; m.untilFit <= 0 {
 		m.predict(m.fit())
@@ -131,7 +131,7 @@ func (m *Model) observe(sample Sample) {
 	m.predict(present)
 }
 
-// doubts puts a sample to the screen. One that is doubted gets the last headroom, and nothing learns from it.
+// doubts screens a sample. One that is doubted gets the last headroom, and nothing learns from it.
 func (m *Model) doubts(sample Sample) bool {
 	if m.screen == nil {
 		return false
@@ -162,7 +162,7 @@ func (m *Model) extend(sample Sample) int {
 	elapsed := sample.At.Sub(m.last)
 	if len(m.history) == 0 || elapsed/m.options.Step >= time.Duration(m.options.kept()) {
 		m.history, m.last = append(m.history[:0], float32(sample.Value)), sample.At
-		m.promises, m.untilFit = nil, 0
+		m.pending, m.untilFit = nil, 0
 		return 1
 	}
 	steps := int((elapsed + m.options.Step/2) / m.options.Step)
@@ -185,7 +185,7 @@ func (m *Model) fit() (present *row) {
 	}
 	m.screen = screenHistory(m.options, kept, m.last)
 	kept = kept[slices.IndexFunc(kept, func(value float32) bool { return !missing(value) }):]
-	// A young history is fitted each time it has grown by a third. Fine steps make a fit dear, and the networks learn meanwhile.
+	// A young history is fitted each time it has grown by a third. Fine steps make a fit slow, and the networks learn meanwhile.
 	interval := day
 	if m.options.Step <= time.Minute {
 		interval = 2 * day
@@ -212,7 +212,7 @@ func (m *Model) Refit() {
 
 // predict sets the latest bound. The row is nil if nothing has been learnt.
 func (m *Model) predict(present *row) {
-	p := promise{made: true, demand: float32(m.latest.Demand), fixed: m.experts.fixed, given: m.experts.fixed}
+	p := pendingBound{made: true, demand: float32(m.latest.Demand), fixed: m.experts.fixed, given: m.experts.fixed}
 	m.latest.Method = MethodFixed
 	order, keep := p.fixed, p.fixed
 	if present != nil {
@@ -226,18 +226,18 @@ func (m *Model) predict(present *row) {
 	}
 	m.latest.Bound = m.latest.Demand + p.given
 	m.believed, m.target = m.latest, max(m.latest.Demand+order, min(m.latest.Demand+keep, m.target))
-	m.promises = append(m.promises, p)
+	m.pending = append(m.pending, p)
 }
 
-// judge scores the promise whose horizon ends at the newest step. Those that ended in a gap go unjudged.
-func (m *Model) judge() {
+// scoreDue scores the bound whose horizon ends at the newest step. One that ended in a gap is not scored.
+func (m *Model) scoreDue() {
 	horizon := m.options.horizon()
-	due := len(m.promises) - horizon
+	due := len(m.pending) - horizon
 	if due < 0 {
 		return
 	}
-	p := m.promises[due]
-	m.promises = m.promises[due+1:]
+	p := m.pending[due]
+	m.pending = m.pending[due+1:]
 	if !p.made {
 		return
 	}

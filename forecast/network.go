@@ -7,15 +7,15 @@ import (
 
 const (
 	hiddenUnits = 24
-	// A network is trained on each example about epochs times, and on at most maxLessons in all.
+	// A network is trained on each example about epochs times, and on at most maxUpdates in all.
 	epochs       = 15
-	maxLessons   = 30_000
+	maxUpdates   = 30_000
 	learningRate = 0.01
 	weightDecay  = 10
 )
 
-// signal is a row's inputs as a network takes them, followed by a constant and the time of day as a circle.
-type signal [allInputs + 3]float64
+// inputLayer is a row's inputs as a network takes them, followed by a constant and the time of day as a circle.
+type inputLayer [allInputs + 3]float64
 
 // standardiser gives every input about the same spread.
 type standardiser struct{ centre, factor [allInputs]float64 }
@@ -40,7 +40,7 @@ func newStandardiser(examples []example) (s standardiser) {
 	return s
 }
 
-func (s *standardiser) signalOf(r *row) (x signal) {
+func (s *standardiser) standardise(r *row) (x inputLayer) {
 	for i, input := range &r.inputs {
 		x[i] = clamp((squash(input)-s.centre[i])*s.factor[i], -6, 6)
 	}
@@ -54,14 +54,14 @@ type layer [hiddenUnits + 1]float64
 
 // network has one hidden layer, and learns how the inputs bear on one another.
 type network struct {
-	hidden [hiddenUnits]signal
+	hidden [hiddenUnits]inputLayer
 	// Nothing uses the median, but through it every example teaches the hidden layer.
 	bound, median layer
 	// These are the quantiles of a row's atEnd and atRandom.
 	atEnd, atRandom layer
 }
 
-func fitNetwork(examples []example, signals []signal, quantile, margin float64, random *rand.Rand) *network {
+func fitNetwork(examples []example, inputs []inputLayer, quantile, margin float64, random *rand.Rand) *network {
 	n := &network{}
 	for i := range n.hidden {
 		for j := range n.hidden[i] {
@@ -71,18 +71,18 @@ func fitNetwork(examples []example, signals []signal, quantile, margin float64, 
 	n.bound[hiddenUnits], n.atEnd[hiddenUnits], n.atRandom[hiddenUnits] = margin, margin, margin
 
 	const decayEvery = 64
-	lessons := min(maxLessons, epochs*len(examples))
-	for lesson := range lessons {
-		pick, rate := random.IntN(len(examples)), learningRate*(1-float64(lesson)/float64(lessons))
-		n.descend(&examples[pick].row, &signals[pick], quantile, rate*min(4, examples[pick].weight))
-		if lesson%decayEvery == 0 {
+	updates := min(maxUpdates, epochs*len(examples))
+	for update := range updates {
+		pick, rate := random.IntN(len(examples)), learningRate*(1-float64(update)/float64(updates))
+		n.descend(&examples[pick].row, &inputs[pick], quantile, rate*min(4, examples[pick].weight))
+		if update%decayEvery == 0 {
 			n.shrink(1 + decayEvery*rate*weightDecay/float64(len(examples)))
 		}
 	}
 	return n
 }
 
-func (n *network) activate(x *signal) (units layer) {
+func (n *network) activate(x *inputLayer) (units layer) {
 	for i := range n.hidden {
 		sum := dot(n.hidden[i][:], x[:])
 		units[i] = (sum + math.Abs(sum)) / 2
@@ -94,15 +94,15 @@ func (n *network) activate(x *signal) (units layer) {
 // estimate is a network's quantiles of the rise: to the peak of the horizon, to its last step, and to any one step.
 type estimate struct{ peak, atEnd, atRandom float64 }
 
-func (n *network) of(r *row, x *signal) estimate {
+func (n *network) of(r *row, x *inputLayer) estimate {
 	units := n.activate(x)
 	rise := func(output *layer) float64 { return r.scale * (r.expected + dot(output[:], units[:])) }
 	return estimate{rise(&n.bound), rise(&n.atEnd), rise(&n.atRandom)}
 }
 
 // descend takes one step down the loss of a row.
-func (n *network) descend(r *row, x *signal, quantile, rate float64) {
-	units, surprise := n.activate(x), r.rise-r.expected
+func (n *network) descend(r *row, x *inputLayer, quantile, rate float64) {
+	units, residual := n.activate(x), r.rise-r.expected
 	stepOf := func(output *layer, rise float64) float64 {
 		if short := rise - r.expected - dot(output[:], units[:]); !costless(rise, short) {
 			return rate * roundedSlope(short, 0.1, quantile)
@@ -112,7 +112,7 @@ func (n *network) descend(r *row, x *signal, quantile, rate float64) {
 	addScaled(n.atEnd[:], stepOf(&n.atEnd, r.atEnd), units[:])
 	addScaled(n.atRandom[:], stepOf(&n.atRandom, r.atRandom), units[:])
 	boundStep := stepOf(&n.bound, r.rise)
-	medianStep := rate * roundedSlope(surprise-dot(n.median[:], units[:]), 1, 0.5)
+	medianStep := rate * roundedSlope(residual-dot(n.median[:], units[:]), 1, 0.5)
 	for i := range n.hidden {
 		if units[i] > 0 {
 			addScaled(n.hidden[i][:], boundStep*n.bound[i]+medianStep*n.median[i], x[:])

@@ -69,9 +69,10 @@ func (o Options) withDefaults() (Options, error) {
 	if o.Holiday == nil {
 		o.Holiday = func(time.Time) bool { return false }
 	}
+	if err := checkStep(o.Step); err != nil {
+		return o, err
+	}
 	switch {
-	case o.Step < time.Second || o.Step > day:
-		return o, fmt.Errorf("the step is %s, and must be from 1s to 24h", o.Step)
 	case !(o.Quantile > 0 && o.Quantile < 1):
 		return o, fmt.Errorf("the quantile is %g, and must be between 0 and 1", o.Quantile)
 	case o.Lead < 0:
@@ -80,6 +81,13 @@ func (o Options) withDefaults() (Options, error) {
 		return o, fmt.Errorf("the history of %s must be longer than the lead time of %s and the step of %s", o.History, o.Lead, o.Step)
 	}
 	return o, nil
+}
+
+func checkStep(step time.Duration) error {
+	if step < time.Second || step > day {
+		return fmt.Errorf("the step is %s, and must be from 1s to 24h", step)
+	}
+	return nil
 }
 
 // horizon is the lead time in steps.

@@ -66,8 +66,8 @@ func (p *Prometheus) Value(ctx context.Context, query string, at time.Time) (flo
 // Range returns a query's samples at each multiple of step from one instant until another, both included.
 // The query must give at most one series. A step with no data has no sample, and the values are not checked.
 func (p *Prometheus) Range(ctx context.Context, query string, from, until time.Time, step time.Duration) ([]Sample, error) {
-	if step < time.Second || step > day {
-		return nil, fmt.Errorf("the step is %s, and must be from 1s to 24h", step)
+	if err := checkStep(step); err != nil {
+		return nil, err
 	}
 	var samples []Sample
 	// Caching front ends serve only chunks that are aligned in the same way each time.

@@ -15,7 +15,7 @@ func (m *Model) Revise(sample Sample) bool {
 	}
 	back := int((m.last.Sub(sample.At) + m.options.Step/2) / m.options.Step)
 	value := float32(sample.Value)
-	if back >= len(m.history) || m.screen.wild(value) || value == 0 {
+	if back >= len(m.history) || m.screen.outlier(value) || value == 0 {
 		return false
 	}
 	m.history[len(m.history)-1-back] = value

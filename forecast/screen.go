@@ -9,23 +9,23 @@ import (
 )
 
 const (
-	// wildFactor is how many times the credible level a sample must jump to, to be doubted.
-	wildFactor = 5
-	// patience is how much doubted demand makes a new level real. It outlasts an hour of nonsense seen through a rate().
-	patience         = 2 * time.Hour
-	minPatienceSteps = 3
+	// A sample is doubted if it jumps to over outlierFactor times the credible level.
+	outlierFactor = 5
+	// After longestDoubt a new level is real. It outlasts an hour of bad values seen through a rate().
+	longestDoubt  = 2 * time.Hour
+	minDoubtSteps = 3
 )
 
 var (
-	errDoubtedJump = fmt.Errorf("the value jumps to over %d times its usual peak, as after a counter reset", wildFactor)
+	errDoubtedJump = fmt.Errorf("the value jumps to over %d times its usual peak, as after a counter reset", outlierFactor)
 	errDoubtedZero = errors.New("the value drops from steady demand to 0, as after a missed scrape")
 )
 
 // screen finds the samples that are more likely faults of the metric than demand: a jump far above anything that has
 // recurred, as from a counter reset, and a zero amid steady demand, as from a missed scrape. Both count as gaps.
 type screen struct {
-	options  Options
-	patience int
+	options    Options
+	doubtSteps int
 	// credible is the highest level that has recurred or lasted, and previous lets a surge climb above it step by step.
 	credible, previous float32
 	// doubted keeps the samples for the next fit to judge again. The last run of them are one episode.
@@ -36,9 +36,9 @@ type screen struct {
 // screenHistory turns the doubted values of history, which ends at last, into gaps. The screen can go on from there.
 func screenHistory(options Options, history []float32, last time.Time) *screen {
 	s := &screen{
-		options:  options,
-		patience: max(minPatienceSteps, min(options.steps(patience), len(history)/4)),
-		credible: recurringLevel(history, min(options.steps(day/2), len(history)/4)),
+		options:    options,
+		doubtSteps: max(minDoubtSteps, min(options.steps(longestDoubt), len(history)/4)),
+		credible:   recurringLevel(history, min(options.steps(day/2), len(history)/4)),
 	}
 	for step, value := range history {
 		if missing(value) {
@@ -74,16 +74,16 @@ func recurringLevel(history []float32, apart int) float32 {
 
 // check says why a sample is doubted, or returns nil. The sample comes after history and a gap of so many steps.
 func (s *screen) check(history []float32, gap int, sample Sample) (doubt error) {
-	if s.run > 0 && sample.At.Sub(s.doubted[len(s.doubted)-1].At) > time.Duration(s.patience)*s.options.Step {
+	if s.run > 0 && sample.At.Sub(s.doubted[len(s.doubted)-1].At) > time.Duration(s.doubtSteps)*s.options.Step {
 		s.run = 0
 	}
 	switch value := float32(sample.Value); {
-	case s.wild(value):
+	case s.outlier(value):
 		doubt = errDoubtedJump
 	case value == 0 && s.steadyBefore(history, len(history)+gap, sample.At):
 		doubt = errDoubtedZero
 	default:
-		// Nonsense that varies must not lift the level by its lower values.
+		// The lower values within a faulty stretch must not lift the level.
 		if s.run == 0 {
 			s.previous = value
 		}
@@ -93,8 +93,8 @@ func (s *screen) check(history []float32, gap int, sample Sample) (doubt error) 
 	return doubt
 }
 
-func (s *screen) wild(value float32) bool {
-	return s.credible > 0 && value > wildFactor*max(s.credible, s.previous)
+func (s *screen) outlier(value float32) bool {
+	return s.credible > 0 && value > outlierFactor*max(s.credible, s.previous)
 }
 
 // jumpedBefore reports that the episode is a jump, and not the first. The next fit may find that it recurs.
@@ -112,11 +112,11 @@ func (s *screen) forget(from time.Time) {
 }
 
 // lasted reports that the episode has gone on for too long to be a fault.
-func (s *screen) lasted() bool { return s.run >= s.patience }
+func (s *screen) lasted() bool { return s.run >= s.doubtSteps }
 
 // steadyBefore reports that demand was far from zero before a step, and around that time on the last day of the same kind.
 func (s *screen) steadyBefore(history []float32, step int, at time.Time) bool {
-	recent := history[max(0, len(history)-s.patience):]
+	recent := history[max(0, len(history)-s.doubtSteps):]
 	if slices.Contains(recent, 0) {
 		return false
 	}
@@ -137,5 +137,5 @@ func (s *screen) steadyBefore(history []float32, step int, at time.Time) bool {
 	}
 	within := func(i int) int { return min(max(0, i), len(history)) }
 	then := step - calendar.lag[back]
-	return !slices.Contains(history[within(then-s.patience):within(then+s.patience)], 0)
+	return !slices.Contains(history[within(then-s.doubtSteps):within(then+s.doubtSteps)], 0)
 }

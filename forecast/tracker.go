@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// moment is what is kept of one step. Single precision halves the memory.
-type moment struct {
+// pastStep is what is kept of one step. Single precision halves the memory.
+type pastStep struct {
 	// value repeats the one before through a gap, and level is its short average.
 	value, level float32
 	// peak is the highest value of the horizon that follows.
 	peak float32
-	// surprise is the peak less the expected one. It is NaN until that is known, and for good in a gap.
-	surprise    float32
+	// residual is the peak less the expected one. It is NaN until that is known, and for good in a gap.
+	residual    float32
 	recentError float32
 }
 
@@ -25,7 +25,7 @@ type tracker struct {
 	unit   float64
 	cycles [2]int
 
-	past []moment
+	past []pastStep
 	days days
 	// waiting is a ring of the steps whose horizon has not passed.
 	waiting []row
@@ -51,7 +51,7 @@ func newTracker(options Options, history []float32, unit float64, room int) *tra
 	horizon, hour := options.horizon(), options.steps(time.Hour)
 	t := &tracker{
 		options: options, horizon: horizon, unit: unit,
-		past:     make([]moment, 0, len(history)+room),
+		past:     make([]pastStep, 0, len(history)+room),
 		days:     days{options: options},
 		waiting:  make([]row, horizon+1),
 		expected: newExpectation(options),
@@ -88,7 +88,7 @@ func (t *tracker) advance(at time.Time, value float32) (present, settled *row) {
 		t.gaps++
 		value = t.past[step-1].value
 	}
-	t.past = append(t.past, moment{value: value, level: float32(t.levels[0].value), peak: value, surprise: float32(math.NaN())})
+	t.past = append(t.past, pastStep{value: value, level: float32(t.levels[0].value), peak: value, residual: float32(math.NaN())})
 	if step >= t.horizon {
 		settled = t.settle(step - t.horizon)
 	}
@@ -140,14 +140,14 @@ func (t *tracker) settle(step int) *row {
 	settled.rise = float64(peak-then.value) / settled.scale
 	settled.atEnd = float64(t.past[step+t.horizon].value-then.value) / settled.scale
 	settled.atRandom = float64(t.past[step+1+t.random.IntN(t.horizon)].value-then.value) / settled.scale
-	surprise := (settled.rise - settled.expected) * settled.scale
+	residual := (settled.rise - settled.expected) * settled.scale
 	for i := range t.errors {
-		t.errors[i].add(math.Abs(surprise))
+		t.errors[i].add(math.Abs(residual))
 	}
-	t.shortfall.add(max(0, surprise))
-	t.bias.add(surprise)
+	t.shortfall.add(max(0, residual))
+	t.bias.add(residual)
 	t.peaks.add(float64(peak))
-	then.surprise, then.recentError = float32(surprise), float32(t.errors[0].value)
+	then.residual, then.recentError = float32(residual), float32(t.errors[0].value)
 	t.expected.learn(settled)
 	return settled
 }

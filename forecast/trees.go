@@ -49,18 +49,18 @@ func (f forest) of(r *row) float64 {
 
 // grower holds examples with each input cut into bins, so that the best split is found from a histogram.
 type grower struct {
-	quantile float64
-	edges    [allInputs][bins - 1]float32
-	binned   [allInputs][]uint8
-	weights  []float64
-	shorts   []float64
+	quantile   float64
+	edges      [allInputs][bins - 1]float32
+	binned     [allInputs][]uint8
+	weights    []float64
+	shortfalls []float64
 
 	inputs  []int
 	scratch []weighted
 }
 
 func newGrower(examples []example, quantile float64) *grower {
-	g := &grower{quantile: quantile, shorts: surprisesOf(examples), scratch: make([]weighted, len(examples))}
+	g := &grower{quantile: quantile, shortfalls: residualsOf(examples), scratch: make([]weighted, len(examples))}
 	for i := range examples {
 		g.weights = append(g.weights, examples[i].weight)
 	}
@@ -92,17 +92,17 @@ func newGrower(examples []example, quantile float64) *grower {
 	return g
 }
 
-// fitForest learns how far the surprises lie above margin. Each tree sees half of the examples and a few of the inputs.
+// fitForest learns how far the residuals lie above margin. Each tree sees half of the examples and a few of the inputs.
 func fitForest(examples []example, quantile, margin float64, random *rand.Rand) forest {
 	g := newGrower(examples, quantile)
-	for i := range g.shorts {
-		g.shorts[i] -= margin
+	for i := range g.shortfalls {
+		g.shortfalls[i] -= margin
 	}
 	trees, members := make(forest, treeCount), make([]int32, 0, len(examples))
 	for t := range trees {
 		members = members[:0]
 		for range len(examples) / 2 {
-			if i := random.IntN(len(examples)); !costless(examples[i].rise, g.shorts[i]) {
+			if i := random.IntN(len(examples)); !costless(examples[i].rise, g.shortfalls[i]) {
 				members = append(members, int32(i))
 			}
 		}
@@ -114,7 +114,7 @@ func fitForest(examples []example, quantile, margin float64, random *rand.Rand) 
 }
 
 func (g *grower) subtract(tree *tree) {
-	for i := range g.shorts {
+	for i := range g.shortfalls {
 		at := 1
 		for tree[at].split {
 			n, right := tree[at], 0
@@ -123,7 +123,7 @@ func (g *grower) subtract(tree *tree) {
 			}
 			at = 2*at + right
 		}
-		g.shorts[i] -= float64(tree[at].value)
+		g.shortfalls[i] -= float64(tree[at].value)
 	}
 }
 
@@ -147,7 +147,7 @@ func (g *grower) grow(tree *tree, at int, members []int32) {
 		return
 	}
 	for i, member := range members {
-		g.scratch[i] = weighted{g.shorts[member], g.weights[member]}
+		g.scratch[i] = weighted{g.shortfalls[member], g.weights[member]}
 	}
 	tree[at].value = float32(shrinkage * weightedQuantile(g.scratch[:len(members)], g.quantile))
 }
@@ -157,7 +157,7 @@ func (g *grower) bestSplit(members []int32) (best node) {
 	slopes, all := g.scratch[:len(members)], weighted{}
 	for i, member := range members {
 		weight := g.weights[member]
-		slopes[i] = weighted{weight * roundedSlope(g.shorts[member], 1, g.quantile), weight}
+		slopes[i] = weighted{weight * roundedSlope(g.shortfalls[member], 1, g.quantile), weight}
 		all.value += slopes[i].value
 		all.weight += weight
 	}

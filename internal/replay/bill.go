@@ -83,7 +83,7 @@ func (s scoring) sum(method Method, waiting, counts []int) Outcome {
 // fixedCounts scores any fixed count from the waiting that there is with none.
 type fixedCounts struct {
 	scoring
-	unaided []int
+	withNone []int
 }
 
 func (s scoring) fixedCounts() fixedCounts {
@@ -91,8 +91,8 @@ func (s scoring) fixedCounts() fixedCounts {
 }
 
 func (f fixedCounts) of(count int) Outcome {
-	waiting := make([]int, len(f.unaided))
-	for i, pods := range f.unaided {
+	waiting := make([]int, len(f.withNone))
+	for i, pods := range f.withNone {
 		waiting[i] = max(0, pods-count)
 	}
 	return f.sum(MethodFixed, waiting, slices.Repeat([]int{count}, len(waiting)))
@@ -100,7 +100,7 @@ func (f fixedCounts) of(count int) Outcome {
 
 // lowest returns the lowest count that is enough. Any higher one must be enough too.
 func (f fixedCounts) lowest(enough func(count int) bool) Outcome {
-	return f.of(sort.Search(slices.Max(f.unaided), enough))
+	return f.of(sort.Search(slices.Max(f.withNone), enough))
 }
 
 func (f fixedCounts) bill(policy Outcome, quantile float64) Bill {

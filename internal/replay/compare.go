@@ -11,14 +11,14 @@ import (
 // Method is a way to keep headroom.
 type Method string
 
-// The methods. PolicyWhole is a pool's windows, forecast, delays and caps together.
+// The methods. MethodPolicy is a pool's windows, forecast, delays and caps together.
 const (
 	MethodNone       Method = "none"
 	MethodPercentage Method = "percentage"
 	MethodFixed      Method = "fixed"
 	MethodWindows    Method = "windows"
 	MethodForecast   Method = "forecast"
-	PolicyWhole      Method = "policy"
+	MethodPolicy     Method = "policy"
 )
 
 // Comparison scores each method where a node that is missing costs Quantile, and one that is idle the rest of 1.
@@ -46,7 +46,7 @@ type need struct {
 	demand, rise float64
 }
 
-// wholeSteps rounds up.
+// wholeSteps rounds a duration up.
 func (b Backtest) wholeSteps(d time.Duration) time.Duration {
 	return (d + b.Options.Step - 1).Truncate(b.Options.Step)
 }

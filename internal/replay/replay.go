@@ -110,7 +110,7 @@ func (b Backtest) Run(ctx context.Context) (Result, error) {
 		result.Policies = append(result.Policies, chosen)
 	}
 	for i, quantile := range quantiles {
-		outcome := s.outcome(PolicyWhole, timelines[i].Placeholders)
+		outcome := s.outcome(MethodPolicy, timelines[i].Placeholders)
 		if outcome.Quantile = quantile; quantile == result.Quantile {
 			chosen, result.Timeline = outcome, timelines[i]
 		}

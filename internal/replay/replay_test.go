@@ -97,7 +97,7 @@ func TestAScheduleAloneIsSetBesideFixedCounts(t *testing.T) {
 
 func TestAdviceNamesThePriceOfEachQuantile(t *testing.T) {
 	at := func(quantile, waited, idle float64) Outcome {
-		return Outcome{Method: PolicyWhole, Quantile: quantile, WaitedNodeHours: waited, IdleNodeHours: idle, IdleCost: new(idle / 2)}
+		return Outcome{Method: MethodPolicy, Quantile: quantile, WaitedNodeHours: waited, IdleNodeHours: idle, IdleCost: new(idle / 2)}
 	}
 	assert.Equal(t, []string{
 		"Choose 0.95 over 0.8 if a node-hour of waiting is worse than 10 idle node-hours, which cost 5.",

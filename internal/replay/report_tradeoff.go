@@ -64,7 +64,7 @@ func (r Result) tradeOff() tradeOff {
 	}
 	for _, o := range r.Policies {
 		switch {
-		case o.Method == PolicyWhole:
+		case o.Method == MethodPolicy:
 			chart.Points = append(chart.Points, place(o, fmt.Sprint(o.Quantile), "policy"))
 		case o.Method == MethodWindows && o.IdleNodeHours > 0:
 			chart.Points = append(chart.Points, place(o, "windows", "policy"))

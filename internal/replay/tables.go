@@ -76,7 +76,7 @@ func (s Score) label() string {
 func (m Method) label() string {
 	return map[Method]string{
 		MethodNone: "no headroom", MethodPercentage: "best percentage", MethodFixed: "best fixed",
-		MethodWindows: "windows alone", MethodForecast: "forecast", PolicyWhole: "whole policy",
+		MethodWindows: "windows alone", MethodForecast: "forecast", MethodPolicy: "whole policy",
 	}[m]
 }
 
@@ -151,7 +151,7 @@ func (r Result) billTable() Table {
 }
 
 func (r Result) policyLabel(o Outcome) string {
-	if r.Pool == "" && o.Method == PolicyWhole {
+	if r.Pool == "" && o.Method == MethodPolicy {
 		return MethodForecast.label()
 	}
 	return o.Method.label()

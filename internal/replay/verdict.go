@@ -11,7 +11,7 @@ const clearGain = 0.95
 // Verdict sums up the bill at the chosen quantile.
 func (r Result) Verdict() string {
 	own, same, subject := r.Bill.Policy, r.Bill.SameWaiting, "With its windows the pool"
-	if own.Method == PolicyWhole {
+	if own.Method == MethodPolicy {
 		subject = fmt.Sprintf("At quantile %g the pool", r.Quantile)
 	}
 	verdict := fmt.Sprintf("%s waits %s node-hours, against %s with no headroom, and idles %s. A fixed count of %d waits no more, and idles %s.",
@@ -24,7 +24,7 @@ func (r Result) Verdict() string {
 		return fmt.Sprintf("%s The bill is %.0f%% lower than that of %s.", verdict, 100*(1-*ratio), best)
 	case *ratio > 1/clearGain:
 		return fmt.Sprintf("%s The bill is %.0f%% higher than that of %s.", verdict, 100*(*ratio-1), best)
-	case own.Method == PolicyWhole:
+	case own.Method == MethodPolicy:
 		return fmt.Sprintf("%s The bill is about that of %s, so this demand needs no forecast.", verdict, best)
 	default:
 		return fmt.Sprintf("%s The bill is about that of %s.", verdict, best)
@@ -40,7 +40,7 @@ func idleText(o Outcome) string {
 
 // forecasts returns the whole policy's outcome at each quantile, from the lowest.
 func (r Result) forecasts() []Outcome {
-	return slices.DeleteFunc(slices.Clone(r.Policies), func(o Outcome) bool { return o.Method != PolicyWhole })
+	return slices.DeleteFunc(slices.Clone(r.Policies), func(o Outcome) bool { return o.Method != MethodPolicy })
 }
 
 // Advice says what each step up in quantile buys, and at what price.

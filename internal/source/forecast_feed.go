@@ -63,13 +63,6 @@ type forecastFeed struct {
 	late    lateData
 }
 
-func (f *forecastFeed) nudge() {
-	select {
-	case f.wake <- struct{}{}:
-	default:
-	}
-}
-
 // run polls just after each step, and calls update with the outcome.
 func (f *forecastFeed) run(ctx context.Context, now func() time.Time, update func(problem error)) {
 	defer func() {
@@ -127,7 +120,7 @@ func (f *forecastFeed) catchUp(ctx context.Context, now func() time.Time) (until
 			f.next, f.revised, f.late = oldest, nil, lateData{}
 		}
 		f.history.dropBefore(oldest)
-		recent := latest(oldest, until.Add(-reread))
+		recent := later(oldest, until.Add(-reread))
 		if !f.next.Before(recent) {
 			return until, f.fetchRecent(ctx, recent, until, now())
 		}
@@ -135,13 +128,6 @@ func (f *forecastFeed) catchUp(ctx context.Context, now func() time.Time) (until
 			return until, err
 		}
 	}
-}
-
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }
 
 // fetchOld reads from the next step until end. A part that keeps failing while the present answers becomes a gap.

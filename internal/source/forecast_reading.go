@@ -26,7 +26,7 @@ type ForecastReading struct {
 	Target, Served float64
 	// Method is "model", or "fixed" while a fixed headroom stands in.
 	Method string
-	// Coverage and CostRatio are nil until enough bounds have been judged.
+	// Coverage and CostRatio are nil until enough bounds have been scored.
 	Coverage, CostRatio *float64
 	// Outlook sketches the next day. It must not be changed.
 	Outlook []ForecastPoint

@@ -108,6 +108,6 @@ func podMemory(settings config.Forecast) time.Duration {
 
 // samplesInForce drops the samples that another had replaced by an instant.
 func samplesInForce(samples []forecast.Sample, from time.Time) []forecast.Sample {
-	later, _ := slices.BinarySearchFunc(samples, from.Add(1), compareTime)
-	return samples[max(0, later-1):]
+	next, _ := slices.BinarySearchFunc(samples, from.Add(1), compareTime)
+	return samples[max(0, next-1):]
 }

@@ -80,7 +80,7 @@ func (f *Forecasts) Set(pool config.Pool, holidays []scheduler.Calendar) {
 		f.pools[pool.Name] = entry
 	}
 	if entry.settings.zone == nil || !entry.settings.sameModel(settings) {
-		entry.feed.nudge()
+		signal(entry.feed.wake)
 	}
 	entry.settings = settings
 }

@@ -84,7 +84,7 @@ func (r *forecastRig) pass(d time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, feed := range r.feeds {
-		feed.nudge()
+		signal(feed.wake)
 	}
 }
 

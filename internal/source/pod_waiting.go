@@ -14,10 +14,10 @@ import (
 
 const (
 	waitingStaleAfter = 15 * time.Minute
-	// A pod that has not taken a warm placeholder's room within warmPatience cannot run there.
-	warmPatience = time.Minute
-	// A node that is not warm within coldPatience, or twice degradedAfter, plus its warm-up steps' timeouts, will not be.
-	coldPatience = time.Hour
+	// A pod that has not taken a warm placeholder's room within warmTimeout cannot run there.
+	warmTimeout = time.Minute
+	// A node that is not warm within coldTimeout, or twice degradedAfter, plus its warm-up steps' timeouts, will not be.
+	coldTimeout = time.Hour
 )
 
 // Waiting is what has become of the pods that wait on a pool's hard affinity.
@@ -94,9 +94,9 @@ func (w *waitingPods) count(pods map[podName]*realPod, spec provisioner.Spec, ro
 		*w = waitingPods{spec: spec}
 	}
 	oldest := w.noteOffers(room, now)
-	patience := max(coldPatience, 2*spec.Cache.DegradedAfter)
+	timeout := max(coldTimeout, 2*spec.Cache.DegradedAfter)
 	for _, step := range spec.Warmup.Steps {
-		patience += step.Timeout
+		timeout += step.Timeout
 	}
 	before, worth := w.pods, 0.0
 	w.pods = make(map[podName]waitingPod, len(pods))
@@ -105,7 +105,7 @@ func (w *waitingPods) count(pods map[podName]*realPod, spec provisioner.Spec, ro
 		if !seen || state.uid != pod.UID {
 			state = waitingPod{uid: pod.UID, since: now}
 		}
-		deadline := earlier(after(oldest.warmSince, state.since, warmPatience), after(oldest.since, state.since, patience))
+		deadline := earlier(after(oldest.warmSince, state.since, warmTimeout), after(oldest.since, state.since, timeout))
 		state.givenUp = state.givenUp || !deadline.IsZero() && !deadline.After(now)
 		if w.pods[name] = state; state.givenUp {
 			report.Stuck = append(report.Stuck, name.namespace+"/"+name.name)
@@ -136,14 +136,18 @@ func (w *waitingPods) noteOffers(room map[string]provisioner.Slots, now time.Tim
 }
 
 // after is when an offer and a pod have both been there for some time. With no offer it is zero.
-func after(offered, waiting time.Time, patience time.Duration) time.Time {
-	switch {
-	case offered.IsZero():
+func after(offered, waiting time.Time, timeout time.Duration) time.Time {
+	if offered.IsZero() {
 		return offered
-	case offered.After(waiting):
-		return offered.Add(patience)
 	}
-	return waiting.Add(patience)
+	return later(offered, waiting).Add(timeout)
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
 }
 
 // earlier treats the zero time as never.

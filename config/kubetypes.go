@@ -87,12 +87,3 @@ func parseManifestInteger(text string, bits int) (int64, error) {
 	}
 	return number, nil
 }
-
-func parsePlainQuantity(text string) (resource.Quantity, error) {
-	if quantityPattern.MatchString(text) {
-		if amount, err := resource.ParseQuantity(text); err == nil {
-			return amount, nil
-		}
-	}
-	return resource.Quantity{}, mistake{quoted(text) + " is not a quantity", "write a size such as 512Mi or 8Gi"}
-}

@@ -3,15 +3,11 @@ package config
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
-const (
-	maxAmount = 1e12
-	gibibyte  = 1 << 30
-)
+const maxAmount = 1e12
 
 // Prices is what an hour costs of one core, of one GiB, or of one unit of any other resource.
 type Prices map[corev1.ResourceName]float64
@@ -65,8 +61,6 @@ func (p Prices) missingFor(requests corev1.ResourceList) corev1.ResourceName {
 	return missing
 }
 
-func isExtended(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }
-
 // amount is nil if unset.
 func (v value) amount(fix string) *float64 {
 	if !v.set() {
@@ -98,7 +92,7 @@ func readBudget(v value) (budget Budget) {
 	return budget
 }
 
-// readMoney comes after the pool's shape.
+// readMoney comes after the pool's hardware profile.
 func (p *poolReader) readMoney(o *object) {
 	pool := &p.pool
 	pool.CostPerHour = o.get("costPerHour").amount("write the price of one placeholder for an hour, such as 0.17")

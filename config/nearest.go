@@ -1,6 +1,7 @@
 package config
 
 import (
+	"slices"
 	"strings"
 )
 
@@ -57,4 +58,26 @@ func editDistance(a, b string) int {
 		}
 	}
 	return row[len(b)]
+}
+
+// foreignNames are what other scalers call a field.
+var foreignNames = map[string]string{
+	"replicas": "nodeCount", "desiredReplicas": "nodeCount", "minReplicas": "nodeCount", "nodes": "nodeCount",
+	"maxReplicas": "maxNodeCount", "maxReplicaCount": "maxNodeCount", "cooldownPeriod": "scaleDownDelay",
+	"pollingInterval": "interval", "targetValue": "perNode", "threshold": "perNode", "serverAddress": "prometheus",
+	"url": "prometheus", "schedule": "cron", "schedules": "windows", "tz": "timezone", "to": "until",
+	"affinity": "nodeAffinity", "resources": "hardwareProfile", "requests": "hardwareProfile",
+}
+
+// mostFieldsListed is how many names still read well on one line. The schema's test raises it, to learn them all.
+var mostFieldsListed = 12
+
+func fixUnknownField(key string, known []string) string {
+	if ours := foreignNames[key]; slices.Contains(known, ours) {
+		return "did you mean " + ours + "?"
+	}
+	if len(known) > mostFieldsListed && nearest(key, known) == "" {
+		return "remove it, or look up the field in docs/configuration.md"
+	}
+	return choose(key, known)
 }

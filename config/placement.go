@@ -69,14 +69,6 @@ func readAnnotations(v value) map[string]string {
 	return annotations
 }
 
-// unlessEmpty reads "" as unset, as Kubernetes does.
-func (v value) unlessEmpty() value {
-	if v.is(scalarNode) && v.node.text == "" {
-		v.node = nil
-	}
-	return v
-}
-
 func readToleration(v value) (t corev1.Toleration) {
 	v.fields(func(o *object) {
 		key, operator, effect := o.get("key").unlessEmpty(), o.get("operator").unlessEmpty(), o.get("effect").unlessEmpty()

@@ -203,28 +203,6 @@ func (v value) at(key string) value {
 	return v.child(key, v.line, nil)
 }
 
-// foreignNames are what other scalers call a field.
-var foreignNames = map[string]string{
-	"replicas": "nodeCount", "desiredReplicas": "nodeCount", "minReplicas": "nodeCount", "nodes": "nodeCount",
-	"maxReplicas": "maxNodeCount", "maxReplicaCount": "maxNodeCount", "cooldownPeriod": "scaleDownDelay",
-	"pollingInterval": "interval", "targetValue": "perNode", "threshold": "perNode", "serverAddress": "prometheus",
-	"url": "prometheus", "schedule": "cron", "schedules": "windows", "tz": "timezone", "to": "until",
-	"affinity": "nodeAffinity", "resources": "hardwareProfile", "requests": "hardwareProfile",
-}
-
-// mostFieldsListed is how many names still read well on one line. The schema's test raises it, to learn them all.
-var mostFieldsListed = 12
-
-func fixUnknownField(key string, known []string) string {
-	if ours := foreignNames[key]; slices.Contains(known, ours) {
-		return "did you mean " + ours + "?"
-	}
-	if len(known) > mostFieldsListed && nearest(key, known) == "" {
-		return "remove it, or look up the field in docs/configuration.md"
-	}
-	return choose(key, known)
-}
-
 // unique reports a name that an earlier item has.
 type unique map[string]value
 
@@ -238,5 +216,11 @@ func (u unique) claim(name string, v value) {
 		v.problem(fmt.Sprintf("%s is also the name at %s", quoted(name), first.field), "rename or remove one of them")
 	default:
 		u[name] = v
+	}
+}
+
+func refuseBeside(form, fix string, others ...value) {
+	for _, other := range others {
+		other.refused("does not go with "+form, fix)
 	}
 }

@@ -43,12 +43,6 @@ func (t timing) recurrence(f *File, zone *time.Location) scheduler.Recurrence {
 	return nil
 }
 
-func refuseBeside(form, fix string, others ...value) {
-	for _, other := range others {
-		other.refused("does not go with "+form, fix)
-	}
-}
-
 func (t timing) length() time.Duration { return t.duration.duration(time.Hour, time.Second, year) }
 
 func (t timing) byCron() scheduler.Recurrence {

@@ -174,3 +174,19 @@ func (v value) duration(fallback, least, most time.Duration) time.Duration {
 	}
 	return duration
 }
+
+// peek is a scalar's text, and reports nothing.
+func (v value) peek() string {
+	if !v.is(scalarNode) {
+		return ""
+	}
+	return strings.TrimSpace(v.node.text)
+}
+
+// unlessEmpty reads "" as unset, as Kubernetes does.
+func (v value) unlessEmpty() value {
+	if v.is(scalarNode) && v.node.text == "" {
+		v.node = nil
+	}
+	return v
+}

@@ -103,11 +103,11 @@ func (p *poolReader) window(o *object) scheduler.Window {
 
 // figure reads nodeCount or floor, which may be given as resources instead.
 func (p *poolReader) figure(o *object, key string) *int {
-	count, resources := o.get(key), o.get(rivals[key])
+	count, resources := o.get(key), o.get(alternatives[key])
 	if !resources.set() {
 		return count.count()
 	}
-	refuseBeside(rivals[key], "keep one of the two", count)
+	refuseBeside(alternatives[key], "keep one of the two", count)
 	return p.placeholdersFor(resources)
 }
 

@@ -102,7 +102,7 @@ func (f *File) readWarmPool(w WarmPool, spec value) (Pool, Problems) {
 	refusals := len(r.problems)
 
 	var pool Pool
-	settled(spec, w, team).fields(func(o *object) {
+	withNamespaceFields(spec, w, team).fields(func(o *object) {
 		own := readCalendars(o.get("calendars"))
 		seen := f.seenBy(team, w, own)
 		pool = seen.readPool(o, w.PoolName())
@@ -120,8 +120,8 @@ func (f *File) readWarmPool(w WarmPool, spec value) (Pool, Problems) {
 	return pool, nil
 }
 
-// settled gives a spec the fields that follow from its namespace.
-func settled(spec value, w WarmPool, team Team) value {
+// withNamespaceFields gives a spec the fields that follow from its namespace.
+func withNamespaceFields(spec value, w WarmPool, team Team) value {
 	patch := &node{kind: mapNode, entries: []entry{
 		{key: "namespace", node: &node{kind: scalarNode, text: w.Namespace}},
 		{key: "team", node: &node{kind: scalarNode, text: team.Name}},

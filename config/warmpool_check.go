@@ -74,14 +74,6 @@ func (c *specCheck) checkClass(rule boundary.Rule, field, parent value) {
 	}
 }
 
-// peek is a scalar's text, and reports nothing.
-func (v value) peek() string {
-	if !v.is(scalarNode) {
-		return ""
-	}
-	return strings.TrimSpace(v.node.text)
-}
-
 func (c *specCheck) need(permission Permission, field value) {
 	if !c.team.allows(permission) {
 		field.problem(fmt.Sprintf("needs %s in the allow list of team %s", permission, c.team.Name), "remove it, or ask the platform for that")

@@ -77,8 +77,8 @@ func (p *pass) lookWithoutMissing(t timeline) point {
 	return known
 }
 
-// capWarily lets the count rise no further than a cap that a missing calendar might set. It never lifts a cap.
-func (p *pass) capWarily(t timeline) int {
+// capWithoutMissing lets the count rise no further than a cap that a missing calendar might set. It never lifts a cap.
+func (p *pass) capWithoutMissing(t timeline) int {
 	least := p.lookWithoutMissing(t).cause.value
 	return max(least, min(p.missing.withheld[t.name], p.inputs.Current))
 }

@@ -81,3 +81,33 @@ func FuzzParseCron(f *testing.F) {
 		assert.NotZero(t, decision.NextChange)
 	})
 }
+
+func cronPolicy(t testing.TB, expression string) scheduler.Policy {
+	when, err := scheduler.ParseCron(expression, time.Minute)
+	require.NoError(t, err)
+	return scheduler.Policy{Location: zone("America/Chicago"), Windows: []scheduler.Window{{When: when, NodeCount: new(1)}}}
+}
+
+func TestACronForEveryHourMatchesInBothOfARepeatedHour(t *testing.T) {
+	// 01:00 comes at 06:00 and again at 07:00 UTC.
+	night := scheduler.Interval{Start: utc("2027-11-07 06:00"), End: utc("2027-11-07 08:00")}
+	for expression, want := range map[string][]string{"* * * * *": {"06:00"}, "20 * * * *": {"06:20", "07:20"}, "@hourly": {"06:00", "07:00"}, "20 1 * * *": {"06:20"}} {
+		var starts []string
+		steps := scheduler.Plan(cronPolicy(t, expression), night, nil)
+		for _, step := range steps {
+			if step.NodeCount > 0 {
+				starts = append(starts, step.At.Format("15:04"))
+			}
+		}
+		assert.Equal(t, want, starts, expression)
+		assert.Equal(t, expression == "* * * * *", len(steps) == 1, expression)
+	}
+}
+
+func TestCronPointsToACalendarForDaysThatItCannotName(t *testing.T) {
+	for _, expression := range []string{"0 0 L * *", "0 0 LW * *", "0 0 15W * *", "0 0 * * 5L", "0 0 * * fri#2"} {
+		_, err := scheduler.ParseCron(expression, time.Hour)
+		assert.ErrorContains(t, err, "RRULE:FREQ=MONTHLY;BYMONTHDAY=-1", expression)
+	}
+	cronPolicy(t, "0 0 * jul wed")
+}

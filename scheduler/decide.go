@@ -49,7 +49,7 @@ func (p *pass) decide() {
 	}
 	p.keepWhileCalendarsLoad()
 
-	p.choose(p.policy.ceiling(p.capWarily(maxNodeCount)))
+	p.choose(p.policy.ceiling(p.capWithoutMissing(maxNodeCount)))
 }
 
 func (p *pass) look(t timeline) point {

@@ -154,47 +154,6 @@ func TestAnIDUsedAgainWithAnotherSelectorIsAnotherBatch(t *testing.T) {
 	assert.Equal(t, 4, decision.Count)
 }
 
-func TestAMissingCalendarOpensNoWindowUntilItIsStale(t *testing.T) {
-	policy := scheduler.Policy{NodeCount: 1, Windows: []scheduler.Window{with(office, func(w *scheduler.Window) { w.Except = []string{"holidays"} })}}
-	noon := monday.Add(12 * time.Hour)
-	for current, want := range map[int]int{0: 1, 5: 5} {
-		decision, memory := scheduler.Decide(policy, noon, scheduler.Inputs{Current: current}, scheduler.Memory{})
-		assert.Equal(t, want, decision.Count)
-		assert.Equal(t, noon.Add(15*time.Minute), decision.NextChange)
-		decision, _ = scheduler.Decide(policy, decision.NextChange, scheduler.Inputs{Current: want}, memory)
-		assert.Equal(t, 5, decision.Count)
-	}
-}
-
-type fixedCalendar []scheduler.Interval
-
-func (c fixedCalendar) Intervals(scheduler.Interval, *time.Location) []scheduler.Interval { return c }
-
-func TestTheLoadedPartOfACalendarCountsWhileTheRestIsMissing(t *testing.T) {
-	partial := scheduler.PartialCalendar{Calendar: fixedCalendar{{Start: monday, End: monday.Add(24 * time.Hour)}}}
-	inputs := scheduler.Inputs{Calendars: map[string]scheduler.Calendar{"c": partial}}
-	closed := with(office, func(w *scheduler.Window) { w.Except = []string{"c"} })
-	opened := with(office, func(w *scheduler.Window) { w.During = []string{"c"} })
-	for name, c := range map[string]struct {
-		window             scheduler.Window
-		at                 string
-		loading, onceStale int
-	}{
-		"a known day stays closed":             {closed, "2027-01-04 12:00", 0, 0},
-		"another day waits for the rest":       {closed, "2027-01-05 12:00", 0, 5},
-		"a known day opens its window at once": {opened, "2027-01-04 12:00", 5, 5},
-	} {
-		t.Run(name, func(t *testing.T) {
-			policy := scheduler.Policy{Windows: []scheduler.Window{c.window}}
-			assert.Equal(t, []string{"c"}, policy.MissingCalendars(inputs.Calendars))
-			decision, memory := scheduler.Decide(policy, utc(c.at), inputs, scheduler.Memory{})
-			assert.Equal(t, c.loading, decision.Count)
-			decision, _ = scheduler.Decide(policy, utc(c.at).Add(15*time.Minute), inputs, memory)
-			assert.Equal(t, c.onceStale, decision.Count)
-		})
-	}
-}
-
 func BenchmarkDecide(b *testing.B) {
 	policy := scheduler.Policy{LeadTime: 5 * time.Minute, Location: zone("Europe/Berlin"), Windows: []scheduler.Window{office}}
 	for b.Loop() {

@@ -5,6 +5,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"time"
@@ -102,12 +103,7 @@ func (p Policy) MissingCalendars(calendars map[string]Calendar) []string {
 	})
 }
 
-func (p Policy) zone() *time.Location {
-	if p.Location == nil {
-		return time.UTC
-	}
-	return p.Location
-}
+func (p Policy) zone() *time.Location { return cmp.Or(p.Location, time.UTC) }
 
 func (p Policy) baseMaxNodeCount() int {
 	if p.MaxNodeCount != nil {

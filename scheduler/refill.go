@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -65,11 +66,8 @@ func (p *pass) finishedIn(window Window) (Interval, int) {
 
 // latestOccurrence looks among those that are open, or kept by the delay.
 func (p *pass) latestOccurrence(window Window) (Interval, bool) {
-	span, zone := Interval{p.now.Add(-p.policy.ScaleDownDelay), p.now.Add(time.Nanosecond)}, p.policy.zone()
-	if window.Location != nil {
-		zone = window.Location
-	}
-	found := slices.Clone(window.When.occurrences(span, zone, p.inputs.Calendars))
+	span, zone := Interval{p.now.Add(-p.policy.ScaleDownDelay), p.now.Add(time.Nanosecond)}, cmp.Or(window.Location, p.policy.zone())
+	found := window.When.occurrences(span, zone, p.inputs.Calendars)
 	slices.SortFunc(found, byStart)
 	open := window.openings(span, zone, p.inputs.Calendars)
 	for _, occurrence := range slices.Backward(found) {

@@ -1,9 +1,7 @@
 package scheduler
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -50,7 +48,7 @@ func (p Policy) timelines(calendars map[string]Calendar) (nodeCount, floor, maxN
 }
 
 func (t timeline) hasWindows() bool {
-	return slices.ContainsFunc(t.policy.Windows, func(w Window) bool { return t.setBy(w) })
+	return slices.ContainsFunc(t.policy.Windows, t.setBy)
 }
 
 // segments covers span without gaps.
@@ -188,37 +186,6 @@ func (t timeline) outlookAt(now time.Time, horizon time.Duration) outlook {
 		}
 	}
 	return result
-}
-
-// explain says, as a clause, where a point's value comes from.
-func (t timeline) explain(p point) string {
-	if p.phase == ramping {
-		return fmt.Sprintf("%s, and the ramp has reached %d", t.explain(point{cause: p.target, phase: ahead}), p.cause.value)
-	}
-	var parts []string
-	if p.cause.base {
-		parts = append(parts, "the pool")
-	}
-	for _, name := range p.cause.windows {
-		parts = append(parts, fmt.Sprintf("window %q", name))
-	}
-	verb := "asks for"
-	if t.name == "floor" {
-		verb = "sets a floor of"
-	}
-	clause := fmt.Sprintf("%s %s %d", strings.Join(parts, " plus "), verb, p.cause.value)
-	switch p.phase {
-	case ahead:
-		return clause + " from " + t.policy.clock(p.cause.Start)
-	case delayed:
-		return clause + ", kept by scaleDownDelay until " + t.policy.clock(p.cause.End.Add(t.policy.ScaleDownDelay))
-	default:
-		return clause
-	}
-}
-
-func (p Policy) clock(t time.Time) string {
-	return t.In(p.zone()).Format("Mon 15:04 MST")
 }
 
 // earliest treats the zero time as never.

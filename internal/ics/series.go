@@ -65,12 +65,12 @@ func latest(definitions []*revision) []*revision {
 	byStart := map[property][]*revision{}
 	for _, v := range definitions {
 		start := v.first("DTSTART")
-		switch rivals := byStart[start]; {
-		case v.sequence < highest, len(rivals) > 0 && v.olderThan(rivals[0]):
-		case len(rivals) > 0 && (rivals[0].olderThan(v) || rivals[0].text == v.text || v.calledOff):
+		switch sameStart := byStart[start]; {
+		case v.sequence < highest, len(sameStart) > 0 && v.olderThan(sameStart[0]):
+		case len(sameStart) > 0 && (sameStart[0].olderThan(v) || sameStart[0].text == v.text || v.calledOff):
 			byStart[start] = []*revision{v}
 		default:
-			byStart[start] = append(rivals, v)
+			byStart[start] = append(sameStart, v)
 		}
 	}
 	kept := slices.Concat(slices.Collect(maps.Values(byStart))...)

@@ -3,6 +3,7 @@ package warmpool
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -28,6 +29,8 @@ const (
 	reportTimeout    = 10 * time.Second
 	retryReportAfter = 5 * time.Second
 )
+
+var errNotLeading = errors.New("the Lease is not held")
 
 // ReporterOptions say what a status is made from.
 type ReporterOptions struct {
@@ -180,7 +183,7 @@ func (r *Reporter) write(ctx context.Context, current entry, next Status) error 
 
 // recordReadiness makes an Event of each new answer of Ready, and of each refused generation.
 func (r *Reporter) recordReadiness(current entry, next Status) {
-	w, ready := current.pool, meta.FindStatusCondition(next.Conditions, ConditionReady)
+	w, ready := current.pool, meta.FindStatusCondition(next.Conditions, conditionReady)
 	refusedAgain := ready.Reason == reasonInvalidSpec && current.status.ObservedGeneration != next.ObservedGeneration
 	// The daemon has no right to Events in a namespace that is no team's.
 	if current.status.readyReason() == ready.Reason && !refusedAgain || ready.Reason == reasonNoTeam {

@@ -20,10 +20,7 @@ import (
 	"github.com/forewarm/forewarm/internal/watch"
 )
 
-var (
-	errNotWatched = errors.New("they are not watched")
-	errNotLeading = errors.New("the Lease is not held")
-)
+var errNotWatched = errors.New("they are not watched")
 
 // Options connect a Set to the daemon. No callback may block.
 type Options struct {

@@ -18,8 +18,8 @@ import (
 
 // The conditions that every WarmPool has. The pool's own follow them.
 const (
-	ConditionReady = "Ready"
-	ConditionWarm  = "Warm"
+	conditionReady = "Ready"
+	conditionWarm  = "Warm"
 )
 
 const (
@@ -82,7 +82,7 @@ func (v view) next() (status Status, known bool) {
 	var others []metav1.Condition
 	switch {
 	case !v.pool.Admitted(v.daemon.Config):
-		ready, warm = v.refusal(team), condition(ConditionWarm, false, "NotReady", "The pool is not served.")
+		ready, warm = v.refusal(team), condition(conditionWarm, false, "NotReady", "The pool is not served.")
 	case v.shown == nil || v.shown.Definition.WarmPool != v.pool:
 		return status, false
 	default:
@@ -117,7 +117,7 @@ func (v view) refusal(team config.Team) metav1.Condition {
 	case v.pool.Surplus:
 		reason = "TooManyWarmPools"
 	}
-	return condition(ConditionReady, false, reason, problems.Error())
+	return condition(conditionReady, false, reason, problems.Error())
 }
 
 func (v view) readiness() (ready metav1.Condition, known bool) {
@@ -127,14 +127,14 @@ func (v view) readiness() (ready metav1.Condition, known bool) {
 		if defined.Spec != nil {
 			message += "\nThe last good spec stays in force."
 		}
-		return condition(ConditionReady, false, reasonInvalidSpec, message), true
+		return condition(conditionReady, false, reasonInvalidSpec, message), true
 	}
 	for _, c := range conditions {
 		if slices.Contains(notApplied, c.Type) || v.shown.Frozen && c.Type == snapshot.ConditionWorkloadMissing {
-			return condition(ConditionReady, false, c.Type, c.Message), true
+			return condition(conditionReady, false, c.Type, c.Message), true
 		}
 	}
-	return condition(ConditionReady, true, reasonApplied, "The spec is accepted and applied."), v.applied && !v.shown.Frozen
+	return condition(conditionReady, true, reasonApplied, "The spec is accepted and applied."), v.applied && !v.shown.Frozen
 }
 
 func (v view) warmth() metav1.Condition {
@@ -142,15 +142,15 @@ func (v view) warmth() metav1.Condition {
 	message := fmt.Sprintf("%d of %d placeholders are warm.", status.Warm, status.DesiredPods)
 	switch {
 	case v.shown.Frozen:
-		return condition(ConditionWarm, false, "NotReady", v.shown.Decision.Reason)
+		return condition(conditionWarm, false, "NotReady", v.shown.Decision.Reason)
 	case !status.Known:
-		return metav1.Condition{Type: ConditionWarm, Status: metav1.ConditionUnknown, Reason: "NotSeen", Message: "The pool's pods cannot be seen."}
+		return metav1.Condition{Type: conditionWarm, Status: metav1.ConditionUnknown, Reason: "NotSeen", Message: "The pool's pods cannot be seen."}
 	case status.Warm < status.DesiredPods:
-		return condition(ConditionWarm, false, "WarmingUp", message)
+		return condition(conditionWarm, false, "WarmingUp", message)
 	case status.DesiredPods == 0:
-		return condition(ConditionWarm, true, "NothingDesired", v.shown.Decision.Reason)
+		return condition(conditionWarm, true, "NothingDesired", v.shown.Decision.Reason)
 	}
-	return condition(ConditionWarm, true, "CapacityIsWarm", message)
+	return condition(conditionWarm, true, "CapacityIsWarm", message)
 }
 
 func (v view) addFigures(status *Status) {

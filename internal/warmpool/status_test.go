@@ -92,7 +92,7 @@ func TestAStatusIsWrittenOnlyWhenItChangesAndAtItsPace(t *testing.T) {
 		"the reason's words": {func(s *Status) { s.Reason += "!" }, 30 * time.Second},
 		"spend":              {func(s *Status) { s.Spend = "1.01" }, time.Hour},
 		"another installation, with no team": {func(s *Status) {
-			s.ServedBy, s.Conditions = "other/forewarm", []metav1.Condition{condition(ConditionReady, false, reasonNoTeam, "")}
+			s.ServedBy, s.Conditions = "other/forewarm", []metav1.Condition{condition(conditionReady, false, reasonNoTeam, "")}
 		}, -1},
 		"another installation, which has applied it": {func(s *Status) { s.ServedBy = "other/forewarm" }, time.Second},
 	} {

@@ -7,6 +7,25 @@ import (
 	"github.com/forewarm/forewarm/provisioner"
 )
 
+func (p *poolReader) readBackend(o *object) {
+	spec := &p.pool.Spec
+	backend, strategy := o.get("backend"), o.get("provisioningStrategy")
+	spec.PauseImage = o.get("pauseImageUrl").image()
+	spec.DisablePlaceholders = o.get("disableCapacityPreprovisionerDeployment").flag()
+	spec.Backend = provisioner.BackendDeployment
+	if backend.set() {
+		spec.Backend = provisioner.Backend(backend.oneOf(provisioner.BackendNames()...))
+	}
+	switch {
+	case spec.Backend == provisioner.BackendCapacityBuffer, spec.Backend == "":
+		spec.ProvisioningStrategy = strategy.text()
+	case backend.overridden() && !strategy.overridden():
+		// An override may leave the buffer without also having to remove the file's strategy.
+	default:
+		strategy.refused("applies only to backend: capacityBuffer", "set that backend, or remove it")
+	}
+}
+
 // readNodePool comes before the floors, which count the NodePool's busy nodes and so need no pod selector.
 func (p *poolReader) readNodePool(o *object) {
 	name, backend := o.get("nodePool"), o.get("backend")

@@ -19,10 +19,11 @@ const (
 // due says when a status is to be written. It is false if there is nothing to write.
 func due(stored, next Status, lastWrite time.Time) (time.Time, bool) {
 	same := equality.Semantic.DeepEqual
+	sameButSpend := same(stored.withSpendOf(next), next)
 	switch {
-	case same(stored.withSpendOf(next), next) && stored.Spend == next.Spend, next.yieldsTo(stored):
+	case sameButSpend && stored.Spend == next.Spend, next.yieldsTo(stored):
 		return time.Time{}, false
-	case same(stored.withSpendOf(next), next) && stored.SpendAsOf != nil:
+	case sameButSpend && stored.SpendAsOf != nil:
 		return stored.SpendAsOf.Add(spendEvery), true
 	case same(stored.withSpendOf(next).withoutWords(), next.withoutWords()):
 		return lastWrite.Add(wordsEvery), true
@@ -45,7 +46,7 @@ func (s Status) yieldsTo(stored Status) bool {
 }
 
 func (s Status) readyReason() string {
-	if ready := meta.FindStatusCondition(s.Conditions, ConditionReady); ready != nil {
+	if ready := meta.FindStatusCondition(s.Conditions, conditionReady); ready != nil {
 		return ready.Reason
 	}
 	return ""

@@ -1,0 +1,70 @@
+package ics
+
+import (
+	"fmt"
+	"regexp"
+)
+
+// Filter chooses events by regular expressions. An empty one is not applied.
+type Filter struct {
+	// Summary and Description must each match, and Exclude must match neither.
+	Summary, Description, Exclude string
+}
+
+type eventText struct{ summary, description string }
+
+// search is a compiled Filter.
+type search struct {
+	summary, description, exclude pattern
+	budget                        budget
+	// matched counts the events that Summary, then also Description, and then also Exclude have matched.
+	matched [3]int
+}
+
+type pattern struct {
+	*regexp.Regexp
+	size int
+}
+
+func compile(text string) (pattern, error) {
+	compiled, err := regexp.Compile(text)
+	if err != nil || text == "" {
+		return pattern{}, err
+	}
+	return pattern{compiled, PatternSize(compiled)}, nil
+}
+
+func (s *search) finds(p pattern, text string) bool {
+	return p.Regexp == nil || s.budget.spend(p.size*(1+len(text))) && p.MatchString(text)
+}
+
+func (s *search) admits(text eventText) bool {
+	// Many changes may share the text of their series. This bounds what a count pattern has to search later.
+	if !s.budget.spend((len(text.summary) + len(text.description)) * (maxSearch / (4 * MaxBytes))) {
+		return false
+	}
+	if !s.finds(s.summary, text.summary) {
+		return false
+	}
+	if s.matched[0]++; !s.finds(s.description, text.description) {
+		return false
+	}
+	if s.matched[1]++; s.exclude.Regexp == nil || !s.finds(s.exclude, text.summary) && !s.finds(s.exclude, text.description) {
+		return true
+	}
+	s.matched[2]++
+	return false
+}
+
+// unmatched names the first pattern that matched no event. Later ones were never tried.
+func (s *search) unmatched() string {
+	for i, p := range []pattern{s.summary, s.description, s.exclude} {
+		if p.Regexp != nil && s.matched[i] == 0 {
+			return fmt.Sprintf("%s %.80q matches no event", []string{"match", "matchDescription", "exclude"}[i], p.String())
+		}
+	}
+	if s.matched[2] > 0 && s.matched[2] == s.matched[1] {
+		return fmt.Sprintf("exclude %.80q drops every event", s.exclude.String())
+	}
+	return ""
+}

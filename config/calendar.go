@@ -67,7 +67,7 @@ func (c *Calendar) read(o *object) {
 		}
 		return
 	}
-	c.Match, c.MatchDescription, c.Exclude = match.pattern(), description.pattern(), exclude.pattern()
+	c.Match, c.MatchDescription, c.Exclude = match.patternText(), description.patternText(), exclude.patternText()
 	location := ics.text()
 	if !strings.Contains(location, "://") {
 		httpConfig.refused("applies only to a URL", "remove it")
@@ -84,10 +84,15 @@ func (c *Calendar) read(o *object) {
 	c.Endpoint, c.RefreshInterval = readEndpoint(ics, httpConfig), interval.duration(15*time.Minute, time.Second, week)
 }
 
-// pattern gives a regular expression as written, with any spaces at its ends.
-func (v value) pattern() string {
-	if _, ok := parsed(v, parsePattern); ok {
-		return v.node.text
+// pattern reads a regular expression. Spaces at its ends count, but not the line break that ends a YAML block.
+func (v value) pattern(parse func(string) (*regexp.Regexp, error)) *regexp.Regexp {
+	pattern, _ := parsed(v, func(string) (*regexp.Regexp, error) { return parse(strings.TrimRight(v.node.text, "\n")) })
+	return pattern
+}
+
+func (v value) patternText() string {
+	if pattern := v.pattern(parsePattern); pattern != nil {
+		return pattern.String()
 	}
 	return ""
 }

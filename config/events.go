@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"regexp"
-	"strings"
 
 	"github.com/forewarm/forewarm/internal/ics"
 	"github.com/forewarm/forewarm/scheduler"
@@ -18,16 +17,12 @@ const (
 // readEventCounts reads how a window takes its count from a calendar's events.
 func (p *poolReader) readEventCounts(o *object, window *scheduler.Window) {
 	pattern, overlap := o.get("nodeCountPattern"), o.get("overlap")
-	_, onCalendar := window.When.(scheduler.OnCalendar)
-	if !onCalendar {
+	if _, onCalendar := window.When.(scheduler.OnCalendar); !onCalendar {
 		pattern.refused("applies only to a window with a calendar", "add the calendar, or remove it")
 		overlap.refused("applies only to a window with a calendar", "add the calendar, or remove it")
 		return
 	}
-	window.SumOverlaps, _ = parsed(overlap, parseOverlap)
-	if _, ok := parsed(pattern, parseCountPattern); ok {
-		window.NodeCountPattern = regexp.MustCompile(pattern.pattern())
-	}
+	window.SumOverlaps, window.NodeCountPattern = overlap.oneOf("max", "sum") == "sum", pattern.pattern(parseCountPattern)
 	if window.NodeCountPattern != nil || window.SumOverlaps {
 		if refill := o.at("refill"); refill.set() && !refill.flag() {
 			refill.problem("does not go with nodeCountPattern or overlap: sum", "remove it, or give the floor a window of its own")
@@ -48,13 +43,6 @@ func (p *poolReader) readEventCounts(o *object, window *scheduler.Window) {
 	if len(distinct) > maxCountPatterns {
 		pattern.problem("is one pattern too many", fmt.Sprintf("use at most %d different ones in a pool", maxCountPatterns))
 	}
-}
-
-func parseOverlap(text string) (sum bool, err error) {
-	if !strings.EqualFold(text, "max") && !strings.EqualFold(text, "sum") {
-		return false, mistake{quoted(text) + " is not a way to combine events", "write max or sum"}
-	}
-	return strings.EqualFold(text, "sum"), nil
 }
 
 func parseCountPattern(text string) (*regexp.Regexp, error) {

@@ -26,17 +26,31 @@ func TestBadEventCounts(t *testing.T) {
 		`calendar: days, nodeCountPattern: '(\d+)'`:          "0].nodeCountPattern: needs a calendar with an ics",
 		`days: mon, nodeCountPattern: '(\d+)'`:               "0].nodeCountPattern: applies only to a window with a calendar",
 		`days: mon, nodeCount: 1, overlap: sum`:              "0].overlap: applies only to a window with a calendar",
-		`calendar: c, nodeCount: 1, overlap: add`:            "0].overlap … write max or sum",
+		`calendar: c, nodeCount: 1, overlap: add`:            "0].overlap … max, sum",
 		`calendar: c, floor: 1, overlap: sum, refill: false`: "0].refill: does not go with",
 		strings.Join(eleven, "}, {"):                         "10].nodeCountPattern: is one pattern too many",
 		`cron: "0 0 L * *", duration: 1h, nodeCount: 1`:      "0].cron … use a calendar … BYMONTHDAY=-1",
 	})
 }
 
-func TestAnUnknownFieldGetsTheNearestNameOrThePage(t *testing.T) {
-	for field, want := range map[string]string{"leadTme": "did you mean leadTime?", "colour": "remove it, or look up the field in docs/configuration.md"} {
-		problems := problemsOf(t, "pools: [{name: p, hardwareProfile: {cpu: 1}, "+field+": 1}]")
-		require.Len(t, problems, 1)
-		assert.Equal(t, want, problems[0].Fix)
+func TestAPatternKeepsItsSpacesButNotTheEndOfItsBlock(t *testing.T) {
+	for written, want := range map[string]string{
+		`' *(\d+) '`: ` *(\d+) `, `'(\d+)\ '`: `(\d+)\ `, "|\n      hub: (\\d+)": `hub: (\d+)`, ">\n      hub: (\\d+)": `hub: (\d+)`,
+	} {
+		file, err := Parse("f.yaml", fmt.Appendf(nil, `
+calendars:
+  c:
+    ics: c.ics
+    match: %[1]s
+pools:
+- name: web
+  hardwareProfile: {cpu: 1}
+  windows:
+  - calendar: c
+    nodeCountPattern: %[1]s
+`, written))
+		require.NoError(t, err)
+		assert.Equal(t, want, file.Calendars["c"].Match)
+		assert.Equal(t, want, resolve(t, file, "web", "").Policy.Windows[0].NodeCountPattern.String())
 	}
 }

@@ -301,3 +301,11 @@ func TestAnUnreadableFileIsAProblem(t *testing.T) {
 	_, err := Load("testdata/absent.yaml")
 	assert.Equal(t, Problems{{File: "testdata/absent.yaml", Message: "cannot read the file: no such file or directory", Fix: "check the path and its permissions"}}, err)
 }
+
+func TestAnUnknownFieldGetsTheNearestNameOrThePage(t *testing.T) {
+	for field, want := range map[string]string{"leadTme": "did you mean leadTime?", "colour": "remove it, or look up the field in docs/configuration.md"} {
+		problems := problemsOf(t, "pools: [{name: p, hardwareProfile: {cpu: 1}, "+field+": 1}]")
+		require.Len(t, problems, 1)
+		assert.Equal(t, want, problems[0].Fix)
+	}
+}

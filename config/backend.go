@@ -29,8 +29,8 @@ func (p *poolReader) readBackend(o *object) {
 // readNodePool comes before the floors, which count the NodePool's busy nodes and so need no pod selector.
 func (p *poolReader) readNodePool(o *object) {
 	name, backend := o.get("nodePool"), o.get("backend")
-	switch written, _ := backend.scalar(); {
-	case backend.set() && strings.EqualFold(written, string(provisioner.BackendNodePool)):
+	switch {
+	case strings.EqualFold(backend.peek(), string(provisioner.BackendNodePool)):
 		p.pool.Spec.NodePool, p.namesRealPods = name.required("name a Karpenter NodePool that has spec.replicas").objectName(), true
 	case backend.overridden() && !name.overridden():
 		// An override may leave this backend without also having to remove the file's NodePool.

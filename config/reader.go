@@ -33,10 +33,17 @@ func (r *reader) add(line int, field, message, fix string) {
 
 func (r *reader) sorted() Problems {
 	slices.SortStableFunc(r.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
-	if r.full() {
-		return append(r.problems, Problem{Message: "there may be more problems", Fix: fmt.Sprintf("fix these %d first", maxProblems)})
+	var problems Problems
+	for _, problem := range r.problems {
+		// A field that is read twice reports its mistake twice.
+		if !slices.Contains(problems, problem) {
+			problems = append(problems, problem)
+		}
 	}
-	return r.problems
+	if r.full() {
+		return append(problems, Problem{Message: "there may be more problems", Fix: fmt.Sprintf("fix these %d first", len(problems))})
+	}
+	return problems
 }
 
 // beside reads a relative path from the configuration file's directory.

@@ -36,7 +36,7 @@ func (p *poolReader) readPolicy(o *object) {
 
 func (p *poolReader) readLeadTime(v value) {
 	p.pool.Policy.LeadTime = defaultLeadTime
-	if p.pool.AutoLeadTime = v.is(scalarNode) && strings.EqualFold(strings.TrimSpace(v.text()), "auto"); !p.pool.AutoLeadTime {
+	if p.pool.AutoLeadTime = strings.EqualFold(v.peek(), "auto"); !p.pool.AutoLeadTime {
 		p.pool.Policy.LeadTime = v.duration(defaultLeadTime, 0, week)
 	}
 }

@@ -78,11 +78,14 @@ func (c *Calendar) read(o *object) {
 	if c.UserAgent = userAgent.text(); printable(c.UserAgent) != c.UserAgent {
 		userAgent.problem("is not usable in a header", "write one line, such as Mozilla/5.0")
 	}
-	if rest, subscribes := strings.CutPrefix(location, "webcal://"); subscribes {
-		ics.node = &node{kind: scalarNode, line: ics.node.line, text: "https://" + rest}
-	}
+	ics.node = &node{kind: scalarNode, line: ics.node.line, text: webcalAsHTTPS(location)}
 	c.Endpoint, c.RefreshInterval = readEndpoint(ics, httpConfig), interval.duration(15*time.Minute, time.Second, week)
 }
+
+var webcalScheme = regexp.MustCompile(`(?i)^webcals?://`)
+
+// webcalAsHTTPS gives the address that a calendar's "subscribe" link stands for.
+func webcalAsHTTPS(address string) string { return webcalScheme.ReplaceAllString(address, "https://") }
 
 // pattern reads a regular expression. Spaces at its ends count, but not the line break that ends a YAML block.
 func (v value) pattern(parse func(string) (*regexp.Regexp, error)) *regexp.Regexp {

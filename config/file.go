@@ -69,7 +69,11 @@ func readFile(path string) ([]byte, error) {
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathError.Err
 	}
-	return nil, Problems{{File: path, Message: "cannot read the file: " + err.Error(), Fix: "check the path and its permissions"}}
+	return nil, unreadable(path, err)
+}
+
+func unreadable(path string, err error) Problems {
+	return Problems{{File: path, Message: "cannot read the file: " + err.Error(), Fix: "check the path and its permissions"}}
 }
 
 // Parse validates a file's content. The path names it in problems, and relative paths in it start from

@@ -29,8 +29,8 @@ func (f *File) ReadWarmPools(path string, manifests io.Reader) (pools []Pool, pr
 	data, err := io.ReadAll(io.LimitReader(manifests, maxFileBytes+1))
 	switch {
 	case err != nil:
-		return nil, Problems{{File: path, Message: "cannot read the file: " + err.Error(), Fix: "check the path and its permissions"}}
-	case len(data) > maxFileBytes || bytes.Count(data, []byte(","))+bytes.Count(data, []byte("\n")) > maxValues:
+		return nil, unreadable(path, err)
+	case len(data) > maxFileBytes || tooManyValues(data):
 		return nil, Problems{{File: path, Message: "the file is larger than 10 MB, or holds too many values", Fix: "split it"}}
 	}
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {

@@ -125,7 +125,7 @@ func TestCalendarSpellings(t *testing.T) {
 		"country: DE, region: BY":          {"country: de, region: de-by"},
 		`country: "NO"`:                    {"country: NO"},
 		"country: GB":                      {"country: UK"},
-		`ics: "https://example.org/a.ics"`: {`ics: "webcal://example.org/a.ics"`},
+		`ics: "https://example.org/a.ics"`: {`ics: "webcal://example.org/a.ics"`, `ics: "Webcals://example.org/a.ics"`},
 	} {
 		want, err := Parse("f.yaml", []byte("calendars: {c: {"+plain+"}}"))
 		require.NoError(t, err)

@@ -92,10 +92,7 @@ func (c *specCheck) checkNamespaces(field value) {
 
 // checkURL never repeats the text, because it may hold a secret.
 func (c *specCheck) checkURL(field value) {
-	text := field.peek()
-	if rest, subscribes := strings.CutPrefix(text, "webcal://"); subscribes {
-		text = "https://" + rest
-	}
+	text := webcalAsHTTPS(field.peek())
 	switch address, err := url.Parse(text); {
 	case err != nil || address.Host == "" || !strings.HasPrefix(text[len(address.Scheme):], "://"):
 		field.problem("is not a URL, and a WarmPool cannot read a file", "write an address that starts with http:// or https://")

@@ -70,6 +70,8 @@ func TestTheBoundaryHoldsForSpecsAndOverrides(t *testing.T) {
 		{"imagePullerImageUrl: example.org/a", "imagePullerImageUrl", "needs warmup"},
 		{"podAnnotations: {sidecar.istio.io/proxyImage: a}", "podAnnotations", "needs warmup"},
 		{"podSecurityContext: {runAsUser: 0}", "podSecurityContext", "needs warmup"},
+		{"imageCache: {resources: {requests: {cpu: 64}}}", "imageCache.resources", "needs warmup"},
+		{"imageRefreshInterval: 1m", "imageRefreshInterval", "too short"},
 		{"warmup: {steps: [{name: a, image: a}]}", "warmup", "needs warmup"},
 		{"forecast: {query: up}", "forecast.query", "needs prometheus"},
 		{"forecast: {query: up, prometheus: {}}", "forecast.query", "needs prometheus"},

@@ -17,14 +17,18 @@ const (
 	bytesPerValue = 32
 )
 
+// tooManyValues estimates without parsing, because the library would take over a gigabyte for 10 MB of tiny values.
+func tooManyValues(data []byte) bool {
+	return bytes.Count(data, []byte(","))+bytes.Count(data, []byte("\n")) > maxValues
+}
+
 // parseYAML returns the file's one document, or nil after reporting why there is none.
 func (r *reader) parseYAML(data []byte) *node {
 	if len(data) > maxFileBytes {
 		r.add(1, "", "the file is larger than 10 MB", "share repeated settings with YAML anchors, or split the pools between instances")
 		return nil
 	}
-	// The library would take over a gigabyte for 10 MB of tiny values, before any of them could be counted.
-	if bytes.Count(data, []byte(","))+bytes.Count(data, []byte("\n")) > maxValues {
+	if tooManyValues(data) {
 		r.add(1, "", fmt.Sprintf("the file holds more than %d values or lines", maxValues), "split the pools between instances")
 		return nil
 	}

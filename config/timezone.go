@@ -2,7 +2,6 @@ package config
 
 import (
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/forewarm/forewarm/internal/zones"
@@ -14,9 +13,6 @@ var misleadingZones = map[string]string{
 	"MST": "write America/Denver, or America/Phoenix to stay on standard time",
 }
 
-// timezones spares each pool a read of the zone's file.
-var timezones sync.Map
-
 func (v value) timezone(fallback *time.Location) *time.Location {
 	if zone, ok := parsed(v, parseTimezone); ok {
 		return zone
@@ -25,18 +21,11 @@ func (v value) timezone(fallback *time.Location) *time.Location {
 }
 
 func parseTimezone(name string) (*time.Location, error) {
-	if zone, cached := timezones.Load(name); cached {
-		return zone.(*time.Location), nil
+	if fix, misleads := misleadingZones[strings.ToUpper(name)]; misleads {
+		return nil, mistake{strings.ToUpper(name) + " has no daylight saving time", fix}
 	}
-	name = zones.Spell(name)
-	if fix, misleads := misleadingZones[name]; misleads {
-		return nil, mistake{name + " has no daylight saving time", fix}
-	}
-	zone, err := time.LoadLocation(name)
-	// Local and localtime would make the schedule depend on the host.
-	if err == nil && !strings.Contains(strings.ToLower(name), "local") && !strings.Contains(name, ".") {
-		cached, _ := timezones.LoadOrStore(name, zone)
-		return cached.(*time.Location), nil
+	if zone := zones.Load(name); zone != nil {
+		return zone, nil
 	}
 	fix := "write an IANA name such as Europe/Berlin or America/New_York, or UTC"
 	// The nearest name to an abbreviation or an offset would be another zone altogether.

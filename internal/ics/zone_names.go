@@ -61,11 +61,8 @@ func (r *reader) findZone(name string) (*time.Location, error) {
 func ianaZone(name string) *time.Location {
 	parts := strings.Split(strings.ReplaceAll(name, " ", "_"), "/")
 	for i := max(0, len(parts)-3); i < len(parts); i++ {
-		// Local and localtime would make the schedule depend on the host.
-		if tail := zones.Spell(strings.Join(parts[i:], "/")); tail != "" && !strings.Contains(strings.ToLower(tail), "local") {
-			if zone, err := time.LoadLocation(tail); err == nil {
-				return zone
-			}
+		if zone := zones.Load(strings.Join(parts[i:], "/")); zone != nil {
+			return zone
 		}
 	}
 	return nil

@@ -1,10 +1,12 @@
-// Package zones knows the names of the IANA time zones, which the standard library cannot list.
+// Package zones lists the IANA time zones, which the standard library cannot, and loads them in any letter case.
 package zones
 
 import (
+	"cmp"
 	_ "embed"
 	"strings"
 	"sync"
+	"time"
 )
 
 // names lists the zones in Go's lib/time/zoneinfo.zip.
@@ -23,10 +25,24 @@ var byLowerCase = sync.OnceValue(func() map[string]string {
 	return index
 })
 
-// Spell gives a zone's name in its proper letter case. It returns an unknown name as it is.
-func Spell(name string) string {
-	if known, ok := byLowerCase()[strings.ToLower(name)]; ok {
-		return known
+// loaded spares each pool a read of the zone's file.
+var loaded sync.Map
+
+// Load returns nil if there is no such zone. It refuses Local and localtime, which would make a schedule depend on the host.
+func Load(name string) *time.Location {
+	lower := strings.ToLower(name)
+	if name == "" || strings.Contains(lower, "local") || strings.Contains(name, ".") {
+		return nil
 	}
-	return name
+	// The host may have a zone that is newer than the list.
+	name = cmp.Or(byLowerCase()[lower], name)
+	zone, cached := loaded.Load(name)
+	if !cached {
+		read, err := time.LoadLocation(name)
+		if err != nil {
+			return nil
+		}
+		zone, _ = loaded.LoadOrStore(name, read)
+	}
+	return zone.(*time.Location)
 }

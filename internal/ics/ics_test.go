@@ -102,6 +102,7 @@ var cases = map[string]struct {
 	"empty and private parts of a rule":                    {[]string{mondays + ";COUNT=1;BYDAY=;X-EVOLUTION-ENDDATE=20270315T080000Z"}, []string{"03-15 08:00 1h0m0s"}},
 	"a weekly event since 1601":                            {[]string{"DTSTART:16010101T090000Z|DURATION:PT1H|RRULE:FREQ=WEEKLY;UNTIL=20270302"}, []string{"03-01 09:00 1h0m0s"}},
 	"a yearly day since the year 1":                        {[]string{"DTSTART:00010305|RRULE:FREQ=YEARLY"}, []string{"03-04 23:00 24h0m0s"}},
+	"a series of whole days has no time of day":            {[]string{"DTSTART;VALUE=DATE:20270310|RRULE:FREQ=WEEKLY;COUNT=2;BYHOUR=9;BYMINUTE=30"}, []string{"03-09 23:00 24h0m0s", "03-16 23:00 24h0m0s"}},
 	"every 90 minutes":                                     {[]string{"DTSTART:20270310T230000Z|DURATION:PT5M|RRULE:FREQ=MINUTELY;INTERVAL=90;COUNT=2"}, []string{"03-10 23:00 5m0s", "03-11 00:30 5m0s"}},
 	"UNTIL in UTC is an instant for a series with no zone": {[]string{"DTSTART:20270310T090000|DURATION:PT1H|RRULE:FREQ=DAILY;UNTIL=20270311T080000Z"}, []string{"03-10 08:00 1h0m0s", "03-11 08:00 1h0m0s"}},
 	"a day is excluded by its local midnight in UTC":       {[]string{"DTSTART:20270310|RRULE:FREQ=DAILY;COUNT=2|EXDATE:20270310T230000Z"}, []string{"03-09 23:00 24h0m0s"}},
@@ -157,19 +158,20 @@ func TestReadsAnyEncodingAndLineEnding(t *testing.T) {
 
 func TestLeavesOutOnlyTheBadEvent(t *testing.T) {
 	for event, cause := range map[string]string{
-		"SUMMARY:nothing":                                   "no DTSTART",
-		"DTSTART:20270230":                                  `"20270230" is not a date`,
-		`DTSTART;TZID="unclosed:20270310T090000`:            "DTSTART line is malformed",
-		"DTSTART;TZID=Mars/Olympus:20270310T090000":         "not an IANA or Windows time zone",
-		"DTSTART;TZID=Local:20270310T090000":                "not an IANA or Windows time zone",
-		"DTSTART:20270311|DTEND:20270301":                   "ends before it starts",
-		"DTSTART:20270311|DURATION:-P1D":                    "not a duration",
-		"DTSTART:20270311|RRULE:FREQ=OFTEN":                 "not a rule",
-		"DTSTART:20270311|RRULE:FREQ=SECONDLY":              "more than 48 times a day",
-		"DTSTART:20270311|RRULE:FREQ=DAILY;BYHOUR=24":       "BYHOUR cannot be 24",
-		"DTSTART;TZID=(UTC+03:00) Atlantis:20270310T090000": "no VTIMEZONE defines it",
-		"DTSTART:20270311|EXDATE:soon":                      "EXDATE",
-		"DTSTART:20270311|RRULE:FREQ=MONTHLY;BYDAY=50MO":    "more weeks than there are",
+		"SUMMARY:nothing":                                    "no DTSTART",
+		"DTSTART:20270230":                                   `"20270230" is not a date`,
+		`DTSTART;TZID="unclosed:20270310T090000`:             "DTSTART line is malformed",
+		"DTSTART;TZID=Mars/Olympus:20270310T090000":          "not an IANA or Windows time zone",
+		"DTSTART;TZID=Local:20270310T090000":                 "not an IANA or Windows time zone",
+		"DTSTART:20270311|DTEND:20270301":                    "ends before it starts",
+		"DTSTART:20270311|DURATION:-P1D":                     "not a duration",
+		"DTSTART:20270311|RRULE:FREQ=OFTEN":                  "not a rule",
+		"DTSTART:20270311|RRULE:FREQ=SECONDLY":               "more than 48 times a day",
+		"DTSTART;TZID=UTC+25:20270310T090000":                "no VTIMEZONE defines it",
+		"DTSTART:20270311T090000|RRULE:FREQ=DAILY;BYHOUR=24": "BYHOUR cannot be 24",
+		"DTSTART;TZID=(UTC+03:00) Atlantis:20270310T090000":  "no VTIMEZONE defines it",
+		"DTSTART:20270311|EXDATE:soon":                       "EXDATE",
+		"DTSTART:20270311|RRULE:FREQ=MONTHLY;BYDAY=50MO":     "more weeks than there are",
 	} {
 		t.Run(event, func(t *testing.T) {
 			calendar, skipped := read(t, document(event, "DTSTART:20270310"), "")

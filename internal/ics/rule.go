@@ -44,6 +44,10 @@ func (r *reader) rule(text string, start wallTime) (*rule, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%.80q is not a rule", text)
 	}
+	if start.isDate {
+		// RFC 5545 has these ignored in a series of whole days. Some exports write them all the same.
+		option.Byhour, option.Byminute, option.Bysecond = nil, nil, nil
+	}
 	parsed, err := newRule(option, start.wall)
 	if err != nil {
 		return nil, err

@@ -112,7 +112,7 @@ func TestManyRevisionsTakeLinearMemory(t *testing.T) {
 }
 
 func TestWorkIsBounded(t *testing.T) {
-	const impossible = "DTSTART:16010101|RRULE:FREQ=HOURLY;INTERVAL=24;BYHOUR=1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23"
+	const impossible = "DTSTART:16010101T000000|RRULE:FREQ=HOURLY;INTERVAL=24;BYHOUR=1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23"
 	_, err := load(repeated(10, func(int) string { return impossible + ";COUNT=2" }), Filter{})
 	require.ErrorIs(t, err, errTooManySteps, "a COUNT that is never reached")
 

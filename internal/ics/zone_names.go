@@ -78,9 +78,11 @@ var windowsNames = sync.OnceValue(func() map[string]string {
 	return names
 })
 
+var microsoftPrefix = regexp.MustCompile(`(?i)^tzone://microsoft/`)
+
 // windowsZone reads a name such as W. Europe Standard Time.
 func windowsZone(name string) *time.Location {
-	name = strings.TrimPrefix(name, "tzone://Microsoft/")
+	name = microsoftPrefix.ReplaceAllString(name, "")
 	return ical.WindowsTimezoneToIANA(cmp.Or(windowsNames()[strings.ToLower(name)], name))
 }
 
@@ -109,7 +111,7 @@ var places = sync.OnceValue(func() map[string]string {
 })
 
 var (
-	displayName    = regexp.MustCompile(`^(\(?(?:utc|gmt) ?(?:([+-]\d\d?)[:.]?(\d\d)?)?\)?)?(.*)$`)
+	displayName    = regexp.MustCompile(`^(\(?(?:utc|gmt) ?(?:([+-])(\d\d?)[:.]?(\d\d)?)?\)?)?(.*)$`)
 	placeSeparator = regexp.MustCompile(`[,;:/()]| - `)
 )
 
@@ -120,10 +122,10 @@ func displayedZone(name string) *time.Location {
 	if match == nil {
 		return nil
 	}
-	hasOffset, rest := match[1] != "", strings.TrimSpace(match[4])
-	var offset seconds
-	if match[2] != "" {
-		offset, _ = parseOffset(fmt.Sprintf("%s%02s%02s", match[2][:1], match[2][1:], match[3])) // the pattern admits only digits
+	hasOffset, rest := match[1] != "", strings.TrimSpace(match[5])
+	offset, err := parseOffset(fmt.Sprintf("%s%02s%02s", match[2], match[3], match[4]))
+	if err != nil {
+		return nil
 	}
 	if hasOffset && (rest == "" || strings.HasPrefix(rest, "coordinated universal time")) {
 		return time.FixedZone(name, int(offset))

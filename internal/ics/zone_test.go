@@ -37,6 +37,7 @@ func TestZoneNames(t *testing.T) {
 		`"(GMT) Greenwich Mean Time : Dublin, Edinburgh, Lisbon, London"`: "12:00 11:00", `"(UTC+05:30) Chennai, Kolkata, Mumbai, New Delhi"`: "06:30 06:30",
 		`"(UTC+10:00) Canberra, Melbourne, Sydney"`: "01:00 02:00", `"(UTC+04:00) Moscow, St. Petersburg"`: "09:00 09:00",
 		`"(UTC) Coordinated Universal Time"`: "12:00 12:00", `"UTC-03:30"`: "15:30 15:30", "GMT+2": "10:00 10:00", "GMT+0530": "06:30 06:30",
+		"tzone://microsoft/tokyo standard time": "03:00 03:00",
 	} {
 		t.Run(name, func(t *testing.T) { assert.Equal(t, want, utcOfNoons(t, noons(name))) })
 	}

@@ -76,5 +76,6 @@ func TestWarning(t *testing.T) {
 	assert.Empty(t, Warning("FR", "", 1990, 2090))
 	assert.Empty(t, Warning("CN", "", 2026, 2026))
 	assert.Equal(t, "the holidays of CN are incomplete after 2026: the days that are decreed each year are missing", Warning("CN", "", 2026, 2027))
+	assert.Contains(t, Warning("MW", "", 2027, 2027), "Eid al-Fitr is missing")
 	assert.Equal(t, "no holidays of US-TX are known for 2041", Warning("US", "TX", 2040, 2041))
 }

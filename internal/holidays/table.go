@@ -23,6 +23,7 @@ var announced = map[string]struct {
 	"KE": {2025, moonSighting}, "SG": {2026, moonSighting}, "TR": {2032, moonSighting},
 	"AR": {2026, decree}, "CN": {2026, decree}, "ES": {2026, decree}, "HU": {2026, decree}, "RU": {2025, decree}, "TH": {2026, decree},
 	"UA": {2025, "it has no days off, as under martial law"},
+	"MW": {2019, "Eid al-Fitr is missing"},
 }
 
 const (

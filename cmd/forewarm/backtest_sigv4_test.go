@@ -59,7 +59,7 @@ func TestQueriesAreSignedWithSigV4(t *testing.T) {
 	}))
 	defer server.Close()
 	backtest := func(httpConfig string) result {
-		return forewarm(t, "backtest", "--until", "2027-03-01T09:00", "--for", "1h", "-o", "csv", "--config", backtestFile(t, "forewarm.yaml", fmt.Sprintf(`
+		return forewarm(t, "backtest", "--until", "2027-03-01T09:00", "--for", "1h", "-o", "csv", "--config", writeFile(t, "forewarm.yaml", fmt.Sprintf(`
 prometheus: {url: %s/workspaces/ws-1, httpConfig: {http_headers: {X-Team: {values: [shop]}}, %s}}
 pools: [{name: web, hardwareProfile: {cpu: 1}, forecast: {query: 'sum(rate(requests{app="a b"}[2m]))'}}]`, server.URL, httpConfig)))
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -16,17 +15,10 @@ import (
 	"github.com/forewarm/forewarm/internal/replay"
 )
 
-func backtestFile(t *testing.T, name, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-	return path
-}
-
 const backtestRamp = "2027-03-01 09:00,10\n2027-03-01 09:05,20\n2027-03-01 09:10,30\n2027-03-01 09:15,40\n2027-03-01 09:20,50\n"
 
 func TestBacktestPrintsABoundForEachSample(t *testing.T) {
-	got := forewarm(t, "backtest", "--csv", backtestFile(t, "demand.csv", backtestRamp), "--lead", "600s", "--timezone", "Europe/Berlin", "-o", "csv")
+	got := forewarm(t, "backtest", "--csv", writeFile(t, "demand.csv", backtestRamp), "--lead", "600s", "--timezone", "Europe/Berlin", "-o", "csv")
 	assert.Equal(t, result{stdout: `timestamp,demand,bound
 2027-03-01T08:00:00Z,10,10
 2027-03-01T08:05:00Z,20,20
@@ -41,8 +33,8 @@ func TestBacktestPrintsWhatTheDaemonWouldHaveHeld(t *testing.T) {
 		"podSelector: app=web, maxNodeCount: 3, leadTime: 10m, forecast: {query: q, perNode: 5, subtract: pods}": {"0", "0", "3", "3", "3"},
 		`windows: [{start: "09:10", end: "09:20", nodeCount: 7}], leadTime: 5m`:                                  {"0", "7", "7", "7", "0"},
 	} {
-		path := backtestFile(t, "forewarm.yaml", "prometheus: {url: http://prometheus}\npools: [{name: web, hardwareProfile: {cpu: 1}, "+pool+"}]")
-		got := forewarm(t, "backtest", "--config", path, "--csv", backtestFile(t, "demand.csv", backtestRamp), "--per-node", "5", "-o", "policy-csv")
+		path := writeFile(t, "forewarm.yaml", "prometheus: {url: http://prometheus}\npools: [{name: web, hardwareProfile: {cpu: 1}, "+pool+"}]")
+		got := forewarm(t, "backtest", "--config", path, "--csv", writeFile(t, "demand.csv", backtestRamp), "--per-node", "5", "-o", "policy-csv")
 		rows := "timestamp,demand,pods,placeholders\n"
 		for i, count := range want {
 			rows += fmt.Sprintf("2027-03-01T09:%02d:00Z,%d,%d,%s\n", 5*i, 10*(i+1), 2*(i+1), count)
@@ -53,7 +45,7 @@ func TestBacktestPrintsWhatTheDaemonWouldHaveHeld(t *testing.T) {
 
 func TestBacktestComparesQuantilesAndWritesAReport(t *testing.T) {
 	report := filepath.Join(t.TempDir(), "report.html")
-	got := forewarm(t, "backtest", "--csv", backtestFile(t, "demand.csv", backtestRamp), "--per-node", "5", "--compare", "0.6", "--report", report)
+	got := forewarm(t, "backtest", "--csv", writeFile(t, "demand.csv", backtestRamp), "--per-node", "5", "--compare", "0.6", "--report", report)
 	require.Equal(t, 0, got.status, got.stderr)
 	assert.Regexp(t, `(?s)The bill.*best fixed count +- +0 +0\.5 .*0\.6 +no headroom +0\.33 +0 +0\.0%.*best fixed \(2 nodes\).*0\.95 +no headroom.*needs no forecast`, got.stdout)
 	assert.FileExists(t, report)
@@ -61,7 +53,7 @@ func TestBacktestComparesQuantilesAndWritesAReport(t *testing.T) {
 
 func TestBacktestReplaysAPoolFromPrometheus(t *testing.T) {
 	server := testcluster.NewPrometheus(t, testcluster.PrometheusOptions{})
-	path := backtestFile(t, "forewarm.yaml", fmt.Sprintf(`
+	path := writeFile(t, "forewarm.yaml", fmt.Sprintf(`
 prometheus: {url: %q}
 calendars: {holidays: {dates: [2026-03-01]}}
 pools:
@@ -93,7 +85,7 @@ pools:
 }
 
 func TestBacktestRefusesWhatCannotWork(t *testing.T) {
-	path := backtestFile(t, "demand.csv", backtestRamp)
+	path := writeFile(t, "demand.csv", backtestRamp)
 	for call, want := range map[string]result{
 		"":                                    {status: exitWrongCall, stderr: "csv config"},
 		"--csv FILE --quantile 95":            {status: exitWrongCall, stderr: "from 0.5 to 0.999"},

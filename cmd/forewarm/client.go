@@ -111,5 +111,8 @@ func (s *session) poll(ctx context.Context, every time.Duration, check func(cont
 	}
 }
 
-// clock is an instant in the user's own zone.
-func clock(at time.Time) string { return at.Local().Format("Mon 2 Jan 15:04 MST") }
+func (s *session) warn(warnings []string) {
+	for _, warning := range warnings {
+		s.note("Warning: %s.", warning)
+	}
+}

@@ -1,21 +1,18 @@
 package main
 
 import (
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
 
 func TestAKubeconfigMayUseTheOIDCProvider(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "kubeconfig")
-	require.NoError(t, os.WriteFile(path, []byte(`
+	path := writeFile(t, "kubeconfig", `
 current-context: c
 contexts: [{name: c, context: {cluster: c, user: u}}]
 clusters: [{name: c, cluster: {server: "https://cluster.invalid"}}]
 users: [{name: u, user: {auth-provider: {name: oidc, config: {idp-issuer-url: "https://issuer.invalid", client-id: forewarm}}}}]
-`), 0o600))
+`)
 
 	_, err := connect(path, "ops") // it makes clients, and sends nothing
 

@@ -46,7 +46,7 @@ func newDoctorCommand() *cobra.Command {
 			return err
 		}
 		known := doctor.Daemon{Namespace: cmp.Or(install.namespace, file.Namespace, namespace)}
-		if cmd.Flags().Changed("instance") || install.instance != cmd.Flag("instance").DefValue {
+		if cmd.Flags().Changed("instance") {
 			known.Instance = install.instance
 		}
 		found, err := connect(*kubeconfig, known.Namespace)
@@ -54,8 +54,8 @@ func newDoctorCommand() *cobra.Command {
 			return err
 		}
 
-		patience := cmp.Or(timeout.or(5*time.Minute), math.MaxInt64)
-		ctx, cancel := context.WithTimeoutCause(cmd.Context(), patience, fmt.Errorf("the checks took longer than --timeout %s", patience))
+		limit := cmp.Or(timeout.or(5*time.Minute), math.MaxInt64)
+		ctx, cancel := context.WithTimeoutCause(cmd.Context(), limit, fmt.Errorf("the checks took longer than --timeout %s", limit))
 		defer cancel()
 		known = doctor.Find(ctx, found.client, known)
 		install.namespace, install.instance = cmp.Or(known.Namespace, found.namespace), cmp.Or(known.Instance, install.instance)

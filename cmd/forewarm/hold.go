@@ -50,7 +50,7 @@ func newHoldCommand() *cobra.Command {
 		}
 		s.warn(hold.Warnings)
 		if *wait {
-			s.note("Hold %s is accepted, until %s.", hold.ID, clock(hold.ExpiresAt))
+			s.note("Hold %s is accepted, until %s.", hold.ID, localTime(hold.ExpiresAt))
 			return s.waitForHold(hold.ID, timeout)
 		}
 		if hold.Cap != nil {

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
 
 	"github.com/spf13/cobra"
@@ -57,3 +60,30 @@ func printableLines(text string) string {
 	}
 	return strings.Join(lines, "\n")
 }
+
+// tableRow makes each cell printable, so that no outside text reaches the terminal as it is.
+func tableRow(w io.Writer, cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		texts[i] = cmp.Or(printable(fmt.Sprint(cell)), noValue)
+	}
+	fmt.Fprintln(w, strings.Join(texts, "\t"))
+}
+
+// tableSection starts a further table, unless it would have no rows.
+func tableSection(w io.Writer, rows int, headings ...any) {
+	if rows > 0 {
+		fmt.Fprintln(w)
+		tableRow(w, headings...)
+	}
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// localTime is an instant in the user's own zone.
+func localTime(at time.Time) string { return at.Local().Format("Mon 2 Jan 15:04 MST") }

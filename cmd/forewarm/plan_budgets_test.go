@@ -1,18 +1,14 @@
 package main
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
 
 func TestPlanSetsAMonthsCostBesideEachBudget(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "forewarm.yaml")
-	require.NoError(t, os.WriteFile(path, []byte(`
+	path := writeFile(t, "forewarm.yaml", `
 timezone: Europe/Berlin
 prices: {cpu: 0.25}
 budget: {monthly: 5000}
@@ -20,7 +16,7 @@ teams: [{name: search, budget: {monthly: 500}}]
 pools:
   - {name: web, team: search, hardwareProfile: {cpu: 4}, nodeCount: 1, budget: {daily: 24}}
   - {name: follower, workload: {kind: Deployment, name: shop}, nodeCount: 1}
-`), 0o600))
+`)
 	_, table, _ := strings.Cut(forewarm(t, "plan", "-c", path, "--from", "2027-10-12").stdout, "Budgets, ")
 	assert.Equal(t, `against the schedule from 2027-10-01 to 2027-10-31. A daily one is set against the dearest day.
 

@@ -6,8 +6,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -18,9 +16,7 @@ import (
 // writePool writes a file whose one pool, p, has these fields beside a shape.
 func writePool(t *testing.T, top, fields string) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "forewarm.yaml")
-	require.NoError(t, os.WriteFile(path, fmt.Appendf(nil, "%s\npools: [{name: p, hardwareProfile: {cpu: 1}, %s}]\n", top, fields), 0o600))
-	return path
+	return writeFile(t, "forewarm.yaml", fmt.Sprintf("%s\npools: [{name: p, hardwareProfile: {cpu: 1}, %s}]\n", top, fields))
 }
 
 func plannedCounts(t *testing.T, args ...string) string {

@@ -2,8 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -37,13 +35,12 @@ func TestRenderGuessesNoHome(t *testing.T) {
 }
 
 func TestRenderListsEachObjectOnceAndExplainsWhatItLeavesOut(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "forewarm.yaml")
-	require.NoError(t, os.WriteFile(path, []byte(`namespace: warm
+	path := writeFile(t, "forewarm.yaml", `namespace: warm
 calendars: {gone: {ics: gone.ics}}
 pools:
   - {name: a, hardwareProfile: {cpu: 1}, nodeCount: 2, windows: [{calendar: gone, nodeCount: 9}]}
   - {name: b, hardwareProfile: {cpu: 1}, namespace: shop, backend: capacityBuffer, images: [shop]}
-  - {name: c, workload: {kind: Deployment, name: shop}}`), 0o600))
+  - {name: c, workload: {kind: Deployment, name: shop}}`)
 
 	got := forewarm(t, "render", "-c", path, "-o", "table")
 	assert.Equal(t, `KIND            NAMESPACE  NAME                  REPLICAS

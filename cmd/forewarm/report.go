@@ -97,15 +97,3 @@ func ifKnown[T int | float64](figure *T, format func(T) string) string {
 	}
 	return format(*figure)
 }
-
-// spendInWords is a pool's line in its status.
-func spendInWords(spend api.Spend) string {
-	words := func(period api.Period, when string) string {
-		text := ifKnown(period.Cost, report.Amount)
-		if period.Budget != nil {
-			text += " of " + report.Amount(*period.Budget)
-		}
-		return text + " " + when
-	}
-	return fmt.Sprintf("%s; %s, heading for %s", words(spend.Day, "today"), words(spend.Month, "this month"), ifKnown(spend.Month.Projected, report.Amount))
-}

@@ -2,10 +2,12 @@ package main
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 // Commands read flags from the environment, and the user's own could lead them to a real cluster or daemon.
@@ -67,4 +69,11 @@ func TestShellsGetCompletions(t *testing.T) {
 
 func TestOutsideTextCannotSteerTheTerminal(t *testing.T) {
 	assert.Equal(t, " [2Ja b c d", printable("\x1b[2Ja\tb\nc\u202ed"))
+}
+
+func writeFile(t *testing.T, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
 }

@@ -2,18 +2,15 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/klog/v2"
 
 	"github.com/forewarm/forewarm/config"
@@ -22,21 +19,6 @@ import (
 	"github.com/forewarm/forewarm/internal/server"
 	"github.com/forewarm/forewarm/internal/server/dashboard"
 )
-
-// runSettings are the flags of `run`, after layering.
-type runSettings struct {
-	Config         string   `koanf:"config"`
-	Kubeconfig     string   `koanf:"kubeconfig"`
-	Listen         string   `koanf:"listen"`
-	DryRun         bool     `koanf:"dry-run"`
-	Instance       string   `koanf:"instance"`
-	Namespace      string   `koanf:"namespace"`
-	PoolNamespaces []string `koanf:"pool-namespaces"`
-	Owner          string   `koanf:"owner"`
-	Image          string   `koanf:"image"`
-	TLSCertFile    string   `koanf:"tls-cert-file"`
-	TLSKeyFile     string   `koanf:"tls-key-file"`
-}
 
 func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -77,34 +59,6 @@ func newRunCommand() *cobra.Command {
 		return run(cmd.Context(), settings, daemon.Options{Config: file, Reload: reload, Log: newLogger()})
 	}
 	return cmd
-}
-
-func (s runSettings) check() error {
-	var problems []error
-	for flag, names := range map[string][]string{"instance": {s.Instance}, "namespace": strings.Fields(s.Namespace), "pool-namespaces": s.PoolNamespaces} {
-		for _, name := range names {
-			if len(validation.IsDNS1123Label(name)) > 0 {
-				problems = append(problems, fmt.Errorf("--%s %q: write up to 63 lower-case letters, digits and hyphens", flag, name))
-			}
-		}
-	}
-	if s.Owner != "" && s.ownerClusterRole() == "" {
-		problems = append(problems, fmt.Errorf("--owner %q: write clusterrole/NAME", s.Owner))
-	}
-	if (s.TLSCertFile == "") != (s.TLSKeyFile == "") {
-		problems = append(problems, errors.New("--tls-cert-file and --tls-key-file go together"))
-	}
-	if _, _, err := net.SplitHostPort(s.Listen); err != nil {
-		problems = append(problems, fmt.Errorf("--listen %q: write host:port, or :port for every interface", s.Listen))
-	}
-	return errors.Join(problems...)
-}
-
-func (s runSettings) ownerClusterRole() string {
-	if kind, name, _ := strings.Cut(s.Owner, "/"); strings.EqualFold(kind, "clusterrole") {
-		return name
-	}
-	return ""
 }
 
 func run(ctx context.Context, settings runSettings, options daemon.Options) error {

@@ -18,13 +18,13 @@ func TestOfflineCommandsApplyTheLimitsOfAPoolThatFollowsAWorkload(t *testing.T) 
 			"spec": {"template": {"spec": {"containers": [{"resources": {"requests": {"cpu": "4"}}}]}}}}`)
 	}))
 	defer server.Close()
-	kubeconfig := backtestFile(t, "kubeconfig", fmt.Sprintf(
+	kubeconfig := writeFile(t, "kubeconfig", fmt.Sprintf(
 		"{current-context: c, clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c, namespace: shop}}]}", server.URL))
-	path := backtestFile(t, "forewarm.yaml", "pools: [{name: web, workload: {kind: Deployment, name: web}, nodeCount: 6, limits: {cpu: 8}}]")
+	path := writeFile(t, "forewarm.yaml", "pools: [{name: web, workload: {kind: Deployment, name: web}, nodeCount: 6, limits: {cpu: 8}}]")
 
 	for count, call := range map[string][]string{
 		`"count": %d`: {"plan", "--config", path, "-o", "json"},
-		",50,50,%d\n": {"backtest", "--config", path, "--csv", backtestFile(t, "demand.csv", backtestRamp), "-o", "policy-csv"},
+		",50,50,%d\n": {"backtest", "--config", path, "--csv", writeFile(t, "demand.csv", backtestRamp), "-o", "policy-csv"},
 	} {
 		got := forewarm(t, append(call, "--kubeconfig", kubeconfig)...)
 		require.Empty(t, got.stderr)

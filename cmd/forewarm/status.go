@@ -22,12 +22,12 @@ func newListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		s.noteTroubles(list.Daemon)
+		s.warnOfDaemon(list.Daemon)
 		return printData(s.stdout, s.output, list.Pools, func(w io.Writer) { poolTable(w, list.Pools) })
 	})
 }
 
-func (s *session) noteTroubles(daemon api.Daemon) {
+func (s *session) warnOfDaemon(daemon api.Daemon) {
 	if daemon.ClusterError != "" {
 		s.note("Warning: the figures may be out of date: %s", daemon.ClusterError)
 	}
@@ -74,7 +74,7 @@ func (s *session) viewOfAll(ctx context.Context) (view, error) {
 		conditionsOfAll(w, list.Pools)
 	}
 	return view{table, func() error {
-		s.noteTroubles(list.Daemon)
+		s.warnOfDaemon(list.Daemon)
 		statuses := []api.Status{}
 		for i := 0; s.output.value != "table" && i < len(list.Pools); i++ {
 			switch status, err := s.Status(ctx, list.Pools[i].Name, false); {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -12,29 +11,13 @@ import (
 
 	"github.com/forewarm/forewarm/internal/advice"
 	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/report"
 )
 
 const (
 	noValue      = "-"
 	unknownValue = "?"
 )
-
-// tableRow makes each cell printable, so that no outside text reaches the terminal as it is.
-func tableRow(w io.Writer, cells ...any) {
-	texts := make([]string, len(cells))
-	for i, cell := range cells {
-		texts[i] = cmp.Or(printable(fmt.Sprint(cell)), noValue)
-	}
-	fmt.Fprintln(w, strings.Join(texts, "\t"))
-}
-
-// tableSection starts a further table, unless it would have no rows.
-func tableSection(w io.Writer, rows int, headings ...any) {
-	if rows > 0 {
-		fmt.Fprintln(w)
-		tableRow(w, headings...)
-	}
-}
 
 func figureOf[T int | float64](figure *T) string {
 	if figure == nil {
@@ -47,7 +30,7 @@ func nextOf(change *api.Change) string {
 	if change == nil {
 		return noValue
 	}
-	return fmt.Sprintf("%d on %s", change.Wanted, clock(change.At))
+	return fmt.Sprintf("%d on %s", change.Wanted, localTime(change.At))
 }
 
 func poolTable(w io.Writer, pools []api.PoolSummary) {
@@ -86,9 +69,9 @@ func holdTable(w io.Writer, holds []api.Hold) {
 			asks = fmt.Sprintf("floor %d", hold.Floor)
 		}
 		if hold.State == api.HoldScheduled {
-			state += " for " + clock(hold.StartAt)
+			state += " for " + localTime(hold.StartAt)
 		}
-		tableRow(w, hold.ID, asks, figureOf(hold.Granted), figureOf(hold.Warm), state, clock(hold.ExpiresAt), hold.By, hold.Reason)
+		tableRow(w, hold.ID, asks, figureOf(hold.Granted), figureOf(hold.Warm), state, localTime(hold.ExpiresAt), hold.By, hold.Reason)
 	}
 }
 
@@ -122,9 +105,9 @@ func statusTable(w io.Writer, status api.Status) {
 	for _, override := range status.Overrides {
 		expires := "never"
 		if !override.ExpiresAt.IsZero() {
-			expires = clock(override.ExpiresAt)
+			expires = localTime(override.ExpiresAt)
 		}
-		tableRow(w, override.Field, override.By, clock(override.SetAt), expires, string(override.Value))
+		tableRow(w, override.Field, override.By, localTime(override.SetAt), expires, string(override.Value))
 	}
 	tableSection(w, len(status.Triggers), "TRIGGER", "VALUE", "PROBLEM")
 	for _, trigger := range status.Triggers {
@@ -144,7 +127,7 @@ func statusTable(w io.Writer, status api.Status) {
 	}
 	tableSection(w, len(status.DaemonSet.Steps), "NODE", "STEP", "STATE", "SINCE")
 	for _, at := range status.DaemonSet.Steps {
-		tableRow(w, at.Node, fmt.Sprintf("%s (%d of %d)", at.Step, at.Number, at.Of), at.State, clock(at.Since))
+		tableRow(w, at.Node, fmt.Sprintf("%s (%d of %d)", at.Step, at.Number, at.Of), at.State, localTime(at.Since))
 	}
 }
 
@@ -191,4 +174,16 @@ func forecastSummary(forecast api.Forecast) string {
 		summary += " (method: " + forecast.Method + ")"
 	}
 	return summary
+}
+
+// spendInWords is a pool's line in its status.
+func spendInWords(spend api.Spend) string {
+	words := func(period api.Period, when string) string {
+		text := ifKnown(period.Cost, report.Amount)
+		if period.Budget != nil {
+			text += " of " + report.Amount(*period.Budget)
+		}
+		return text + " " + when
+	}
+	return fmt.Sprintf("%s; %s, heading for %s", words(spend.Day, "today"), words(spend.Month, "this month"), ifKnown(spend.Month.Projected, report.Amount))
 }

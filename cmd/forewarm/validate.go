@@ -62,10 +62,3 @@ func printProblems(w io.Writer, problems config.Problems) {
 	}
 	fmt.Fprintf(w, "Found %s.\n", counted(len(problems), "problem"))
 }
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}

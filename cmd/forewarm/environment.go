@@ -1,16 +1,12 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/knadh/koanf/providers/env/v2"
-	"github.com/knadh/koanf/providers/posflag"
 	"github.com/knadh/koanf/v2"
 	"github.com/spf13/pflag"
-
-	"github.com/forewarm/forewarm/config"
 )
 
 const environmentPrefix = "FOREWARM_"
@@ -33,16 +29,4 @@ func flagsFromEnvironment(flags *pflag.FlagSet) error {
 		}
 	})
 	return failure
-}
-
-// layerRunSettings puts the file over the flags' defaults, and the environment and the command line over the file.
-func layerRunSettings(flags *pflag.FlagSet, file *config.File) (settings runSettings, err error) {
-	layers := koanf.New(".")
-	if file.Namespace != "" {
-		err = layers.Set("namespace", file.Namespace)
-	}
-	if err = errors.Join(err, layers.Load(posflag.Provider(flags, ".", layers), nil), layers.Unmarshal("", &settings)); err != nil {
-		return settings, fmt.Errorf("combine the settings: %w", err)
-	}
-	return settings, nil
 }

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestEnsureSendsEachValueAsItWasTyped(t *testing.T) {
+	for name, c := range map[string]struct{ file, want string }{
+		"numbers and times": {"a: 1.10\nb: 08:00\nc: 2027-03-01\nd: 010\ne: no\nf: '5'", `{"a":1.10,"b":"08:00","c":"2027-03-01","d":"010","e":"no","f":"5"}`},
+		"zero, false, null": {"a: 0\nb: false\nc: ~\nd:\ne: []\nf: {}", `{"a":0,"b":false,"c":null,"d":null,"e":[],"f":{}}`},
+		"anchors":           {"a: &x {k: 1}\nb: {<<: *x, l: 2}\nc: [*x]", `{"a":{"k":1},"b":{"k":1,"l":2},"c":[{"k":1}]}`},
+		"from Windows":      {"\ufeff---\r\na: 1\r\n---\r\n", `{"a":1}`},
+		"UTF-16":            {"\xff\xfea\x00:\x00 \x001\x00", `{"a":1}`},
+		"JSON with tabs":    {"\ufeff{\t\"a\": \"\\/\"}\n", "{\t\"a\": \"\\/\"}"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			patch, err := patchFromFile("-", strings.NewReader(c.file))
+			require.NoError(t, err)
+			assert.Equal(t, c.want, string(patch))
+		})
+	}
+
+	patch, err := patchFromSettings([]string{"hardwareProfile.cpu=8", "hardwareProfile.resources.nvidia.com/gpu=1", "zones=[a, b]", "podSelector=app=x", "floor=null"})
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"hardwareProfile": {"cpu": 8, "resources": {"nvidia.com/gpu": 1}}, "zones": ["a", "b"], "podSelector": "app=x", "floor": null}`, string(patch))
+}
+
+func TestEnsureRefusesAFileThatIsNotOnePool(t *testing.T) {
+	multiplied := "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n"
+	for i := 1; i < 9; i++ {
+		multiplied += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 10))
+	}
+	for file, want := range map[string]string{
+		"":                "one pool's fields",
+		"- name: web":     "one pool's fields",
+		"a: 1\n---\na: 2": "more than one",
+		"a: 1\na: 2":      "already defined",
+		"```\na: 1\n```":  "Markdown fence",
+		"a:\n\tb: 1":      "not tabs",
+		"a:\u00a01\nb: 2": "no-break",
+		"a: [":            "line 1",
+		"a: &a {b: *a}":   "nested too deeply",
+		multiplied:        "more than 1 MB",
+	} {
+		_, err := patchFromFile("-", strings.NewReader(file))
+		assert.ErrorContains(t, err, want, file)
+	}
+	_, err := patchFromFile(filepath.Join(t.TempDir(), "missing"), io.MultiReader())
+	assert.ErrorIs(t, err, os.ErrNotExist)
+}

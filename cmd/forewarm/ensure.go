@@ -91,16 +91,17 @@ func patchFromSettings(settings []string) (json.RawMessage, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--set %s: %w", field, err)
 		}
-		if !root.set(field, value) {
+		if !root.set(splitField(field), value) {
 			return nil, fmt.Errorf("--set %s: that field is given twice", field)
 		}
 	}
 	return json.Marshal(root)
 }
 
-func (t fieldTree) set(field string, value json.RawMessage) bool {
-	name, rest, nested := strings.Cut(field, ".")
-	if !nested {
+// set reports false if the path, or a part of it, already has a value.
+func (t fieldTree) set(path []string, value json.RawMessage) bool {
+	name := path[0]
+	if len(path) == 1 {
 		_, taken := t[name]
 		t[name] = value
 		return !taken
@@ -109,16 +110,20 @@ func (t fieldTree) set(field string, value json.RawMessage) bool {
 		t[name] = fieldTree{}
 	}
 	inner, isTree := t[name].(fieldTree)
-	// Under these, a key is a label or a resource, and has dots of its own.
-	if isTree && keysHaveDots[name] {
-		_, taken := inner[rest]
-		inner[rest] = value
-		return !taken
-	}
-	return isTree && inner.set(rest, value)
+	return isTree && inner.set(path[1:], value)
 }
 
-var keysHaveDots = map[string]bool{
-	"nodeSelector": true, "podLabels": true, "podAnnotations": true, "matchLabels": true,
-	"limits": true, "resources": true, "spareResources": true, "floorResources": true,
+// mapFields are keyed by a label or a resource, whose name has dots of its own.
+var mapFields = []string{
+	"nodeSelector", "podLabels", "podAnnotations", "podSelector.matchLabels", "limits", "spareResources", "floorResources",
+	"hardwareProfile.resources", "imageCache.resources.requests", "imageCache.resources.limits",
+}
+
+func splitField(field string) []string {
+	for _, parent := range mapFields {
+		if key, below := strings.CutPrefix(field, parent+"."); below {
+			return append(strings.Split(parent, "."), key)
+		}
+	}
+	return strings.Split(field, ".")
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/forewarm/forewarm/config"
 )
 
 func TestEnsureSendsEachValueAsItWasTyped(t *testing.T) {
@@ -55,4 +57,21 @@ func TestEnsureRefusesAFileThatIsNotOnePool(t *testing.T) {
 	}
 	_, err := patchFromFile(filepath.Join(t.TempDir(), "missing"), io.MultiReader())
 	assert.ErrorIs(t, err, os.ErrNotExist)
+}
+
+func TestSetKeepsDotsOnlyInTheKeyOfAMap(t *testing.T) {
+	file, err := config.Load(writePool(t, "", ""))
+	require.NoError(t, err)
+	for setting, want := range map[string]string{
+		"imageCache.resources.requests.cpu=50m":     `{"imageCache": {"resources": {"requests": {"cpu": "50m"}}}}`,
+		"imageCache.resources.limits.memory=1Gi":    `{"imageCache": {"resources": {"limits": {"memory": "1Gi"}}}}`,
+		"podSelector.matchLabels.example.org/app=a": `{"podSelector": {"matchLabels": {"example.org/app": "a"}}}`,
+		"nodeSelector.kubernetes.io/arch=arm64":     `{"nodeSelector": {"kubernetes.io/arch": "arm64"}}`,
+	} {
+		patch, err := patchFromSettings([]string{setting})
+		require.NoError(t, err)
+		assert.JSONEq(t, want, string(patch))
+		_, problems := file.Resolve("p", patch)
+		assert.Empty(t, problems, setting)
+	}
 }

@@ -31,13 +31,18 @@ type runSettings struct {
 
 func (s runSettings) check() error {
 	var problems []error
-	for flag, names := range map[string][]string{"instance": {s.Instance}, "namespace": strings.Fields(s.Namespace), "pool-namespaces": s.PoolNamespaces} {
+	checkNames := func(flag string, names ...string) {
 		for _, name := range names {
 			if len(validation.IsDNS1123Label(name)) > 0 {
 				problems = append(problems, fmt.Errorf("--%s %q: write up to 63 lower-case letters, digits and hyphens", flag, name))
 			}
 		}
 	}
+	checkNames("instance", s.Instance)
+	if s.Namespace != "" {
+		checkNames("namespace", s.Namespace)
+	}
+	checkNames("pool-namespaces", s.PoolNamespaces...)
 	if s.Owner != "" && s.ownerClusterRole() == "" {
 		problems = append(problems, fmt.Errorf("--owner %q: write clusterrole/NAME", s.Owner))
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,6 +35,13 @@ func TestRunSaysWhyItCannotStart(t *testing.T) {
 		got := forewarm(t, strings.Fields(call)...)
 		assert.Equal(t, c.status, got.status, call)
 		assert.Contains(t, got.stderr, c.want)
+	}
+}
+
+func TestRunRefusesANamespaceWithASpace(t *testing.T) {
+	for _, namespace := range []string{"ops ", "a b", " "} {
+		settings := runSettings{Instance: "forewarm", Listen: ":8080", Namespace: namespace}
+		assert.ErrorContains(t, settings.check(), fmt.Sprintf("--namespace %q", namespace))
 	}
 }
 

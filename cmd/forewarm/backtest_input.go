@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,6 +15,7 @@ import (
 	"github.com/forewarm/forewarm/internal/demandcsv"
 	"github.com/forewarm/forewarm/internal/replay"
 	"github.com/forewarm/forewarm/internal/source"
+	"github.com/forewarm/forewarm/internal/text"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -25,6 +25,8 @@ const (
 	mostFetched = 600_000
 	// fetchedAtOnce sets how often progress moves.
 	fetchedAtOnce = 8640
+	// mostListed bounds the pools and the warnings that are named.
+	mostListed = 10
 )
 
 // backtest puts the flags over the pool's settings, and loads the demand.
@@ -106,10 +108,10 @@ func (f *backtestFlags) choosePool(pools []config.Pool) (config.Pool, error) {
 		return pools[0], nil
 	}
 	var names []string
-	for _, pool := range pools[:min(len(pools), 10)] {
+	for _, pool := range pools {
 		names = append(names, pool.Name)
 	}
-	return config.Pool{}, wrongCall(fmt.Errorf("%d pools could be replayed; choose one with --pool: %s", len(pools), strings.Join(names, ", ")))
+	return config.Pool{}, wrongCall(fmt.Errorf("%d pools could be replayed; choose one with --pool: %s", len(pools), text.List(names, mostListed)))
 }
 
 func (f *backtestFlags) readDemand(cmd *cobra.Command, test *replay.Backtest) error {
@@ -128,8 +130,11 @@ func (f *backtestFlags) readDemand(cmd *cobra.Command, test *replay.Backtest) er
 	if err != nil {
 		return fmt.Errorf("read %s: %w", test.Source, err)
 	}
-	for _, warning := range content.Warnings[:min(len(content.Warnings), 10)] {
+	for _, warning := range content.Warnings[:min(len(content.Warnings), mostListed)] {
 		fmt.Fprintln(cmd.ErrOrStderr(), printable(fmt.Sprintf("warning: %s: %s", test.Source, warning)))
+	}
+	if more := len(content.Warnings) - mostListed; more > 0 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s: and %d more\n", printable(test.Source), more)
 	}
 	if f.step.given() {
 		test.Options.Step, test.Samples = f.step.value, replay.Resample(content.Samples, f.step.value)

@@ -110,6 +110,16 @@ func TestBacktestRefusesWhatCannotWork(t *testing.T) {
 	}
 }
 
+func TestBacktestCountsWhatItsListsLeaveOut(t *testing.T) {
+	pools := "pools:\n"
+	for i := range mostListed + 2 {
+		pools += fmt.Sprintf("  - {name: p%d, hardwareProfile: {cpu: 1}}\n", i)
+	}
+	demand := writeFile(t, "demand.csv", backtestRamp+strings.Repeat("Total,150\n", mostListed+2))
+	assert.Contains(t, forewarm(t, "backtest", "--csv", demand, "--config", writeFile(t, "forewarm.yaml", pools)).stderr, "p9 and 2 more")
+	assert.Contains(t, forewarm(t, "backtest", "--csv", demand).stderr, "demand.csv: and 2 more")
+}
+
 func TestOnlyALongTaskShowsProgress(t *testing.T) {
 	var out strings.Builder
 	p := newProgress(&out, "replaying", 4)

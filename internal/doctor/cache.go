@@ -9,19 +9,19 @@ import (
 	"github.com/forewarm/forewarm/provisioner"
 )
 
-// checkCache takes the placeholders' nodes as homes, which is empty for a pool that has only a cache.
-func (e *exam) checkCache(nodes, homes []node) {
-	pod := e.objects.DaemonSet.Spec.Template.Spec
+// checkCache takes the nodes that placeholders can run on as eligible, which is empty for a pool that has only a cache.
+func (pc *poolCheck) checkCache(nodes, eligible []node) {
+	pod := pc.objects.DaemonSet.Spec.Template.Spec
 	on := tolerated(selected(nodes, pod), pod)
 	linux := corev1.PodSpec{NodeSelector: map[string]string{corev1.LabelOSStable: "linux"}}
-	switch spec := e.pool.Spec; {
-	case len(on) == 0 && len(homes) > 0:
-		e.add(Error, "image-cache", "the image cache would run on no node, although placeholders can run on "+homes[0].Name,
+	switch spec := pc.pool.Spec; {
+	case len(on) == 0 && len(eligible) > 0:
+		pc.add(Error, "image-cache", "the image cache would run on no node, although placeholders can run on "+eligible[0].Name,
 			"give the pool a nodeSelector for its Linux nodes; without one, a GPU pool's cache goes by the clouds' and NVIDIA's GPU labels")
 	case len(on) == 0:
-		e.add(Warning, "image-cache", "the image cache would run on no node", "check the pool's nodeSelector, nodeAffinity, zones and tolerations"+scaledToZero)
+		pc.add(Warning, "image-cache", "the image cache would run on no node", "check the pool's nodeSelector, nodeAffinity, zones and tolerations"+scaledToZero)
 	case len(on) == len(tolerated(selected(nodes, linux), pod)) && !confinesToPool(spec), len(on) == len(nodes) && len(on) > 1:
-		e.add(Warning, "image-cache", fmt.Sprintf("the image cache would run on every node that it tolerates, %d at present, and put %s on each", len(on), cacheContents(spec)),
+		pc.add(Warning, "image-cache", fmt.Sprintf("the image cache would run on every node that it tolerates, %d at present, and put %s on each", len(on), cacheContents(spec)),
 			"give the pool a nodeSelector for the nodes that need the images, or set disableDaemonSetImageCache and imageCacheOnPausePods")
 	}
 }
@@ -31,19 +31,19 @@ func cacheContents(spec provisioner.Spec) string {
 	for _, step := range spec.Warmup.Steps {
 		contents = append(contents, "step "+step.Container.Name)
 	}
-	return some(contents)
+	return listNames(contents)
 }
 
 // checkCacheClass looks at a class that the pool names for its cache pods.
-func (e *exam) checkCacheClass() {
-	name := e.pool.Spec.Cache.PriorityClassName
-	if _, err := e.classes(); name == "" || e.objects.DaemonSet == nil || e.unreadable("priority", err) {
+func (pc *poolCheck) checkCacheClass() {
+	name := pc.pool.Spec.Cache.PriorityClassName
+	if _, err := pc.classes(); name == "" || pc.objects.DaemonSet == nil || pc.unreadable("priority", err) {
 		return
 	}
-	if own, exists := e.rankOf("", name); !exists {
-		e.add(Error, "priority", "PriorityClass "+name+" does not exist, so no cache pod can be created", "create it with preemptionPolicy: Never, or remove imageCache.priorityClassName")
+	if own, exists := pc.priorityOf("", name); !exists {
+		pc.add(Error, "priority", "PriorityClass "+name+" does not exist, so no cache pod can be created", "create it with preemptionPolicy: Never, or remove imageCache.priorityClassName")
 	} else if own.preempts {
-		e.add(Warning, "priority", "cache pods would preempt under PriorityClass "+name+", so the daemon does not use it where real pods rank lower",
+		pc.add(Warning, "priority", "cache pods would preempt under PriorityClass "+name+", so the daemon does not use it where real pods rank lower",
 			"name a class that has preemptionPolicy: Never")
 	}
 }

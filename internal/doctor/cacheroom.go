@@ -14,22 +14,22 @@ import (
 )
 
 // cacheSets are the pool's DaemonSets of cache pods and warm-up pods, as the daemon would write them.
-func (e *exam) cacheSets() []*appsv1.DaemonSet {
-	return slices.DeleteFunc([]*appsv1.DaemonSet{e.objects.DaemonSet, e.objects.Warmup}, func(set *appsv1.DaemonSet) bool { return set == nil })
+func (pc *poolCheck) cacheSets() []*appsv1.DaemonSet {
+	return slices.DeleteFunc([]*appsv1.DaemonSet{pc.objects.DaemonSet, pc.objects.Warmup}, func(set *appsv1.DaemonSet) bool { return set == nil })
 }
 
 // aroundCache gives copies of the nodes without the pool's cache, and with the cache that the file describes. It may not be deployed yet.
-func (e *exam) aroundCache(nodes []node) (without, with []node) {
-	deployed, _ := e.daemonSets() // checkFit reports the failure
+func (pc *poolCheck) aroundCache(nodes []node) (without, with []node) {
+	deployed, _ := pc.daemonSets() // checkFit reports the failure
 	without = copyNodes(nodes)
 	for _, set := range deployed {
 		role := set.Spec.Template.Labels[provisioner.LabelRole]
-		if set.Namespace == e.pool.Spec.Namespace && set.Labels[provisioner.LabelPool] == e.pool.Name && role != provisioner.RolePlaceholder {
+		if set.Namespace == pc.pool.Spec.Namespace && set.Labels[provisioner.LabelPool] == pc.pool.Name && role != provisioner.RolePlaceholder {
 			changeRoom(without, set.Spec.Template.Spec, (*resource.Quantity).Add)
 		}
 	}
 	with = copyNodes(without)
-	for _, set := range e.cacheSets() {
+	for _, set := range pc.cacheSets() {
 		changeRoom(with, set.Spec.Template.Spec, (*resource.Quantity).Sub)
 	}
 	return without, with
@@ -58,12 +58,12 @@ func changeRoom(nodes []node, pod corev1.PodSpec, change func(*resource.Quantity
 
 // checkCacheRoom finds placeholders that can fill a node before its cache pod comes. That pod preempts nothing, so it would wait for ever.
 // The result is whether there is a finding.
-func (e *exam) checkCacheRoom(without, with []node) bool {
-	requests := e.pool.Spec.Requests
+func (pc *poolCheck) checkCacheRoom(without, with []node) bool {
+	requests := pc.pool.Spec.Requests
 	fitsSomewhere := slices.ContainsFunc(with, func(n node) bool { return n.share(requests) >= 1 })
 	for i, n := range with {
 		fit := math.Floor(without[i].share(requests))
-		if e.pool.Spec.OnePerNode {
+		if pc.pool.Spec.OnePerNode {
 			fit = min(fit, 1)
 		}
 		if fit >= 1 && n.share(requests) < fit {
@@ -71,7 +71,7 @@ func (e *exam) checkCacheRoom(without, with []node) bool {
 			for name := range requests {
 				left[name] = n.room[name]
 			}
-			e.add(errorIf(!fitsSomewhere && !e.hasKarpenter()), "fit",
+			pc.add(errorIf(!fitsSomewhere && !pc.hasKarpenter()), "fit",
 				fmt.Sprintf("placeholders of %s can fill node %s, and leave no room for what the pool's cache and warm-up steps request", profile(requests), n.Name),
 				fmt.Sprintf("size them so that those on one node come to at most %s, or use hardwareProfile: {fillNode: true}", profile(left)))
 			return true

@@ -29,33 +29,33 @@ func TestMain(m *testing.M) {
 	testcluster.Main(m, &control, testcluster.Options{NoScheduler: true, APIServerArgs: []string{"--enable-admission-plugins=ExtendedResourceToleration"}})
 }
 
-// ward is a namespace to examine pools in. $NS stands for its name in every text.
-type ward struct {
+// fixture is a namespace to check pools in. $NS stands for its name in every text.
+type fixture struct {
 	t         *testing.T
 	namespace string
 	options   Options
 }
 
-func newWard(t *testing.T, nodes ...testcluster.Node) *ward {
-	w := &ward{t: t, namespace: control.Namespace(t)}
-	w.options = Options{Instance: "forewarm", Namespace: w.namespace}
-	w.callAs(control.Config)
+func newFixture(t *testing.T, nodes ...testcluster.Node) *fixture {
+	f := &fixture{t: t, namespace: control.Namespace(t)}
+	f.options = Options{Instance: "forewarm", Namespace: f.namespace}
+	f.callAs(control.Config)
 	if len(nodes) == 0 {
 		nodes = []testcluster.Node{{}}
 	}
 	for _, node := range nodes {
 		control.Node(t, node)
 	}
-	return w
+	return f
 }
 
-func (w *ward) callAs(settings *rest.Config) {
+func (f *fixture) callAs(settings *rest.Config) {
 	settings = rest.CopyConfig(settings)
 	settings.QPS = -1
-	w.options.Client, w.options.Dynamic = kubernetes.NewForConfigOrDie(settings), dynamic.NewForConfigOrDie(settings)
+	f.options.Client, f.options.Dynamic = kubernetes.NewForConfigOrDie(settings), dynamic.NewForConfigOrDie(settings)
 }
 
-func (w *ward) expand(text string) string { return strings.ReplaceAll(text, "$NS", w.namespace) }
+func (f *fixture) expand(text string) string { return strings.ReplaceAll(text, "$NS", f.namespace) }
 
 var apiVersions = map[string]string{
 	"Deployment": "apps/v1", "DaemonSet": "apps/v1", "PriorityClass": "scheduling.k8s.io/v1", "HorizontalPodAutoscaler": "autoscaling/v2",
@@ -63,10 +63,10 @@ var apiVersions = map[string]string{
 }
 
 // add creates an object from the fields of a YAML flow mapping.
-func (w *ward) add(kind, name, fields string) {
-	w.t.Helper()
+func (f *fixture) add(kind, name, fields string) {
+	f.t.Helper()
 	var object unstructured.Unstructured
-	require.NoError(w.t, yaml.Unmarshal([]byte(w.expand("{"+fields+"}")), &object.Object))
+	require.NoError(f.t, yaml.Unmarshal([]byte(f.expand("{"+fields+"}")), &object.Object))
 	object.SetAPIVersion("v1")
 	if version := apiVersions[kind]; version != "" {
 		object.SetAPIVersion(version)
@@ -74,33 +74,33 @@ func (w *ward) add(kind, name, fields string) {
 	object.SetKind(kind)
 	object.SetName(name)
 	if kind != "PriorityClass" && kind != "CustomResourceDefinition" {
-		object.SetNamespace(w.namespace)
+		object.SetNamespace(f.namespace)
 	}
-	w.create(&object)
+	f.create(&object)
 }
 
-func (w *ward) create(object *unstructured.Unstructured) {
-	w.t.Helper()
+func (f *fixture) create(object *unstructured.Unstructured) {
+	f.t.Helper()
 	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
 	objects := dynamic.NewForConfigOrDie(control.Config).Resource(resource).Namespace(object.GetNamespace())
 	// Admission learns of a new class a moment after it is stored.
-	testcluster.Eventually(w.t, func(c *assert.CollectT) {
-		_, err := objects.Create(w.t.Context(), object, metav1.CreateOptions{FieldManager: ownManager})
+	testcluster.Eventually(f.t, func(c *assert.CollectT) {
+		_, err := objects.Create(f.t.Context(), object, metav1.CreateOptions{FieldManager: ownManager})
 		assert.NoError(c, err)
 	})
-	w.t.Cleanup(func() {
-		assert.NoError(w.t, objects.Delete(context.Background(), object.GetName(), metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
+	f.t.Cleanup(func() {
+		assert.NoError(f.t, objects.Delete(context.Background(), object.GetName(), metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
 	})
 }
 
 // addWorkload adds a Deployment of no replicas, or a DaemonSet, with these fields in its pods' spec.
-func (w *ward) addWorkload(kind, name, pod string) {
-	w.t.Helper()
+func (f *fixture) addWorkload(kind, name, pod string) {
+	f.t.Helper()
 	replicas := ""
 	if kind == "Deployment" {
 		replicas = "replicas: 0, "
 	}
-	w.add(kind, name, "spec: {"+replicas+"selector: {matchLabels: {app: "+name+"}}, template: {metadata: {labels: {app: "+name+"}}, spec: {"+pod+"}}}")
+	f.add(kind, name, "spec: {"+replicas+"selector: {matchLabels: {app: "+name+"}}, template: {metadata: {labels: {app: "+name+"}}, spec: {"+pod+"}}}")
 }
 
 func requesting(resources string) string {
@@ -108,69 +108,69 @@ func requesting(resources string) string {
 }
 
 // addCRD waits until the group is served, and afterwards until it is gone.
-func (w *ward) addCRD(plural, kind, group, version string) {
-	w.t.Helper()
+func (f *fixture) addCRD(plural, kind, group, version string) {
+	f.t.Helper()
 	served := func(want bool) {
-		testcluster.Eventually(w.t, func(c *assert.CollectT) {
-			found, err := readCluster(context.Background(), w.options)
+		testcluster.Eventually(f.t, func(c *assert.CollectT) {
+			found, err := readCluster(context.Background(), f.options)
 			require.NoError(c, err)
 			assert.Equal(c, want, len(found.versionsOf(group)) > 0)
 		})
 	}
-	w.t.Cleanup(func() { served(false) })
-	w.add("CustomResourceDefinition", plural+"."+group, `metadata: {annotations: {api-approved.kubernetes.io: unapproved}},
+	f.t.Cleanup(func() { served(false) })
+	f.add("CustomResourceDefinition", plural+"."+group, `metadata: {annotations: {api-approved.kubernetes.io: unapproved}},
 		spec: {group: `+group+`, scope: Namespaced, names: {plural: `+plural+`, kind: `+kind+`}, versions: [{name: `+version+`, served: true, storage: true,
 		schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}`)
 	served(true)
 }
 
 // configure takes the top of a file, and the fields of its one pool, p.
-func (w *ward) configure(top, fields string) *ward {
-	w.t.Helper()
+func (f *fixture) configure(top, fields string) *fixture {
+	f.t.Helper()
 	if !strings.Contains(fields, "hardwareProfile") && !strings.Contains(fields, "workload") {
 		fields = "hardwareProfile: {cpu: 1, memory: 1Gi}, " + fields
 	}
-	file, err := config.Parse(w.t.TempDir()+string(os.PathSeparator)+"f.yaml", []byte(w.expand(top+"\npools: [{name: p, "+fields+"}]")))
-	require.NoError(w.t, err)
+	file, err := config.Parse(f.t.TempDir()+string(os.PathSeparator)+"f.yaml", []byte(f.expand(top+"\npools: [{name: p, "+fields+"}]")))
+	require.NoError(f.t, err)
 	pool, problems := file.Resolve("p", nil)
-	require.Empty(w.t, problems)
+	require.Empty(f.t, problems)
 	if pool.Spec.Cache.IdleImage = "forewarm"; pool.Spec.Namespace == "" {
-		pool.Spec.Namespace = w.namespace
+		pool.Spec.Namespace = f.namespace
 	}
-	w.options.Pools, w.options.Calendars = []config.Pool{pool}, file.Calendars
-	return w
+	f.options.Pools, f.options.Calendars = []config.Pool{pool}, file.Calendars
+	return f
 }
 
-func (w *ward) pool(fields string) *ward {
-	w.t.Helper()
-	return w.configure("", fields)
+func (f *fixture) pool(fields string) *fixture {
+	f.t.Helper()
+	return f.configure("", fields)
 }
 
 // deploy creates the pool's Deployment as the daemon would.
-func (w *ward) deploy(count int) {
-	w.t.Helper()
-	objects := provisioner.Render(provisioner.Owner{Home: w.options.Namespace}, w.options.Pools[0].Spec, count)
+func (f *fixture) deploy(count int) {
+	f.t.Helper()
+	objects := provisioner.Render(provisioner.Owner{Home: f.options.Namespace}, f.options.Pools[0].Spec, count)
 	for _, object := range objects.List() {
 		text, err := yaml.Marshal(object)
-		require.NoError(w.t, err)
+		require.NoError(f.t, err)
 		var generic unstructured.Unstructured
-		require.NoError(w.t, yaml.Unmarshal(text, &generic))
-		w.create(&generic)
+		require.NoError(f.t, yaml.Unmarshal(text, &generic))
+		f.create(&generic)
 	}
 }
 
 // finds expects exactly these findings. Each is "severity check", and then parts of its message, fix or [condition] after " … ".
 // It retries, because authorization, admission and quotas all follow a change through caches.
-func (w *ward) finds(want ...string) {
-	w.t.Helper()
+func (f *fixture) finds(want ...string) {
+	f.t.Helper()
 	manual, err := os.ReadFile("../../docs/doctor.md")
-	require.NoError(w.t, err)
-	require.EventuallyWithT(w.t, func(c *assert.CollectT) {
-		findings, err := Run(w.t.Context(), w.options, time.Now())
+	require.NoError(f.t, err)
+	require.EventuallyWithT(f.t, func(c *assert.CollectT) {
+		findings, err := Run(f.t.Context(), f.options, time.Now())
 		require.NoError(c, err)
 		require.Len(c, findings, len(want))
 		for i, finding := range findings {
-			parts := strings.Split(w.expand(want[i]), " … ")
+			parts := strings.Split(f.expand(want[i]), " … ")
 			assert.Equal(c, parts[0], string(finding.Severity)+" "+finding.Check, finding.Message)
 			assert.NotEmpty(c, finding.Fix)
 			assert.Contains(c, string(manual), "| `"+finding.Check+"` |")
@@ -180,3 +180,5 @@ func (w *ward) finds(want ...string) {
 		}
 	}, 30*time.Second, 200*time.Millisecond)
 }
+
+const shopNodes = "nodeSelector: {team: shop}, "

@@ -14,13 +14,13 @@ import (
 const doNotDisrupt = karpenterGroup + "/do-not-disrupt"
 
 // checkKarpenter sets the placeholders against the NodePools. It reports whether the pool merely has no node yet.
-func (e *exam) checkKarpenter() (atZero bool) {
-	template := e.placeholder()
-	if template == nil || e.objects.PerNode != nil || !e.hasKarpenter() {
-		return e.pool.Spec.NodePool != "" // checkStaticNodePool judges that
+func (pc *poolCheck) checkKarpenter() (atZero bool) {
+	template := pc.placeholder()
+	if template == nil || pc.objects.PerNode != nil || !pc.hasKarpenter() {
+		return pc.pool.Spec.NodePool != "" // checkStaticNodePool judges that
 	}
-	pools, err := e.karpenterPools()
-	if e.unreadable("node-pools", err) {
+	pools, err := pc.karpenterPools()
+	if pc.unreadable("node-pools", err) {
 		return false
 	}
 	var serving []karpenterPool
@@ -33,22 +33,22 @@ func (e *exam) checkKarpenter() (atZero bool) {
 		}
 	}
 	if len(serving) == 0 {
-		e.add(Warning, "node-pools", "no Karpenter NodePool can launch a node for a placeholder: "+cmp.Or(some(refusals), "there is none"),
+		pc.add(Warning, "node-pools", "no Karpenter NodePool can launch a node for a placeholder: "+cmp.Or(listNames(refusals), "there is none"),
 			"match the pool's nodeSelector, zones and tolerations to a NodePool; ignore this if another autoscaler serves the pool")
 		return false
 	}
-	e.checkNodePoolLimits(serving)
-	e.checkConsolidation(serving, template)
+	pc.checkNodePoolLimits(serving)
+	pc.checkConsolidation(serving, template)
 
-	nodes, err := e.nodes()
+	nodes, err := pc.nodes()
 	return err == nil && len(selected(nodes, template.Spec)) == 0 &&
 		slices.ContainsFunc(serving, func(p karpenterPool) bool { return p.namesAll(template.Spec) })
 }
 
-func (e *exam) checkNodePoolLimits(serving []karpenterPool) {
+func (pc *poolCheck) checkNodePoolLimits(serving []karpenterPool) {
 	each := corev1.ResourceList{}
-	maps.Copy(each, e.pool.Spec.Requests)
-	if e.pool.Spec.OnePerNode {
+	maps.Copy(each, pc.pool.Spec.Requests)
+	if pc.pool.Spec.OnePerNode {
 		each["nodes"] = resource.MustParse("1")
 	}
 	room := 0
@@ -61,12 +61,12 @@ func (e *exam) checkNodePoolLimits(serving []karpenterPool) {
 		limit := pool.Spec.Limits[scarcest]
 		room, limits = room+fit, append(limits, fmt.Sprintf("%s (%s: %s)", pool.Name, scarcest, &limit))
 	}
-	has := fmt.Sprintf("the limits of NodePool %s hold at most %d of the pool's placeholders", some(limits), room)
-	switch scheduled, most := e.peaks(); {
+	has := fmt.Sprintf("the limits of NodePool %s hold at most %d of the pool's placeholders", listNames(limits), room)
+	switch scheduled, most := pc.peaks(); {
 	case room < scheduled:
-		e.add(Warning, "node-pool-limit", fmt.Sprintf("%s, and it needs %d", has, scheduled), "raise the limits, and allow for the real pods too")
-	case room < most && (e.pool.Forecast != nil || len(e.pool.Triggers) > 0 || e.pool.Percentage > 0):
-		e.add(Warning, "node-pool-limit", fmt.Sprintf("%s, and it may ask for %d", has, most), fmt.Sprintf("raise the limits, or set maxNodeCount: %d", room))
+		pc.add(Warning, "node-pool-limit", fmt.Sprintf("%s, and it needs %d", has, scheduled), "raise the limits, and allow for the real pods too")
+	case room < most && pc.followsDemand():
+		pc.add(Warning, "node-pool-limit", fmt.Sprintf("%s, and it may ask for %d", has, most), fmt.Sprintf("raise the limits, or set maxNodeCount: %d", room))
 	}
 }
 
@@ -95,9 +95,9 @@ func (d disruption) repacks() bool {
 	})
 }
 
-func (e *exam) checkConsolidation(serving []karpenterPool, placeholder *corev1.PodTemplateSpec) {
+func (pc *poolCheck) checkConsolidation(serving []karpenterPool, placeholder *corev1.PodTemplateSpec) {
 	// A buffer's annotations never reach Karpenter.
-	if placeholder.Annotations[doNotDisrupt] == "true" && e.objects.Deployment != nil {
+	if placeholder.Annotations[doNotDisrupt] == "true" && pc.objects.Deployment != nil {
 		return
 	}
 	var names []string
@@ -107,8 +107,8 @@ func (e *exam) checkConsolidation(serving []karpenterPool, placeholder *corev1.P
 		}
 	}
 	if len(names) > 0 {
-		e.add(Warning, "consolidation",
-			fmt.Sprintf("NodePool %s consolidates nodes that are in use, so Karpenter may evict placeholders and real pods whenever the pool shrinks", some(names)),
+		pc.add(Warning, "consolidation",
+			fmt.Sprintf("NodePool %s consolidates nodes that are in use, so Karpenter may evict placeholders and real pods whenever the pool shrinks", listNames(names)),
 			"set its disruption.consolidationPolicy to WhenEmpty; ignore this if the pods may be moved")
 	}
 }

@@ -65,7 +65,7 @@ func (p karpenterPool) refusal(pod corev1.PodSpec) string {
 		}
 		refusal = "does not offer the " + term[i].Key + " that the pool selects"
 	}
-	untolerated := node{Node: &corev1.Node{Spec: corev1.NodeSpec{Taints: p.Spec.Template.Spec.Taints}}}.repelling(pod)
+	untolerated := node{Node: &corev1.Node{Spec: corev1.NodeSpec{Taints: p.Spec.Template.Spec.Taints}}}.untolerated(pod)
 	if refusal == "" && len(untolerated) > 0 {
 		return "has the taint " + untolerated[0].ToString()
 	}

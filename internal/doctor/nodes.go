@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -18,8 +17,8 @@ import (
 
 const scaledToZero = "; ignore this if the pool's node group is at zero"
 
-// passingTaints mark a node that is starting, ailing or leaving. They say nothing about the next node of its group.
-var passingTaints = []string{
+// transientTaints mark a node that is starting, ailing or leaving. They say nothing about the next node of its group.
+var transientTaints = []string{
 	"node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "ToBeDeletedByClusterAutoscaler", "karpenter.sh/",
 	"startup-taint.cluster-autoscaler.kubernetes.io/", "status-taint.cluster-autoscaler.kubernetes.io/",
 }
@@ -59,147 +58,89 @@ func selected(nodes []node, pod corev1.PodSpec) []node {
 }
 
 func tolerated(nodes []node, pod corev1.PodSpec) []node {
-	return keep(nodes, func(n node) bool { return len(n.repelling(pod)) == 0 })
+	return keep(nodes, func(n node) bool { return len(n.untolerated(pod)) == 0 })
 }
 
-func (n node) repelling(pod corev1.PodSpec) []corev1.Taint {
+func (n node) untolerated(pod corev1.PodSpec) []corev1.Taint {
 	return slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(taint corev1.Taint) bool {
 		return taint.Effect == corev1.TaintEffectPreferNoSchedule ||
-			slices.ContainsFunc(passingTaints, func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) }) ||
+			slices.ContainsFunc(transientTaints, func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) }) ||
 			schedulinghelpers.TolerationsTolerateTaint(klog.Background(), pod.Tolerations, &taint, true)
 	})
 }
 
-func (e *exam) checkNodes() {
-	nodes, err := e.nodes()
-	if e.unreadable("nodes", err) || !e.checkZones(nodes) {
+func (pc *poolCheck) checkNodes() {
+	nodes, err := pc.nodes()
+	if pc.unreadable("nodes", err) || !pc.checkZones(nodes) {
 		return
 	}
-	var homes []node
-	if template := e.placeholder(); template != nil {
+	var eligible []node
+	if template := pc.placeholder(); template != nil {
 		// With no node to go by, the cache has none either, and saying so again would not help.
-		if homes = e.checkPlacement(nodes, template.Spec); len(homes) == 0 {
+		if eligible = pc.checkPlacement(nodes, template.Spec); len(eligible) == 0 {
 			return
 		}
-		if without, with := e.aroundCache(homes); e.pool.Spec.FillNode {
-			e.checkFill(with)
-		} else if !e.checkCacheRoom(without, with) {
-			e.checkFit(with)
+		if without, with := pc.aroundCache(eligible); pc.pool.Spec.FillNode {
+			pc.checkFill(with)
+		} else if !pc.checkCacheRoom(without, with) {
+			pc.checkFit(with)
 		}
 	}
-	if e.objects.DaemonSet != nil {
-		e.checkCache(nodes, homes)
+	if pc.objects.DaemonSet != nil {
+		pc.checkCache(nodes, eligible)
 	}
 }
 
 // checkZones reports false if none of the pool's zones has a node.
-func (e *exam) checkZones(nodes []node) bool {
+func (pc *poolCheck) checkZones(nodes []node) bool {
 	var known []string
 	for _, n := range nodes {
 		if zone := n.Labels[corev1.LabelTopologyZone]; zone != "" {
 			known = append(known, zone)
 		}
 	}
-	unknown := slices.DeleteFunc(slices.Clone(e.pool.Spec.Zones), func(zone string) bool { return slices.Contains(known, zone) })
+	unknown := slices.DeleteFunc(slices.Clone(pc.pool.Spec.Zones), func(zone string) bool { return slices.Contains(known, zone) })
 	if len(unknown) == 0 {
 		return true
 	}
-	fix := "correct zones: the nodes are in " + some(known) + "; ignore this for a zone that has no node yet"
+	fix := "correct zones: the nodes are in " + listNames(known) + "; ignore this for a zone that has no node yet"
 	if len(known) == 0 {
 		fix = "remove zones: no node has the label " + corev1.LabelTopologyZone
 	}
-	none := len(unknown) == len(e.pool.Spec.Zones)
-	e.add(errorIf(none), "zones", "no node is in zone "+some(unknown), fix)
+	none := len(unknown) == len(pc.pool.Spec.Zones)
+	pc.add(errorIf(none), "zones", "no node is in zone "+listNames(unknown), fix)
 	return !none
 }
 
 // checkPlacement returns the nodes that a placeholder could run on if it were small enough.
-func (e *exam) checkPlacement(nodes []node, pod corev1.PodSpec) []node {
+func (pc *poolCheck) checkPlacement(nodes []node, pod corev1.PodSpec) []node {
 	matching := selected(nodes, pod)
 	if len(matching) == 0 {
-		e.add(Warning, "nodes", "no node matches the pool's nodeSelector, nodeAffinity and zones", "compare them with kubectl get nodes --show-labels"+scaledToZero)
+		pc.add(Warning, "nodes", "no node matches the pool's nodeSelector, nodeAffinity and zones", "compare them with kubectl get nodes --show-labels"+scaledToZero)
 		return nil
 	}
-	narrowed := len(e.pool.Spec.NodeSelector) > 0 || e.pool.Spec.NodeAffinity != nil
-	for _, name := range slices.Sorted(maps.Keys(e.pool.Spec.Requests)) {
+	narrowed := len(pc.pool.Spec.NodeSelector) > 0 || pc.pool.Spec.NodeAffinity != nil
+	for _, name := range slices.Sorted(maps.Keys(pc.pool.Spec.Requests)) {
 		if !strings.Contains(string(name), "/") {
 			continue
 		}
 		narrowed = true
 		if matching = keep(matching, func(n node) bool { return n.Status.Allocatable.Name(name, resource.DecimalSI).Sign() > 0 }); len(matching) == 0 {
-			e.add(Warning, "nodes", "no node that the pool selects offers "+string(name), "check that its device plugin runs"+scaledToZero)
+			pc.add(Warning, "nodes", "no node that the pool selects offers "+string(name), "check that its device plugin runs"+scaledToZero)
 			return nil
 		}
 	}
-	homes := tolerated(matching, pod)
-	if len(homes) == 0 {
+	eligible := tolerated(matching, pod)
+	if len(eligible) == 0 {
 		var tolerations []string
-		for _, taint := range slices.MinFunc(matching, func(a, b node) int { return len(a.repelling(pod)) - len(b.repelling(pod)) }).repelling(pod) {
+		for _, taint := range slices.MinFunc(matching, func(a, b node) int { return len(a.untolerated(pod)) - len(b.untolerated(pod)) }).untolerated(pod) {
 			tolerations = append(tolerations, fmt.Sprintf("{key: %s, value: %q, effect: %s}", taint.Key, taint.Value, taint.Effect))
 		}
 		fix := "add tolerations: [" + strings.Join(tolerations, ", ") + "]"
 		if !narrowed {
 			fix += scaledToZero
 		}
-		e.add(errorIf(narrowed), "taints", "every node that the pool selects has a taint that it does not tolerate", fix)
+		pc.add(errorIf(narrowed), "taints", "every node that the pool selects has a taint that it does not tolerate", fix)
 	}
-	return homes
-}
-
-// share is how many times over the node holds the requests' scarcest resource.
-func (n node) share(requests corev1.ResourceList) float64 {
-	least := math.Inf(1)
-	for name, wanted := range requests {
-		room := n.room[name]
-		if room.Cmp(wanted) == 0 {
-			room = wanted // the same amount in other units can differ as a float
-		}
-		least = min(least, room.AsApproximateFloat64()/wanted.AsApproximateFloat64())
-	}
-	return least
-}
-
-func (e *exam) checkFit(homes []node) {
-	_, err := e.daemonSets()
-	e.unreadable("fit", err)
-	requests, best := e.pool.Spec.Requests, homes[0]
-	for _, n := range homes {
-		if n.share(requests) > best.share(requests) {
-			best = n
-		}
-	}
-	if best.share(requests) >= 1 {
-		e.checkWaste(homes)
-		return
-	}
-	largest := corev1.ResourceList{}
-	for name := range requests {
-		largest[name] = best.room[name]
-	}
-	e.add(errorIf(!e.hasKarpenter()), "fit",
-		fmt.Sprintf("a placeholder of %s fits no node once DaemonSets are counted; the nearest is %s", profile(requests), best.Name),
-		fmt.Sprintf("the largest that fits is hardwareProfile: %s; ignore this if the autoscaler can launch a larger kind of node", profile(largest)))
-}
-
-// profile writes resources as a hardwareProfile, with memory rounded down to MiB.
-func profile(resources corev1.ResourceList) string {
-	var fields, others []string
-	for _, name := range slices.Sorted(maps.Keys(resources)) {
-		amount := resources[name]
-		switch {
-		case amount.Sign() < 0:
-			amount = resource.Quantity{}
-		case name == corev1.ResourceMemory && amount.Value() >= 1<<20:
-			amount = *resource.NewQuantity(amount.Value()>>20<<20, resource.BinarySI)
-		}
-		if field := fmt.Sprintf("%s: %s", name, &amount); name == corev1.ResourceCPU || name == corev1.ResourceMemory {
-			fields = append(fields, field)
-		} else {
-			others = append(others, field)
-		}
-	}
-	if len(others) > 0 {
-		fields = append(fields, "resources: {"+strings.Join(others, ", ")+"}")
-	}
-	return "{" + strings.Join(fields, ", ") + "}"
+	return eligible
 }

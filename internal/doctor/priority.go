@@ -15,103 +15,103 @@ import (
 // podSample is how many real pods of a namespace are looked at for their priority.
 const podSample = 200
 
-// rank is the priority of some pods.
-type rank struct {
+// podPriority is the priority of some pods.
+type podPriority struct {
 	who      string
 	class    string
 	value    int32
 	preempts bool
 }
 
-func (r rank) String() string {
-	if r.class == "" {
-		return fmt.Sprintf("priority %d", r.value)
+func (p podPriority) String() string {
+	if p.class == "" {
+		return fmt.Sprintf("priority %d", p.value)
 	}
-	return fmt.Sprintf("priority %d (class %s)", r.value, r.class)
+	return fmt.Sprintf("priority %d (class %s)", p.value, p.class)
 }
 
 func preempts(policy *corev1.PreemptionPolicy) bool {
 	return policy == nil || *policy != corev1.PreemptNever
 }
 
-// rankOf works out what admission gives a pod. A class that exists wins over the one that the daemon would create.
-func (e *exam) rankOf(who, className string) (found rank, exists bool) {
-	classes, _ := e.classes() // checkPriority reports the failure
+// priorityOf works out what admission gives a pod. A class that exists wins over the one that the daemon would create.
+func (pc *poolCheck) priorityOf(who, className string) (found podPriority, exists bool) {
+	classes, _ := pc.classes() // checkPriority reports the failure
 	classes = slices.Clone(classes)
-	for _, class := range e.objects.PriorityClasses {
+	for _, class := range pc.objects.PriorityClasses {
 		classes = append(classes, *class)
 	}
 	i := slices.IndexFunc(classes, func(class schedulingv1.PriorityClass) bool {
 		return class.Name == className || className == "" && class.GlobalDefault
 	})
 	if i < 0 {
-		return rank{who: who, preempts: true}, className == ""
+		return podPriority{who: who, preempts: true}, className == ""
 	}
-	return rank{who, classes[i].Name, classes[i].Value, preempts(classes[i].PreemptionPolicy)}, true
+	return podPriority{who, classes[i].Name, classes[i].Value, preempts(classes[i].PreemptionPolicy)}, true
 }
 
-func (e *exam) checkPriority(ctx context.Context) {
-	template := e.placeholder()
+func (pc *poolCheck) checkPriority(ctx context.Context) {
+	template := pc.placeholder()
 	if template == nil {
 		return
 	}
-	if _, err := e.classes(); e.unreadable("priority", err) {
+	if _, err := pc.classes(); pc.unreadable("priority", err) {
 		return
 	}
-	own, exists := e.rankOf("placeholders", template.Spec.PriorityClassName)
+	own, exists := pc.priorityOf("placeholders", template.Spec.PriorityClassName)
 	if !exists {
-		e.add(Error, "priority", "PriorityClass "+template.Spec.PriorityClassName+" does not exist, so no placeholder can be created",
+		pc.add(Error, "priority", "PriorityClass "+template.Spec.PriorityClassName+" does not exist, so no placeholder can be created",
 			"create it, or remove priorityClassName to use the built-in class")
 		return
 	}
-	if cutoff := e.cutoff(); own.value < cutoff && e.objects.PerNode == nil {
-		e.add(errorIf(!e.hasKarpenter()), "priority-cutoff",
+	if cutoff := pc.cutoff(); own.value < cutoff && pc.objects.PerNode == nil {
+		pc.add(errorIf(!pc.hasKarpenter()), "priority-cutoff",
 			fmt.Sprintf("placeholders have %s, below Cluster Autoscaler's cutoff of %d, so it launches and keeps no node for them", own, cutoff),
 			fmt.Sprintf("set priorityClassName to a class of at least %d that is below the workloads', or lower %s", cutoff, cutoffFlag))
 	}
 	// A buffer has no pods to preempt.
-	if !e.pool.Spec.Backend.RunsPods() {
+	if !pc.pool.Spec.Backend.RunsPods() {
 		return
 	}
-	for _, other := range e.workloadRanks(ctx) {
+	for _, other := range pc.workloadPriorities(ctx) {
 		if other.value <= own.value {
-			e.add(Error, "preemption", fmt.Sprintf("%s have %s, which is not above the placeholders' %s, so they cannot take a placeholder's room", other.who, other, own),
+			pc.add(Error, "preemption", fmt.Sprintf("%s have %s, which is not above the placeholders' %s, so they cannot take a placeholder's room", other.who, other, own),
 				fmt.Sprintf("give those pods a class above %d, or set the pool's priorityClassName to a class below %d", own.value, other.value))
 		} else if !other.preempts {
-			e.add(Error, "preemption", fmt.Sprintf("%s have %s, which never preempts, so they cannot take a placeholder's room", other.who, other),
+			pc.add(Error, "preemption", fmt.Sprintf("%s have %s, which never preempts, so they cannot take a placeholder's room", other.who, other),
 				"give those pods a class with preemptionPolicy: PreemptLowerPriority, or use backend: capacityBuffer")
 		}
 	}
 }
 
-// workloadRanks is the best that is known of the pods that the pool is for.
-func (e *exam) workloadRanks(ctx context.Context) []rank {
-	if e.followed != nil {
-		if found, exists := e.rankOf("the pods of "+e.followed.Shape.Of, e.followed.PriorityClassName); exists {
-			return []rank{found}
+// workloadPriorities is the best that is known of the pods that the pool is for.
+func (pc *poolCheck) workloadPriorities(ctx context.Context) []podPriority {
+	if pc.followed != nil {
+		if found, exists := pc.priorityOf("the pods of "+pc.followed.Shape.Of, pc.followed.PriorityClassName); exists {
+			return []podPriority{found}
 		}
 	}
-	if ranks := e.realPodRanks(ctx); len(ranks) > 0 {
-		return ranks
+	if priorities := pc.realPodPriorities(ctx); len(priorities) > 0 {
+		return priorities
 	}
-	usual, _ := e.rankOf("pods that name no class", "")
-	return []rank{usual}
+	usual, _ := pc.priorityOf("pods that name no class", "")
+	return []podPriority{usual}
 }
 
-func (e *exam) realPodRanks(ctx context.Context) (ranks []rank) {
-	if e.pool.PodSelector == nil {
+func (pc *poolCheck) realPodPriorities(ctx context.Context) (priorities []podPriority) {
+	if pc.pool.PodSelector == nil {
 		return nil
 	}
-	for _, namespace := range podNamespaces(e.pool) {
-		list, err := e.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: e.pool.PodSelector.String(), Limit: podSample})
-		if e.unreadable("preemption", err) {
+	for _, namespace := range podNamespaces(pc.pool) {
+		list, err := pc.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: pc.pool.PodSelector.String(), Limit: podSample})
+		if pc.unreadable("preemption", err) {
 			continue
 		}
 		for _, pod := range list.Items {
 			if pod.Spec.Priority != nil && pod.Labels[provisioner.LabelRole] == "" {
-				ranks = append(ranks, rank{"pods that match podSelector", pod.Spec.PriorityClassName, *pod.Spec.Priority, preempts(pod.Spec.PreemptionPolicy)})
+				priorities = append(priorities, podPriority{"pods that match podSelector", pod.Spec.PriorityClassName, *pod.Spec.Priority, preempts(pod.Spec.PreemptionPolicy)})
 			}
 		}
 	}
-	return ranks
+	return priorities
 }

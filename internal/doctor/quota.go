@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,20 +15,16 @@ import (
 	"github.com/forewarm/forewarm/internal/quotas"
 	"github.com/forewarm/forewarm/internal/workload"
 	"github.com/forewarm/forewarm/provisioner"
-	"github.com/forewarm/forewarm/scheduler"
 )
 
-// outlook is long enough to hold a monthly window.
-const outlook = 35 * 24 * time.Hour
-
-func (e *exam) checkQuotas(ctx context.Context) {
+func (pc *poolCheck) checkQuotas(ctx context.Context) {
 	// A buffer has no pods to count against a quota.
-	if e.objects.Deployment == nil {
+	if pc.objects.Deployment == nil {
 		return
 	}
-	namespace, template := e.pool.Spec.Namespace, e.placeholder()
-	list, err := e.Client.CoreV1().ResourceQuotas(namespace).List(ctx, metav1.ListOptions{})
-	if e.unreadable("quota", err) {
+	namespace, template := pc.pool.Spec.Namespace, pc.placeholder()
+	list, err := pc.Client.CoreV1().ResourceQuotas(namespace).List(ctx, metav1.ListOptions{})
+	if pc.unreadable("quota", err) {
 		return
 	}
 	covering := slices.DeleteFunc(list.Items, func(quota corev1.ResourceQuota) bool {
@@ -38,51 +33,42 @@ func (e *exam) checkQuotas(ctx context.Context) {
 	if len(covering) == 0 {
 		return
 	}
-	pods, err := e.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{
-		LabelSelector: labels.FormatLabels(e.objects.Deployment.Spec.Selector.MatchLabels), FieldSelector: "status.phase!=Failed,status.phase!=Succeeded",
+	pods, err := pc.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{
+		LabelSelector: labels.FormatLabels(pc.objects.Deployment.Spec.Selector.MatchLabels), FieldSelector: "status.phase!=Failed,status.phase!=Succeeded",
 	})
-	if e.unreadable("quota", err) {
+	if pc.unreadable("quota", err) {
 		return
 	}
-	scheduled, most := e.peaks()
+	scheduled, most := pc.peaks()
 	for _, quota := range covering {
-		room, scarcest := placeholdersWithin(quota, pods.Items, e.pool.Spec.Requests)
+		room, scarcest := placeholdersWithin(quota, pods.Items, pc.pool.Spec.Requests)
 		has := fmt.Sprintf("ResourceQuota %s/%s has %s for %d of the pool's placeholders", namespace, quota.Name, scarcest, room)
 		switch {
 		case scarcest == "":
 		case room < max(scheduled, min(most, 1)):
-			e.foresee("quota", fmt.Sprintf("%s, and it needs %d", has, max(scheduled, 1)), provisioner.ConditionShort, "Quota")
-		case room < most && (e.pool.Forecast != nil || len(e.pool.Triggers) > 0 || e.pool.Percentage > 0):
-			e.add(Warning, "quota", fmt.Sprintf("%s, and it may ask for %d", has, most), fmt.Sprintf("raise the quota, or set maxNodeCount: %d", room))
-		case quotas.Shared(quota.Spec, template.Spec.PriorityClassName) && e.sharesNamespace(ctx):
-			e.add(Warning, "quota", fmt.Sprintf("placeholders use up ResourceQuota %s/%s, which the real pods need too; a pod over quota is refused before it can preempt", namespace, quota.Name),
+			pc.addCondition("quota", fmt.Sprintf("%s, and it needs %d", has, max(scheduled, 1)), provisioner.ConditionShort, "Quota")
+		case room < most && pc.followsDemand():
+			pc.add(Warning, "quota", fmt.Sprintf("%s, and it may ask for %d", has, most), fmt.Sprintf("raise the quota, or set maxNodeCount: %d", room))
+		case quotas.Shared(quota.Spec, template.Spec.PriorityClassName) && pc.sharesNamespace(ctx):
+			pc.add(Warning, "quota", fmt.Sprintf("placeholders use up ResourceQuota %s/%s, which the real pods need too; a pod over quota is refused before it can preempt", namespace, quota.Name),
 				"give the pool a namespace of its own, or scope the quota by priority class")
 		}
 	}
 }
 
-// peaks gives the most that the schedule asks for, and the most that the caps allow now.
-func (e *exam) peaks() (scheduled, most int) {
-	for _, step := range scheduler.Plan(e.pool.Policy, scheduler.Interval{Start: e.now, End: e.now.Add(outlook)}, e.calendars) {
-		scheduled = max(scheduled, step.Count)
-	}
-	decision, _ := scheduler.Decide(e.pool.Policy, e.now, scheduler.Inputs{Calendars: e.calendars}, scheduler.Memory{})
-	return scheduled, decision.MaxCount
-}
-
 // sharesNamespace reports whether pods other than Forewarm's run in the pool's namespace, or are meant to.
-func (e *exam) sharesNamespace(ctx context.Context) bool {
-	namespace := e.pool.Spec.Namespace
-	if slices.Contains(podNamespaces(e.pool), namespace) {
+func (pc *poolCheck) sharesNamespace(ctx context.Context) bool {
+	namespace := pc.pool.Spec.Namespace
+	if slices.Contains(podNamespaces(pc.pool), namespace) {
 		return true
 	}
 	others := metav1.ListOptions{LabelSelector: "!" + provisioner.LabelInstance + "," + strings.Replace(daemonSelector, "=", "!=", 1), Limit: 1}
-	if pods, err := e.Client.CoreV1().Pods(namespace).List(ctx, others); e.unreadable("quota", err) || len(pods.Items) > 0 {
+	if pods, err := pc.Client.CoreV1().Pods(namespace).List(ctx, others); pc.unreadable("quota", err) || len(pods.Items) > 0 {
 		return err == nil
 	}
 	// A workload that is scaled to zero has no pods to be found by.
-	deployments, err := e.Client.AppsV1().Deployments(namespace).List(ctx, others)
-	return !e.unreadable("quota", err) && len(deployments.Items) > 0
+	deployments, err := pc.Client.AppsV1().Deployments(namespace).List(ctx, others)
+	return !pc.unreadable("quota", err) && len(deployments.Items) > 0
 }
 
 // placeholdersWithin counts the pool's present placeholders as room. The resource is empty if the quota limits none of theirs.

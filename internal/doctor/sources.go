@@ -17,24 +17,24 @@ const onlyInCluster = "if only the daemon's pod can reach it, run doctor there"
 // It goes by the text because the sources' errors keep no chain, whose links could hold a secret.
 var outOfReach = regexp.MustCompile(`dial tcp|no answer in time|deadline exceeded|no such file|permission denied`)
 
-func (e *exam) checkQueries(ctx context.Context) {
-	if forecast := e.pool.Forecast; forecast != nil {
-		e.poll(ctx, "the forecast", config.Trigger{Endpoint: forecast.Prometheus, Query: forecast.Query})
+func (pc *poolCheck) checkQueries(ctx context.Context) {
+	if forecast := pc.pool.Forecast; forecast != nil {
+		pc.poll(ctx, "the forecast", config.Trigger{Endpoint: forecast.Prometheus, Query: forecast.Query})
 	}
-	for _, trigger := range e.pool.Triggers {
-		e.poll(ctx, "trigger "+trigger.Name, trigger)
+	for _, trigger := range pc.pool.Triggers {
+		pc.poll(ctx, "trigger "+trigger.Name, trigger)
 	}
 }
 
-func (e *exam) poll(ctx context.Context, what string, trigger config.Trigger) {
+func (pc *poolCheck) poll(ctx context.Context, what string, trigger config.Trigger) {
 	switch _, err := source.PollTrigger(ctx, trigger); {
 	case err == nil:
 	case outOfReach.MatchString(err.Error()):
-		e.add(Warning, "query", what+" cannot be read from here: "+err.Error(), "check the url and httpConfig; "+onlyInCluster)
+		pc.add(Warning, "query", what+" cannot be read from here: "+err.Error(), "check the url and httpConfig; "+onlyInCluster)
 	case trigger.Query != "":
-		e.foresee("query", what+": "+err.Error(), snapshot.ConditionSourceFailing, "Trigger")
+		pc.addCondition("query", what+": "+err.Error(), snapshot.ConditionSourceFailing, "Trigger")
 	default:
-		e.add(Error, "query", what+": "+err.Error(), "correct the trigger's url, httpConfig or valueLocation")
+		pc.add(Error, "query", what+": "+err.Error(), "correct the trigger's url, httpConfig or valueLocation")
 	}
 }
 

@@ -7,21 +7,21 @@ import (
 )
 
 func TestANodePoolThatCannotHoldThePool(t *testing.T) {
-	w := newWard(t)
-	using := func(name string) *ward { return w.pool("backend: nodePool, nodeCount: 3, nodePool: " + name) }
+	f := newFixture(t)
+	using := func(name string) *fixture { return f.pool("backend: nodePool, nodeCount: 3, nodePool: " + name) }
 	using("reserved").finds("error static-node-pool … no Karpenter")
-	w.addCRD("nodepools", "NodePool", karpenterGroup, "v1")
+	f.addCRD("nodepools", "NodePool", karpenterGroup, "v1")
 	using("reserved").finds("error static-node-pool … reserved does not exist")
-	w.withNodePool("dynamic", whenEmpty, "")
+	f.withNodePool("dynamic", whenEmpty, "")
 	using("dynamic").finds("error static-node-pool … has no spec.replicas")
-	w.withNodePool("small", "replicas: 0, limits: {nodes: 2}", "")
+	f.withNodePool("small", "replicas: 0, limits: {nodes: 2}", "")
 	using("small").finds("warning node-pool-limit … limited to 2 nodes, and the pool needs 3")
-	w.withNodePool("reserved", "replicas: 0", "")
+	f.withNodePool("reserved", "replicas: 0", "")
 	using("reserved").finds()
 }
 
 func TestASliceOfEachNode(t *testing.T) {
-	w := newWard(t, testcluster.Node{CPU: "4", Memory: "16Gi"})
-	w.pool("backend: perNode, hardwareProfile: {cpu: 2100m}").finds()
-	w.pool("backend: perNode, hardwareProfile: {cpu: 5}").finds("error fit")
+	f := newFixture(t, testcluster.Node{CPU: "4", Memory: "16Gi"})
+	f.pool("backend: perNode, hardwareProfile: {cpu: 2100m}").finds()
+	f.pool("backend: perNode, hardwareProfile: {cpu: 5}").finds("error fit")
 }

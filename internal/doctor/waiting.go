@@ -35,21 +35,21 @@ func (c *cluster) readHardAffinityPods(ctx context.Context) (found []hardAffinit
 }
 
 // checkWaitingPods looks for pods with the pool's hard affinity that would wait for ever while the pool is at zero.
-func (e *exam) checkWaitingPods(ctx context.Context) {
-	if e.objects.DaemonSet == nil {
+func (pc *poolCheck) checkWaitingPods(ctx context.Context) {
+	if pc.objects.DaemonSet == nil {
 		return
 	}
-	pods, err := e.hardAffinityPods()
-	if e.unreadable("hard-affinity", err) {
+	pods, err := pc.hardAffinityPods()
+	if pc.unreadable("hard-affinity", err) {
 		return
 	}
-	namespaces := podNamespaces(e.pool)
+	namespaces := podNamespaces(pc.pool)
 	var unserved []string
 	served := false
 	for _, pod := range pods {
 		switch {
-		case pod.pool != e.pool.Spec.Name && (pod.pool != "" || pod.Namespace != e.pool.Spec.Namespace):
-		case e.pool.PodSelector != nil && e.pool.PodSelector.Matches(labels.Set(pod.Labels)) &&
+		case pod.pool != pc.pool.Spec.Name && (pod.pool != "" || pod.Namespace != pc.pool.Spec.Namespace):
+		case pc.pool.PodSelector != nil && pc.pool.PodSelector.Matches(labels.Set(pod.Labels)) &&
 			(slices.Contains(namespaces, "") || slices.Contains(namespaces, pod.Namespace)):
 			served = true
 		default:
@@ -57,16 +57,16 @@ func (e *exam) checkWaitingPods(ctx context.Context) {
 		}
 	}
 	if len(unserved) > 0 {
-		e.add(Warning, "hard-affinity", "no autoscaler launches a node for pods with the hard affinity, and the pool does not bring one for "+some(unserved),
-			"give the pool a podSelector or workload that picks them, or use the soft form (forewarm affinity "+e.pool.Name+" --soft)")
+		pc.add(Warning, "hard-affinity", "no autoscaler launches a node for pods with the hard affinity, and the pool does not bring one for "+listNames(unserved),
+			"give the pool a podSelector or workload that picks them, or use the soft form (forewarm affinity "+pc.pool.Name+" --soft)")
 	}
 	if !served {
 		return
 	}
 	for _, namespace := range namespaces {
-		allowed, err := e.allowed(ctx, authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "watch", Resource: "pods"})
-		if !e.unreadable("hard-affinity", err) && !allowed {
-			e.add(Warning, "hard-affinity", "the daemon may not watch the pods that have the hard affinity, so it brings no node for them", workloadNamespacesFix(namespace))
+		allowed, err := pc.allowed(ctx, authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "watch", Resource: "pods"})
+		if !pc.unreadable("hard-affinity", err) && !allowed {
+			pc.add(Warning, "hard-affinity", "the daemon may not watch the pods that have the hard affinity, so it brings no node for them", workloadNamespacesFix(namespace))
 		}
 	}
 }

@@ -10,19 +10,19 @@ import (
 
 func TestPodsWithTheHardAffinityThatThePoolDoesNotPick(t *testing.T) {
 	const cached = "images: [shop], nodeSelector: {team: shop}, "
-	w := newWard(t, labelled("team", "shop"))
-	w.pool(cached).finds()
+	f := newFixture(t, labelled("team", "shop"))
+	f.pool(cached).finds()
 
 	for name, pool := range map[string]string{"job": "p", "foreign": "other"} {
-		w.add("Pod", name, "metadata: {labels: {app: "+name+`}}, spec: {affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
+		f.add("Pod", name, "metadata: {labels: {app: "+name+`}}, spec: {affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
 			{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {c3__warm_images_ready-0: 0true0, forewarm.io/pool: `+pool+"}}}]}}, "+requesting("cpu: 1")+"}")
 	}
-	w.finds("warning hard-affinity … does not bring one for $NS/job; … podSelector or workload")
-	w.pool(cached + "podSelector: app=job, podNamespaces: [default]").finds("warning hard-affinity … $NS/job")
-	w.pool(cached + "podSelector: app=job").finds()
+	f.finds("warning hard-affinity … does not bring one for $NS/job; … podSelector or workload")
+	f.pool(cached + "podSelector: app=job, podNamespaces: [default]").finds("warning hard-affinity … $NS/job")
+	f.pool(cached + "podSelector: app=job").finds()
 
-	w.options.Account = &types.NamespacedName{Namespace: w.namespace, Name: "default"}
-	findings, err := Run(t.Context(), w.options, time.Now())
+	f.options.Account = &types.NamespacedName{Namespace: f.namespace, Name: "default"}
+	findings, err := Run(t.Context(), f.options, time.Now())
 	require.NoError(t, err)
 	require.Contains(t, findings, Finding{
 		Severity: Warning, Check: "hard-affinity", Pool: "p", Fix: workloadNamespacesFix(""),

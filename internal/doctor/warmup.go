@@ -16,19 +16,19 @@ import (
 )
 
 // checkWarmup says which step each unfinished node is at. Nodes at the same point share a finding.
-func (e *exam) checkWarmup(ctx context.Context) {
-	set := e.objects.Warmup
+func (pc *poolCheck) checkWarmup(ctx context.Context) {
+	set := pc.objects.Warmup
 	if set == nil {
 		return
 	}
 	for name := range workload.Requests(set.Spec.Template.Spec) {
 		if strings.Contains(string(name), "/") {
-			e.add(Warning, "warmup", fmt.Sprintf("a step requests %s, which its pod keeps on every node after the step has ended", name),
+			pc.add(Warning, "warmup", fmt.Sprintf("a step requests %s, which its pod keeps on every node after the step has ended", name),
 				"remove the request; to use NVIDIA's GPUs without reserving them, give the step the variable NVIDIA_VISIBLE_DEVICES=all")
 		}
 	}
-	pods, err := e.Client.CoreV1().Pods(set.Namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.FormatLabels(set.Spec.Selector.MatchLabels)})
-	if e.unreadable("warmup", err) {
+	pods, err := pc.Client.CoreV1().Pods(set.Namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.FormatLabels(set.Spec.Selector.MatchLabels)})
+	if pc.unreadable("warmup", err) {
 		return
 	}
 	nodes, failed := map[string][]string{}, map[string]bool{}
@@ -39,10 +39,10 @@ func (e *exam) checkWarmup(ctx context.Context) {
 		}
 	}
 	for _, at := range slices.Sorted(maps.Keys(nodes)) {
-		if message := "on " + some(nodes[at]) + ", " + at; failed[at] {
-			e.foresee("warmup", message, provisioner.ConditionImageCacheDegraded, "StepFailing")
+		if message := "on " + listNames(nodes[at]) + ", " + at; failed[at] {
+			pc.addCondition("warmup", message, provisioner.ConditionImageCacheDegraded, "StepFailing")
 		} else {
-			e.add(Warning, "warmup", message, "wait for it; forewarm status "+e.pool.Name+" says why, if a step cannot start")
+			pc.add(Warning, "warmup", message, "wait for it; forewarm status "+pc.pool.Name+" says why, if a step cannot start")
 		}
 	}
 }

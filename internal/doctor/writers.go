@@ -25,28 +25,28 @@ var deployerMarks = []struct{ key, tool string }{
 	{"meta.helm.sh/release-name", "Helm"},
 }
 
-func (e *exam) checkOtherWriters(ctx context.Context) {
-	objects := e.objects
+func (pc *poolCheck) checkOtherWriters(ctx context.Context) {
+	objects := pc.objects
 	objects.PriorityClasses = nil
 	for _, object := range objects.List() {
 		kind := object.GetObjectKind().GroupVersionKind()
 		if kind.Group == bufferGroup {
-			if kind.Version = e.bufferVersion(ctx); kind.Version == "" {
+			if kind.Version = pc.bufferVersion(ctx); kind.Version == "" {
 				continue
 			}
 		}
-		e.checkObject(ctx, kind, object.(metav1.Object).GetName())
+		pc.checkObject(ctx, kind, object.(metav1.Object).GetName())
 	}
-	if e.objects.Deployment != nil {
-		e.checkAutoscalers(ctx, e.objects.Deployment.Name)
+	if pc.objects.Deployment != nil {
+		pc.checkAutoscalers(ctx, pc.objects.Deployment.Name)
 	}
 }
 
 // bufferVersion is empty, with a finding, if the cluster serves no CapacityBuffer that the daemon can write.
-func (e *exam) bufferVersion(ctx context.Context) string {
-	for _, version := range e.versionsOf(bufferGroup) {
+func (pc *poolCheck) bufferVersion(ctx context.Context) string {
+	for _, version := range pc.versionsOf(bufferGroup) {
 		var served metav1.APIResourceList
-		if e.unreadable("capacity-buffer", e.Client.Discovery().RESTClient().Get().AbsPath("/apis", version.GroupVersion).Do(ctx).Into(&served)) {
+		if pc.unreadable("capacity-buffer", pc.Client.Discovery().RESTClient().Get().AbsPath("/apis", version.GroupVersion).Do(ctx).Into(&served)) {
 			return ""
 		}
 		for _, found := range served.APIResources {
@@ -55,38 +55,38 @@ func (e *exam) bufferVersion(ctx context.Context) string {
 			}
 		}
 	}
-	e.foresee("capacity-buffer", "the cluster serves no namespaced CapacityBuffer", provisioner.ConditionBackendUnavailable, "NotInstalled")
+	pc.addCondition("capacity-buffer", "the cluster serves no namespaced CapacityBuffer", provisioner.ConditionBackendUnavailable, "NotInstalled")
 	return ""
 }
 
-func (e *exam) checkObject(ctx context.Context, kind schema.GroupVersionKind, name string) {
+func (pc *poolCheck) checkObject(ctx context.Context, kind schema.GroupVersionKind, name string) {
 	resource, _ := meta.UnsafeGuessKindToResource(kind) // right for these four kinds
-	live, err := e.Dynamic.Resource(resource).Namespace(e.pool.Spec.Namespace).Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || e.unreadable("other-writer", err) {
+	live, err := pc.Dynamic.Resource(resource).Namespace(pc.pool.Spec.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || pc.unreadable("other-writer", err) {
 		return
 	}
 	what := fmt.Sprintf("%s %s/%s", kind.Kind, live.GetNamespace(), name)
 	instance, pool := live.GetLabels()[provisioner.LabelInstance], live.GetLabels()[provisioner.LabelPool]
 	switch home := live.GetAnnotations()[provisioner.AnnotationHome]; {
 	case instance == "":
-		e.foresee("name-conflict", what+" exists and is not Forewarm's, so the daemon leaves it alone", provisioner.ConditionNameConflict, "NotOwned")
-	case instance != e.Instance:
-		e.add(Error, "name-conflict", fmt.Sprintf("%s belongs to instance %s, not %s", what, instance, e.Instance),
+		pc.addCondition("name-conflict", what+" exists and is not Forewarm's, so the daemon leaves it alone", provisioner.ConditionNameConflict, "NotOwned")
+	case instance != pc.Instance:
+		pc.add(Error, "name-conflict", fmt.Sprintf("%s belongs to instance %s, not %s", what, instance, pc.Instance),
 			"rename the pool; if that is the installation you meant, pass --instance "+instance)
-	case pool != "" && pool != e.pool.Name:
-		e.foresee("name-conflict", fmt.Sprintf("%s is labelled for pool %s, so the daemon leaves it alone", what, pool), provisioner.ConditionNameConflict, "NotOwned")
-	case home != "" && home != e.Namespace:
-		e.add(Error, "name-conflict", fmt.Sprintf("%s belongs to the daemon in namespace %q, not %q", what, home, e.Namespace),
+	case pool != "" && pool != pc.pool.Name:
+		pc.addCondition("name-conflict", fmt.Sprintf("%s is labelled for pool %s, so the daemon leaves it alone", what, pool), provisioner.ConditionNameConflict, "NotOwned")
+	case home != "" && home != pc.Namespace:
+		pc.add(Error, "name-conflict", fmt.Sprintf("%s belongs to the daemon in namespace %q, not %q", what, home, pc.Namespace),
 			"if that is the installation you meant, pass it as --namespace; to take the object over, stop that daemon and remove the annotation "+provisioner.AnnotationHome)
 	default:
-		e.checkManagers(what, live)
+		pc.checkManagers(what, live)
 	}
 }
 
-func (e *exam) checkManagers(what string, live *unstructured.Unstructured) {
+func (pc *poolCheck) checkManagers(what string, live *unstructured.Unstructured) {
 	for _, mark := range deployerMarks {
 		if live.GetLabels()[mark.key] != "" || live.GetAnnotations()[mark.key] != "" {
-			e.add(Warning, "other-writer", fmt.Sprintf("%s also manages %s, and may undo each change of count", mark.tool, what),
+			pc.add(Warning, "other-writer", fmt.Sprintf("%s also manages %s, and may undo each change of count", mark.tool, what),
 				"remove the object from what "+mark.tool+" deploys; the daemon creates it")
 		}
 	}
@@ -97,26 +97,26 @@ func (e *exam) checkManagers(what string, live *unstructured.Unstructured) {
 			} `json:"f:spec"`
 		}
 		if entry.Manager != ownManager && entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.Raw, &fields) == nil && fields.Spec.Replicas != nil {
-			e.add(Warning, "other-writer", fmt.Sprintf("%q has set the replicas of %s, and the daemon undoes that", entry.Manager, what),
+			pc.add(Warning, "other-writer", fmt.Sprintf("%q has set the replicas of %s, and the daemon undoes that", entry.Manager, what),
 				"stop it from scaling this object; change the count with forewarm hold, ensure or suspend")
 		}
 	}
 }
 
-func (e *exam) checkAutoscalers(ctx context.Context, deployment string) {
-	list, err := e.Client.AutoscalingV2().HorizontalPodAutoscalers(e.pool.Spec.Namespace).List(ctx, metav1.ListOptions{})
-	if e.unreadable("other-writer", err) {
+func (pc *poolCheck) checkAutoscalers(ctx context.Context, deployment string) {
+	list, err := pc.Client.AutoscalingV2().HorizontalPodAutoscalers(pc.pool.Spec.Namespace).List(ctx, metav1.ListOptions{})
+	if pc.unreadable("other-writer", err) {
 		return
 	}
 	for _, autoscaler := range list.Items {
 		if target := autoscaler.Spec.ScaleTargetRef; !strings.EqualFold(target.Kind, "Deployment") || target.Name != deployment {
 			continue
 		}
-		culprit := "it"
+		toDelete := "it"
 		if owner := metav1.GetControllerOf(&autoscaler); owner != nil {
-			culprit = owner.Kind + " " + owner.Name + ", which makes it"
+			toDelete = owner.Kind + " " + owner.Name + ", which makes it"
 		}
-		e.add(Error, "other-writer", fmt.Sprintf("HorizontalPodAutoscaler %s/%s scales %s too, so the count would swing between the two", autoscaler.Namespace, autoscaler.Name, deployment),
-			"delete "+culprit+"; a trigger in the pool can take its place")
+		pc.add(Error, "other-writer", fmt.Sprintf("HorizontalPodAutoscaler %s/%s scales %s too, so the count would swing between the two", autoscaler.Namespace, autoscaler.Name, deployment),
+			"delete "+toDelete+"; a trigger in the pool can take its place")
 	}
 }

@@ -23,14 +23,24 @@ func Find(ctx context.Context, client kubernetes.Interface, known Daemon) Daemon
 	}
 	var found []Daemon
 	for _, deployment := range list.Items {
-		for _, arg := range deployment.Spec.Template.Spec.Containers[0].Args {
-			if instance, is := strings.CutPrefix(arg, "--instance="); is && (known.Instance == "" || known.Instance == instance) {
-				found = append(found, Daemon{deployment.Namespace, instance})
-			}
+		if instance := instanceOf(deployment.Spec.Template.Spec.Containers[0].Args); instance != "" && (known.Instance == "" || known.Instance == instance) {
+			found = append(found, Daemon{deployment.Namespace, instance})
 		}
 	}
 	if len(found) != 1 {
 		return known
 	}
 	return found[0]
+}
+
+// instanceOf takes the last value, as the daemon does: the chart's extraArgs may override its own.
+func instanceOf(args []string) (instance string) {
+	for i, arg := range args {
+		if value, is := strings.CutPrefix(arg, "--instance="); is {
+			instance = value
+		} else if i > 0 && args[i-1] == "--instance" {
+			instance = arg
+		}
+	}
+	return instance
 }

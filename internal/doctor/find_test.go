@@ -23,3 +23,9 @@ func TestFindingTheInstallation(t *testing.T) {
 	assert.Equal(t, blue, find(Daemon{Instance: "blue"}))
 	assert.Equal(t, blue, find(Daemon{Namespace: blue.Namespace}))
 }
+
+func TestTheLastInstanceArgumentCounts(t *testing.T) {
+	assert.Equal(t, "blue", instanceOf([]string{"run", "--instance=forewarm", "--instance=blue", "--dry-run"}))
+	assert.Equal(t, "blue", instanceOf([]string{"run", "--instance=forewarm", "--instance", "blue"}))
+	assert.Empty(t, instanceOf([]string{"run"}))
+}

@@ -21,7 +21,7 @@ func (pc *poolCheck) checkWarmup(ctx context.Context) {
 	if set == nil {
 		return
 	}
-	for name := range workload.Requests(set.Spec.Template.Spec) {
+	for _, name := range slices.Sorted(maps.Keys(workload.Requests(set.Spec.Template.Spec))) {
 		if strings.Contains(string(name), "/") {
 			pc.add(Warning, "warmup", fmt.Sprintf("a step requests %s, which its pod keeps on every node after the step has ended", name),
 				"remove the request; to use NVIDIA's GPUs without reserving them, give the step the variable NVIDIA_VISIBLE_DEVICES=all")

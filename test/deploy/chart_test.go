@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -106,6 +107,28 @@ func TestBadValuesAreRefusedWithTheCause(t *testing.T) {
 	}
 }
 
+func TestACalendarFileNeedsAMount(t *testing.T) {
+	for name, test := range map[string]struct{ ics, mount, missing string }{
+		"beside the config":          {"exams.ics", "/secrets", "/etc/forewarm/exams.ics"},
+		"the same, by its full path": {"/etc/forewarm/exams.ics", "/secrets", "/etc/forewarm/exams.ics"},
+		"beside a mounted folder":    {"./terms2/exams.ics", "/etc/forewarm/terms", "/etc/forewarm/terms2/exams.ics"},
+		"in a mounted folder":        {"terms/exams.ics", "/etc/forewarm/terms/", ""},
+		"mounted by itself":          {"exams.ics", "/etc/forewarm/exams.ics", ""},
+		"elsewhere, as in an image":  {"/terms/exams.ics", "/secrets", ""},
+		"a URL":                      {"webcal://example.org/exams.ics", "/secrets", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := template("ops", fmt.Sprintf(
+				`{config: "calendars: {exams: {ics: '%s'}, free: {country: DE}}", extraVolumeMounts: [{name: files, mountPath: %s}]}`, test.ics, test.mount))
+			if test.missing == "" {
+				assert.NoError(t, err)
+			} else {
+				assert.ErrorContains(t, err, "calendar exams reads "+test.missing+", which nothing mounts")
+			}
+		})
+	}
+}
+
 func TestConfigTextReachesTheDaemonAsTyped(t *testing.T) {
 	const text = "  # Norway\r\ncalendars: {free: {country: NO}}\r\npools: [{name: web, podLabels: {v: 1.10, t: '{{ .Values }}'}}]"
 	file := filepath.Join(t.TempDir(), "forewarm.yaml")
@@ -122,7 +145,8 @@ func TestEveryExampleCanBeInstalled(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, examples)
 	for _, example := range examples {
-		_, err := testcluster.Helm("", `{poolNamespaces: ["*"], workloadNamespaces: ["*"], capacityBuffers: true, fillNode: true, nodePools: [reserved]}`,
+		_, err := testcluster.Helm("", `{poolNamespaces: ["*"], workloadNamespaces: ["*"], capacityBuffers: true, fillNode: true, nodePools: [reserved],
+			extraVolumeMounts: [{name: exams, mountPath: /etc/forewarm/exams.ics, subPath: exams.ics}]}`,
 			"template", chart, "--set-file=config=examples/"+filepath.Base(example))
 		assert.NoError(t, err)
 	}

@@ -45,3 +45,21 @@
   {{- end -}}
 {{- end -}}
 {{- end }}
+
+{{/* Refuses a calendar file in the config's folder, which holds only the config unless a volume is mounted there. */}}
+{{- define "forewarm.checkCalendars" -}}
+{{- $calendars := (include "forewarm.config" . | fromYaml).calendars -}}
+{{- range $name, $calendar := ternary $calendars dict (kindIs "map" $calendars) -}}
+  {{- if and (kindIs "map" $calendar) $calendar.ics -}}
+    {{- $ics := toString $calendar.ics -}}
+    {{- $path := ternary $ics (print "/etc/forewarm/" $ics) (isAbs $ics) | clean -}}
+    {{- $missing := and (not (contains "://" $ics)) (hasPrefix "/etc/forewarm/" $path) -}}
+    {{- range $.Values.extraVolumeMounts -}}
+      {{- if hasPrefix (print (clean (toString .mountPath)) "/") (print $path "/") }}{{ $missing = false }}{{ end -}}
+    {{- end -}}
+    {{- if $missing -}}
+      {{- fail (printf "calendar %s reads %s, which nothing mounts: give its ics a URL, or mount the file with the values extraVolumes and extraVolumeMounts and write its full path" $name $path) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- end }}

@@ -2,6 +2,7 @@
 {{- fail "set either config or existingConfigMap.name, not both" }}
 {{- else if not .Values.existingConfigMap.name }}
 {{- include "forewarm.checkRights" . }}
+{{- include "forewarm.checkCalendars" . }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

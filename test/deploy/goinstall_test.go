@@ -50,6 +50,6 @@ func TestTheBinaryLinksNoTestCodeAndCarriesItsTimeZones(t *testing.T) {
 
 	assert.Contains(t, linked, "time/tzdata")
 	for _, name := range linked {
-		assert.NotRegexp(t, `^testing$|/testify/|forewarm/internal/(testcluster|demo|tools|image)`, name)
+		assert.NotRegexp(t, `^testing$|/testify/|forewarm/(internal/dev|test)/`, name)
 	}
 }

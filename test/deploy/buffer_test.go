@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"fmt"
-	"os/exec"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -10,14 +9,6 @@ import (
 
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
-
-func (r *release) kubectl(t *testing.T, c require.TestingT, args ...string) string {
-	cmd := exec.CommandContext(t.Context(), testcluster.Program(t, "kubectl"), append(args, "--kubeconfig="+r.Kubeconfig, "--cache-dir="+r.Dir)...)
-	cmd.Env = testcluster.Environment()
-	output, err := cmd.CombinedOutput()
-	require.NoError(c, err, "%s", output)
-	return string(output)
-}
 
 func (r *release) bufferLifeCycle(t *testing.T) {
 	admin := r.caller(t, "admin")

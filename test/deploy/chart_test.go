@@ -237,3 +237,28 @@ func TestTheManualNamesEveryValue(t *testing.T) {
 		assert.True(t, strings.Contains(manual, "`"+name+"`") || strings.Contains(manual, "`"+name+"."), name)
 	}
 }
+
+func TestExtraContainersRunBesideTheDaemon(t *testing.T) {
+	containers := daemonPod(t, "extraContainers: [{name: proxy, image: example.org/proxy:1, args: [--port=9090]}]").Spec.Containers
+	require.Len(t, containers, 2)
+	assert.Equal(t, "forewarm", containers[0].Name)
+	assert.Equal(t, []string{"--port=9090"}, containers[1].Args)
+}
+
+func TestTheChartAddsWhatWarmPoolsNeedOnlyWhenAsked(t *testing.T) {
+	const crd, aggregated = "kind: CustomResourceDefinition", "aggregate-to-edit"
+	for values, want := range map[string][]bool{
+		"":                           {false, false, false},
+		"warmPools: {enabled: true}": {true, true, false},
+		"warmPools: {enabled: true, installCRD: false, aggregateToDefaultRoles: true}": {true, false, true},
+	} {
+		manifests, err := template("ops", values)
+		require.NoError(t, err)
+		assert.Equal(t, want, []bool{strings.Contains(manifests, "warmpools"), strings.Contains(manifests, crd), strings.Contains(manifests, aggregated)}, values)
+	}
+	const team = "config: {teams: [{name: a, namespaces: [search]}]}\n"
+	_, err := template("ops", team)
+	assert.ErrorContains(t, err, "set the value warmPools.enabled")
+	_, err = template("ops", team+"warmPools: {enabled: true}")
+	assert.ErrorContains(t, err, "add that to the value poolNamespaces")
+}

@@ -3,17 +3,13 @@ package deploy
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/tidwall/gjson"
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/utils/ptr"
@@ -56,45 +52,17 @@ spec:
 `
 )
 
-// A release is the chart on the control plane. No kubelet runs its pods, so a process stands in for them,
-// with their arguments, config and service account.
-type release struct {
-	*testcluster.Cluster
-	daemon   *testcluster.Daemon
-	auditLog string
-}
-
-// The steps build on each other, so the first failure ends the test.
 func TestTheDaemonUnderTheChartsRights(t *testing.T) {
 	r := install(t)
-	for _, step := range []struct {
-		name string
-		run  func(*testing.T)
-	}{
-		{"every kind of pool warms up in restricted namespaces", r.poolsWarmUp},
-		{"each API role allows its own requests and no more", r.rolesApply},
-		{"a pool can be made, changed and removed", r.poolLifeCycle},
-		{"the API server refused the daemon nothing", r.nothingRefused},
-		{"the daemon has no rights beyond its namespaces", r.noSpareRights},
-		{"an upgrade grants what a CapacityBuffer needs, with no restart", r.bufferLifeCycle},
-		{"uninstalling removes the placeholders and keeps the stored state", r.uninstall},
-	} {
-		if !t.Run(step.name, step.run) {
-			return
-		}
-	}
-}
-
-// newRelease has a control plane with one node, which audits the daemon. Nothing is installed yet.
-func newRelease(t *testing.T) *release {
-	dir := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "audit.yaml"), []byte(auditPolicy), 0o600))
-	r := &release{auditLog: filepath.Join(dir, "audit.log")}
-	r.Cluster = testcluster.New(t, testcluster.Options{
-		APIServerArgs: []string{"--audit-policy-file=" + filepath.Join(dir, "audit.yaml"), "--audit-log-path=" + r.auditLog},
+	testcluster.Steps(t, []testcluster.Step{
+		{Name: "every kind of pool warms up in restricted namespaces", Run: r.poolsWarmUp},
+		{Name: "each API role allows its own requests and no more", Run: r.rolesApply},
+		{Name: "a pool can be made, changed and removed", Run: r.poolLifeCycle},
+		{Name: "the API server refused the daemon nothing", Run: r.nothingRefused},
+		{Name: "the daemon has no rights beyond its namespaces", Run: r.noSpareRights},
+		{Name: "an upgrade grants what a CapacityBuffer needs, with no restart", Run: r.bufferLifeCycle},
+		{Name: "uninstalling removes the placeholders and keeps the stored state", Run: r.uninstall},
 	})
-	r.Node(t, testcluster.Node{CPU: "32", Memory: "64Gi"})
-	return r
 }
 
 func install(t *testing.T) *release {
@@ -114,51 +82,11 @@ func install(t *testing.T) *release {
 	return r
 }
 
-func (r *release) startDaemon(t *testing.T, configFile string) {
-	config, err := r.Client.CoreV1().ConfigMaps("ops").Get(t.Context(), "forewarm", metav1.GetOptions{})
-	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(configFile, []byte(config.Data["forewarm.yaml"]), 0o600))
-	deployment, err := r.Client.AppsV1().Deployments("ops").Get(t.Context(), "forewarm", metav1.GetOptions{})
-	require.NoError(t, err)
-	pod := deployment.Spec.Template.Spec
-	identity, err := r.ServiceAccount(t.Context(), "ops", pod.ServiceAccountName)
-	require.NoError(t, err)
-
-	expand := strings.NewReplacer("$(POD_NAMESPACE)", "ops", "$(POD_IMAGE)", pod.Containers[0].Image).Replace
-	var args []string
-	for _, arg := range pod.Containers[0].Args[1:] {
-		if !strings.HasPrefix(arg, "--config=") && !strings.HasPrefix(arg, "--listen=") {
-			args = append(args, expand(arg))
-		}
-	}
-	r.daemon = testcluster.Forewarm(t, testcluster.DaemonOptions{Config: configFile, Kubeconfig: identity.Kubeconfig, Args: args})
-}
-
-func (r *release) caller(t *testing.T, account string) *api.Client {
-	identity, err := r.ServiceAccount(t.Context(), "ci", account)
-	require.NoError(t, err)
-	client, err := api.NewClient(api.ClientOptions{Server: r.daemon.URL, Token: identity.Token})
-	require.NoError(t, err)
-	return client
-}
-
-func (r *release) awaitWarm(t *testing.T, pool string, count int) {
-	t.Helper()
-	viewer := r.caller(t, "viewer")
-	testcluster.Eventually(t, func(c *assert.CollectT) {
-		status, err := viewer.Status(t.Context(), pool, false)
-		require.NoError(c, err)
-		assert.Equal(c, []int{count, count}, []int{status.DesiredPods, status.Warm}, "%s: %v", pool, status.Conditions)
-	})
-}
-
 func (r *release) poolsWarmUp(t *testing.T) {
 	for _, pool := range []string{"own", "away", "floor", "follower"} {
 		r.awaitWarm(t, pool, 1)
 	}
 }
-
-func failure[T any](_ T, err error) error { return err }
 
 // Reads are open on loopback, so the viewer role is tried in test/node.
 func (r *release) rolesApply(t *testing.T) {
@@ -172,7 +100,7 @@ func (r *release) rolesApply(t *testing.T) {
 		{"breaker", "admin", func(c *api.Client) error { return failure(c.SetBreaker(ctx, "own", true, "")) }},
 	} {
 		allowed := false
-		for _, account := range []string{"stranger", "viewer", "requester", "admin"} {
+		for _, account := range []string{"unbound", "viewer", "requester", "admin"} {
 			err := request.send(r.caller(t, account))
 			var problem *api.Problem
 			if allowed = allowed || account == request.needs; allowed {
@@ -195,22 +123,6 @@ func (r *release) poolLifeCycle(t *testing.T) {
 	require.NoError(t, failure(admin.Terminate(t.Context(), "made")))
 
 	testcluster.Eventually(t, func(c *assert.CollectT) { assert.Empty(c, r.pods(t, c, "forewarm.io/pool=made")) })
-}
-
-func (r *release) pods(t *testing.T, c require.TestingT, selector string) []corev1.Pod {
-	pods, err := r.Client.CoreV1().Pods("").List(t.Context(), metav1.ListOptions{LabelSelector: selector})
-	require.NoError(c, err)
-	return pods.Items
-}
-
-func (r *release) nothingRefused(t *testing.T) {
-	log, err := os.ReadFile(r.auditLog)
-	require.NoError(t, err)
-	require.NotEmpty(t, log)
-
-	for entry := range strings.Lines(string(log)) {
-		assert.NotEqualValues(t, http.StatusForbidden, gjson.Get(entry, "responseStatus.code").Int(), gjson.Get(entry, "responseStatus.message").Str)
-	}
 }
 
 func (r *release) noSpareRights(t *testing.T) {

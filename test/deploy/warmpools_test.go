@@ -25,37 +25,23 @@ type teams struct {
 	search, shop member
 }
 
-// A member has the built-in edit role in one namespace, and nothing else.
-type member struct {
-	testcluster.Identity
-	*release
-}
-
-// The steps build on each other, so the first failure ends the test.
 func TestTeamsKeepWarmPoolsUnderTheChartsRights(t *testing.T) {
 	t.Parallel()
 	r := installForTeams(t)
-	for _, step := range []struct {
-		name string
-		run  func(*testing.T)
-	}{
-		{"the CRD explains its fields, and refuses a misspelt one", r.schemaIsServed},
-		{"a member applies a WarmPool and sees it warm", r.applyAndWait},
-		{"another team's invalid WarmPool disturbs nothing", r.invalidNeighbour},
-		{"the member scales it, and holds it", r.scaleAndHold},
-		{"no way of asking passes the team's cap", r.capHolds},
-		{"a member sees and changes nothing of another team", r.teamsAreApart},
-		{"the quota stops placeholders, and the sync stays healthy", r.quotaAndHealth},
-		{"an autoscaler drives a WarmPool through scale", r.autoscalerDrives},
-		{"doctor checks WarmPools", r.doctorFinds},
-		{"the member deletes it, and one made again has no holds", r.deleteAndRemake},
-		{"the API server refused the daemon nothing", r.nothingRefused},
-		{"with no daemon, the CRD stays and deleting still removes the objects", r.afterUninstall},
-	} {
-		if !t.Run(step.name, step.run) {
-			return
-		}
-	}
+	testcluster.Steps(t, []testcluster.Step{
+		{Name: "the CRD explains its fields, and refuses a misspelt one", Run: r.schemaIsServed},
+		{Name: "a member applies a WarmPool and sees it warm", Run: r.applyAndWait},
+		{Name: "another team's invalid WarmPool disturbs nothing", Run: r.invalidNeighbour},
+		{Name: "the member scales it, and holds it", Run: r.scaleAndHold},
+		{Name: "no way of asking passes the team's cap", Run: r.capHolds},
+		{Name: "a member sees and changes nothing of another team", Run: r.teamsAreApart},
+		{Name: "the quota stops placeholders, and the sync stays healthy", Run: r.quotaAndHealth},
+		{Name: "an autoscaler drives a WarmPool through scale", Run: r.autoscalerDrives},
+		{Name: "doctor checks WarmPools", Run: r.doctorFinds},
+		{Name: "the member deletes it, and one made again has no holds", Run: r.deleteAndRemake},
+		{Name: "the API server refused the daemon nothing", Run: r.nothingRefused},
+		{Name: "with no daemon, the CRD stays and deleting still removes the objects", Run: r.afterUninstall},
+	})
 }
 
 func installForTeams(t *testing.T) *teams {
@@ -83,57 +69,8 @@ func (r *teams) join(t *testing.T, namespace string) member {
 	return m
 }
 
-func (m member) try(t *testing.T, input string, args ...string) (string, error) {
-	cmd := exec.CommandContext(t.Context(), testcluster.Program(t, "kubectl"), append(args, "--kubeconfig="+m.Kubeconfig, "--cache-dir="+m.Dir)...)
-	cmd.Env, cmd.Stdin = testcluster.Environment(), strings.NewReader(input)
-	output, err := cmd.CombinedOutput()
-	return string(output), err
-}
-
-func (m member) run(t *testing.T, args ...string) string {
-	t.Helper()
-	output, err := m.try(t, "", args...)
-	require.NoError(t, err, output)
-	return output
-}
-
 func manifest(name, spec string) string {
 	return fmt.Sprintf("{apiVersion: forewarm.io/v1alpha1, kind: WarmPool, metadata: {name: %s}, spec: {%s}}", name, spec)
-}
-
-func (m member) apply(t *testing.T, manifest string) {
-	t.Helper()
-	output, err := m.try(t, "---\n"+manifest, "apply", "--filename=-")
-	require.NoError(t, err, output)
-}
-
-func (m member) waitFor(t *testing.T, name, condition string) {
-	t.Helper()
-	output, err := m.try(t, "", "wait", "warmpool/"+name, "--for="+condition, "--timeout="+testcluster.Patience.String())
-	if err != nil {
-		require.NoError(t, err, "%s\n%s", output, m.run(t, "get", "warmpool/"+name, "--output=yaml"))
-	}
-}
-
-// send calls the daemon under a name other than loopback's, on which reads are open.
-func (m member) send(t *testing.T, method, path, body string) (int, string) {
-	request, err := http.NewRequestWithContext(t.Context(), method, m.daemon.URL+"/api/v1"+path, strings.NewReader(body))
-	require.NoError(t, err)
-	request.Host = "forewarm.ops"
-	request.Header.Set("Authorization", "Bearer "+m.Token)
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-	return response.StatusCode, string(answer)
-}
-
-func (m member) expect(t *testing.T, want int, method, path, body string) string {
-	t.Helper()
-	status, answer := m.send(t, method, path, body)
-	assert.Equal(t, want, status, "%s %s: %s", method, path, answer)
-	return answer
 }
 
 // awaitPlaceholders waits until a namespace's Deployments ask for that many together.
@@ -282,22 +219,4 @@ func (r *teams) afterUninstall(t *testing.T) {
 
 	r.kubectl(t, t, "delete", "warmpool/workers", "--namespace=shop")
 	testcluster.Eventually(t, func(c *assert.CollectT) { assert.Empty(c, placeholders(c)) })
-}
-
-func TestTheChartAddsWhatWarmPoolsNeedOnlyWhenAsked(t *testing.T) {
-	const crd, aggregated = "kind: CustomResourceDefinition", "aggregate-to-edit"
-	for values, want := range map[string][]bool{
-		"":                           {false, false, false},
-		"warmPools: {enabled: true}": {true, true, false},
-		"warmPools: {enabled: true, installCRD: false, aggregateToDefaultRoles: true}": {true, false, true},
-	} {
-		manifests, err := template("ops", values)
-		require.NoError(t, err)
-		assert.Equal(t, want, []bool{strings.Contains(manifests, "warmpools"), strings.Contains(manifests, crd), strings.Contains(manifests, aggregated)}, values)
-	}
-	const team = "config: {teams: [{name: a, namespaces: [search]}]}\n"
-	_, err := template("ops", team)
-	assert.ErrorContains(t, err, "set the value warmPools.enabled")
-	_, err = template("ops", team+"warmPools: {enabled: true}")
-	assert.ErrorContains(t, err, "add that to the value poolNamespaces")
 }

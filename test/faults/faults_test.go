@@ -17,14 +17,14 @@ import (
 	"github.com/forewarm/forewarm/test/internal/scene"
 )
 
-// last keeps the fault going for the trial's outage.
-func (tr *trial) last() { <-time.After(tr.outage) }
+// prolong keeps the fault going for the trial's outage.
+func (tr *trial) prolong() { <-time.After(tr.outage) }
 
 // expectOutage waits until a replica says that the cluster is gone, and checks that it acknowledges nothing.
 func (tr *trial) expectOutage(follower *supervised) {
 	testcluster.Eventually(tr.t, func(c *assert.CollectT) { assert.NotEmpty(c, follower.current().State(c).ClusterError) })
 	tr.expectUnavailable(follower)
-	tr.last()
+	tr.prolong()
 }
 
 func (tr *trial) expectUnavailable(replica *supervised) {
@@ -52,10 +52,10 @@ func restartEtcd(tr *trial) {
 func cutOff(tr *trial) {
 	leader := tr.leader()
 	cut := leader.current()
-	tr.apiServer.swallow(true)
+	tr.apiServer.blackhole(true)
 	tr.expectOutage(tr.otherThan(leader))
 	tr.expectLeaseLost(cut)
-	tr.apiServer.swallow(false)
+	tr.apiServer.blackhole(false)
 }
 
 func (tr *trial) expectLeaseLost(replica *scene.Replica) {
@@ -71,7 +71,7 @@ func killLeader(tr *trial) {
 	defer leader.keepDown.Unlock()
 	leader.current().Kill()
 	tr.otherThan(leader).current().WaitToLead()
-	tr.last()
+	tr.prolong()
 }
 
 func pauseLeader(tr *trial) {
@@ -79,17 +79,17 @@ func pauseLeader(tr *trial) {
 	paused := leader.current()
 	require.NoError(tr.t, paused.Signal(syscall.SIGSTOP))
 	tr.otherThan(leader).current().WaitToLead()
-	tr.last()
+	tr.prolong()
 	require.NoError(tr.t, paused.Signal(syscall.SIGCONT))
 	tr.expectLeaseLost(paused)
 }
 
 func hangPrometheus(tr *trial) {
-	tr.prometheus.swallow(true)
+	tr.prometheus.blackhole(true)
 	tr.leader().current().WaitForCondition("polled", "SourceFailing", "trigger load")
-	tr.waitForTide()
-	tr.last()
-	tr.prometheus.swallow(false)
+	tr.waitForCycle()
+	tr.prolong()
+	tr.prometheus.blackhole(false)
 }
 
 func damageFile(tr *trial) {
@@ -105,14 +105,14 @@ func damageFile(tr *trial) {
 		require.NoError(tr.t, damage())
 		testcluster.Eventually(tr.t, func(c *assert.CollectT) { assert.NotEqual(c, before, leader.State(c).ConfigError) })
 	}
-	tr.waitForTide()
-	tr.last()
+	tr.waitForCycle()
+	tr.prolong()
 	tr.Write(tr.config)
 }
 
 func damageObjects(tr *trial) {
 	ctx, deployments := tr.t.Context(), tr.Cluster.Client.AppsV1().Deployments(tr.Namespace)
-	edit := `{"spec":{"replicas":` + strconv.Itoa(sabotagedCount) + `,"template":{"spec":{"priorityClassName":"system-node-critical"}}}}`
+	edit := `{"spec":{"replicas":` + strconv.Itoa(editedCount) + `,"template":{"spec":{"priorityClassName":"system-node-critical"}}}}`
 	_, err := deployments.Patch(ctx, "c3pp-capped", types.MergePatchType, []byte(edit), metav1.PatchOptions{})
 	require.NoError(tr.t, err)
 	testcluster.Eventually(tr.t, func(c *assert.CollectT) {
@@ -121,7 +121,7 @@ func damageObjects(tr *trial) {
 		assert.Equal(c, "forewarm-placeholder", deployment.Spec.Template.Spec.PriorityClassName)
 	})
 
-	tr.witness.excuseDeletion("c3pp-capped")
+	tr.checker.allowDeletion("c3pp-capped")
 	require.NoError(tr.t, deployments.Delete(ctx, "c3pp-capped", metav1.DeleteOptions{}))
 	classes := tr.Cluster.Client.SchedulingV1().PriorityClasses()
 	require.NoError(tr.t, classes.Delete(ctx, "forewarm-placeholder", metav1.DeleteOptions{}))
@@ -137,14 +137,14 @@ func revokeRights(tr *trial) {
 	leader.current().WaitForCondition("held", "ApplyFailing", "forbidden")
 	tr.SetRights(scene.Rule("get list watch", "*"), scene.Rule("*", "leases deployments"))
 	tr.expectUnavailable(leader)
-	tr.waitForTide()
-	tr.last()
+	tr.waitForCycle()
+	tr.prolong()
 	tr.SetRights(scene.Rule("*", "*"))
 }
 
 func fillQuota(tr *trial) {
 	tr.ForbidPods()
 	tr.leader().current().WaitForCondition("held", "Short", "quota")
-	tr.last()
+	tr.prolong()
 	require.NoError(tr.t, tr.Cluster.Client.CoreV1().ResourceQuotas(tr.Namespace).Delete(tr.t.Context(), tr.Namespace, metav1.DeleteOptions{}))
 }

@@ -136,7 +136,7 @@ pools: [{name: busy, hardwareProfile: {cpu: 1}, nodeCount: 10}, {name: budgeted,
 	t.Log("the only replica is killed too, and placeholders are replaced while none runs")
 	follower.current().Must(t, http.MethodDelete, "/api/v1/pools/busy/holds/a", "")
 	seen.waitFor(t, "busy", 17, 10)
-	// The cluster does not tell when a placeholder went that nothing replaced, so with no witness that is up to 2 s off.
+	// The cluster does not tell when a placeholder went that nothing replaced, so with no replica watching that is up to 2 s off.
 	waitUntilStored(s, "busy", 10)
 	waitUntilStored(s, "budgeted", 0)
 	func() {

@@ -10,12 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A relay passes TCP connections on to a server of the test's own, until it is told to swallow them.
+// A relay passes TCP connections on to a server of the test's own, until it is told to blackhole them.
 type relay struct {
 	address, target string
 
 	mu          sync.Mutex
-	swallowing  bool
+	blackholed  bool
 	connections []net.Conn
 }
 
@@ -27,7 +27,7 @@ func newRelay(t *testing.T, targetURL string) *relay {
 	r := &relay{address: listener.Addr().String(), target: target.Host}
 	t.Cleanup(func() {
 		listener.Close()
-		r.swallow(false)
+		r.blackhole(false)
 	})
 	go func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
@@ -41,9 +41,9 @@ func (r *relay) serve(client net.Conn) {
 	defer client.Close()
 	r.mu.Lock()
 	r.connections = append(r.connections, client)
-	swallowing := r.swallowing
+	blackholed := r.blackholed
 	r.mu.Unlock()
-	if swallowing {
+	if blackholed {
 		_, _ = io.Copy(io.Discard, client)
 		return
 	}
@@ -58,11 +58,11 @@ func (r *relay) serve(client net.Conn) {
 	_, _ = io.Copy(client, server)
 }
 
-// swallow drops every connection. While it is on, new ones are accepted and never answered.
-func (r *relay) swallow(on bool) {
+// blackhole drops every connection. While it is on, new ones are accepted and never answered.
+func (r *relay) blackhole(on bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.swallowing = on
+	r.blackholed = on
 	for _, connection := range r.connections {
 		connection.Close()
 	}

@@ -27,8 +27,8 @@ const (
 	steadyCount = 2
 	polledCount = 4
 	capCount    = 3
-	// The window of pool tide is open for the second half of every tidePeriod.
-	tidePeriod = 8 * time.Second
+	// The window of pool cyclic is open for the second half of every cyclePeriod.
+	cyclePeriod = 8 * time.Second
 )
 
 // A trial is one installation with two replicas, each restarted when it exits, as a Deployment's would be.
@@ -38,7 +38,7 @@ type trial struct {
 	config                string
 	apiServer, prometheus *relay
 	replicas              [2]*supervised
-	witness               *witness
+	checker               *checker
 	// outage is how long a fault lasts once it has shown.
 	outage time.Duration
 	serial int
@@ -51,8 +51,8 @@ func newTrial(t *testing.T, cluster *testcluster.Cluster) *trial {
 	tr.prometheus = newRelay(t, testcluster.NewPrometheus(t, testcluster.PrometheusOptions{}).URL)
 	tr.config = trialConfig(tr.prometheus.address)
 	tr.Write(tr.config)
-	tr.addStranger()
-	tr.witness = startWitness(tr)
+	tr.addForeignDeployment()
+	tr.checker = startChecker(tr)
 
 	options := tr.Options()
 	options.Kubeconfig = tr.throughRelay(tr.Account(scene.Rule("*", "*")).Kubeconfig)
@@ -67,14 +67,14 @@ func newTrial(t *testing.T, cluster *testcluster.Cluster) *trial {
 
 func trialConfig(prometheus string) string {
 	var windows []string
-	for at, i := time.Now().UTC().Truncate(tidePeriod), 0; i < 450; at, i = at.Add(tidePeriod), i+1 {
+	for at, i := time.Now().UTC().Truncate(cyclePeriod), 0; i < 450; at, i = at.Add(cyclePeriod), i+1 {
 		windows = append(windows, fmt.Sprintf("{from: %q, until: %q, nodeCount: 2}",
-			at.Add(tidePeriod/2).Format(time.RFC3339), at.Add(tidePeriod).Format(time.RFC3339)))
+			at.Add(cyclePeriod/2).Format(time.RFC3339), at.Add(cyclePeriod).Format(time.RFC3339)))
 	}
 	return fmt.Sprintf(`$AUTH
 prometheus: {url: "http://%s"}
 pools:
-  - {name: tide, hardwareProfile: {cpu: 1}, leadTime: 0s, nodeCount: 1, windows: [%s]}
+  - {name: cyclic, hardwareProfile: {cpu: 1}, leadTime: 0s, nodeCount: 1, windows: [%s]}
   - {name: held, hardwareProfile: {cpu: 1}, maxNodeCount: 1000}
   - {name: capped, hardwareProfile: {cpu: 1}, nodeCount: %d, maxNodeCount: %[3]d}
   - {name: taken, hardwareProfile: {cpu: 1}, nodeCount: 5}
@@ -85,9 +85,9 @@ pools:
 `, prometheus, strings.Join(windows, ", "), capCount, polledCount, steadyCount)
 }
 
-// addStranger takes the name of pool taken's Deployment.
-func (tr *trial) addStranger() {
-	pod := tr.Pod("stranger", "1")
+// addForeignDeployment takes the name of pool taken's Deployment.
+func (tr *trial) addForeignDeployment() {
+	pod := tr.Pod("foreign", "1")
 	_, err := tr.Cluster.Client.AppsV1().Deployments(tr.Namespace).Create(tr.t.Context(), &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Name: "c3pp-taken"},
 		Spec: appsv1.DeploymentSpec{
@@ -136,13 +136,13 @@ func (tr *trial) during(inject func(*trial)) {
 			stored = status.Holds
 		})
 	}
-	tr.witness.releasing(func() {
+	tr.checker.releasing(func() {
 		for _, hold := range stored {
 			tr.leader().current().Must(tr.t, http.MethodDelete, "/api/v1/pools/held/holds/"+hold.ID, "")
 		}
 	})
 	tr.expectNoLeak()
-	require.Empty(tr.t, tr.witness.offences())
+	require.Empty(tr.t, tr.checker.violations())
 }
 
 // sendHolds asks each replica in turn for one more placeholder, and returns the holds that were acknowledged.
@@ -171,7 +171,7 @@ func (tr *trial) settle() {
 			replica := supervised.current()
 			state := replica.State(c)
 			assert.Empty(c, state.ClusterError+state.ConfigError)
-			for _, pool := range []string{"tide", "held", "polled", "steady"} {
+			for _, pool := range []string{"cyclic", "held", "polled", "steady"} {
 				for _, condition := range replica.Status(c, pool).Conditions {
 					// No scheduler runs here, so after ten minutes the placeholders are rightly said not to start.
 					assert.Equal(c, "NotStarting", condition.Reason, "pool %s: %s", pool, condition.Message)
@@ -188,17 +188,17 @@ func (tr *trial) settle() {
 	for pool, count := range map[string]int{"steady": steadyCount, "polled": polledCount, "capped": capCount} {
 		tr.WaitForCount(pool, count)
 	}
-	tr.waitForTide()
+	tr.waitForCycle()
 }
 
-// waitForTide waits until the Deployment has been seen at both counts, each when the schedule asks for it.
-func (tr *trial) waitForTide() {
+// waitForCycle waits until the Deployment has been seen at both counts, each when the schedule asks for it.
+func (tr *trial) waitForCycle() {
 	seen := map[int32]bool{}
 	testcluster.Eventually(tr.t, func(c *assert.CollectT) {
-		deployment, err := tr.Deployment("tide")
+		deployment, err := tr.Deployment("cyclic")
 		require.NoError(c, err)
 		now := time.Now()
-		if want := 1 + int32(now.Sub(now.Truncate(tidePeriod))/(tidePeriod/2)); *deployment.Spec.Replicas == want {
+		if want := 1 + int32(now.Sub(now.Truncate(cyclePeriod))/(cyclePeriod/2)); *deployment.Spec.Replicas == want {
 			seen[want] = true
 		}
 		assert.Len(c, seen, 2)

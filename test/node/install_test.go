@@ -30,28 +30,20 @@ const (
 	missingImage = registry + "/missing:1"
 )
 
-// The steps build on each other, so the first failure ends the test.
 func TestForewarmOnARealNode(t *testing.T) {
 	r := prepare(t)
-	for _, step := range []struct {
-		name string
-		run  func(*testing.T)
-	}{
-		{"helm install runs the image under the chart's own rights", r.install},
-		{"scratch, root, named-user and private images are pulled and the label flips", r.cacheFills},
-		{"a workload with the hard affinity preempts a placeholder and pulls nothing", r.workloadStartsWarm},
-		{"a missing image holds the workload back until the breaker opens", r.missingImage},
-		{"a moved tag is pulled again", r.movedTag},
-		{"a step fetches a file, which a workload with the hard affinity waits for and reads", r.stepFetchesWeights},
-		{"a step that hangs and then fails is named, and the breaker frees the workload", r.failingStep},
-		{"no change of the config restarted the daemon", r.neverRestarted},
-		{"with TLS the probes pass and the API speaks HTTPS", r.switchToTLS},
-		{"helm uninstall leaves no pod, Deployment or DaemonSet", r.uninstall},
-	} {
-		if !t.Run(step.name, step.run) {
-			return
-		}
-	}
+	testcluster.Steps(t, []testcluster.Step{
+		{Name: "helm install runs the image under the chart's own rights", Run: r.install},
+		{Name: "scratch, root, named-user and private images are pulled and the label flips", Run: r.cacheFills},
+		{Name: "a workload with the hard affinity preempts a placeholder and pulls nothing", Run: r.workloadStartsWarm},
+		{Name: "a missing image holds the workload back until the breaker opens", Run: r.missingImage},
+		{Name: "a moved tag is pulled again", Run: r.movedTag},
+		{Name: "a step fetches a file, which a workload with the hard affinity waits for and reads", Run: r.stepFetchesWeights},
+		{Name: "a step that hangs and then fails is named, and the breaker frees the workload", Run: r.failingStep},
+		{Name: "no change of the config restarted the daemon", Run: r.neverRestarted},
+		{Name: "with TLS the probes pass and the API speaks HTTPS", Run: r.switchToTLS},
+		{Name: "helm uninstall leaves no pod, Deployment or DaemonSet", Run: r.uninstall},
+	})
 }
 
 func prepare(t *testing.T) *release {
@@ -94,10 +86,10 @@ func (r *release) install(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, builtVersion, list.Daemon.Version)
 	}
-	stranger, err := http.Get("http://" + r.daemons[0].Status.PodIP + ":8080/api/v1/pools")
+	anonymous, err := http.Get("http://" + r.daemons[0].Status.PodIP + ":8080/api/v1/pools")
 	require.NoError(t, err)
-	defer stranger.Body.Close()
-	assert.Equal(t, http.StatusUnauthorized, stranger.StatusCode)
+	defer anonymous.Body.Close()
+	assert.Equal(t, http.StatusUnauthorized, anonymous.StatusCode)
 }
 
 func (r *release) cacheFills(t *testing.T) {

@@ -26,7 +26,7 @@ const (
 )
 
 // warmUp waits until the window has opened and its nodes hold the jobs' image.
-func (s *stage) warmUp(ctx context.Context) error {
+func (s *setup) warmUp(ctx context.Context) error {
 	fmt.Printf("\nPool %q has a window for %d nodes that opens at %s, and starts on it %s early. Pool %q stays cold.\n",
 		warmPool, warmNodes, s.opensAt.Format(time.TimeOnly), s.leadTime(), coldPool)
 	err := s.daemon.WaitUntil(ctx, func(ctx context.Context) error {
@@ -49,7 +49,7 @@ func (s *stage) warmUp(ctx context.Context) error {
 }
 
 // compare sends the same burst to both pools at once, and prints how long the pods waited.
-func (s *stage) compare(ctx context.Context) error {
+func (s *setup) compare(ctx context.Context) error {
 	say("The window is open. Sending %d pods of 2 CPUs to each pool.\n", burstPods)
 	pools := []string{warmPool, coldPool}
 	waits := make([][]time.Duration, len(pools))
@@ -73,7 +73,7 @@ func (s *stage) compare(ctx context.Context) error {
 }
 
 // burst returns each pod's time from the start of the burst to Running, shortest first.
-func (s *stage) burst(ctx context.Context, pool string) ([]time.Duration, error) {
+func (s *setup) burst(ctx context.Context, pool string) ([]time.Duration, error) {
 	began := time.Now()
 	if err := s.sendJobs(ctx, pool); err != nil {
 		return nil, err
@@ -90,7 +90,7 @@ func (s *stage) burst(ctx context.Context, pool string) ([]time.Duration, error)
 	return waits, nil
 }
 
-func (s *stage) sendJobs(ctx context.Context, pool string) error {
+func (s *setup) sendJobs(ctx context.Context, pool string) error {
 	for range burstPods {
 		if _, err := s.cluster.Client.CoreV1().Pods(appsNamespace).Create(ctx, podFor(pool, jobImage, "2"), metav1.CreateOptions{}); err != nil {
 			return fmt.Errorf("send a pod to pool %s: %w", pool, err)
@@ -113,7 +113,7 @@ func podFor(pool, image, cpu string) *corev1.Pod {
 }
 
 // whenRunning returns when each of a burst's pods was first seen running. A pod's own timestamps have whole seconds only.
-func (s *stage) whenRunning(ctx context.Context, pool string) ([]time.Time, error) {
+func (s *setup) whenRunning(ctx context.Context, pool string) ([]time.Time, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.bootTime+testcluster.Patience)
 	defer cancel()
 	changes, err := s.cluster.Client.CoreV1().Pods(appsNamespace).Watch(ctx, metav1.ListOptions{

@@ -48,7 +48,7 @@ func (d demand) series(times ...time.Time) []testcluster.Series {
 	return []testcluster.Series{requests, queued}
 }
 
-func (s *stage) startPrometheus(ctx context.Context) (err error) {
+func (s *setup) startPrometheus(ctx context.Context) (err error) {
 	fmt.Printf("Starting a real Prometheus with %d days of generated history.\n", historyDays)
 	if s.prometheus, err = testcluster.StartPrometheus(ctx, testcluster.PrometheusOptions{}); err != nil {
 		return err

@@ -20,15 +20,15 @@ const (
 	nearItsBudget = "notebooks"
 )
 
-// A habit is what a pool is made out to have done on a working day. Weekends have a quarter of it.
-type habit struct {
+// A usage is what a pool is made out to have done on a working day. Weekends have a quarter of it.
+type usage struct {
 	pool, team       string
 	nodeHours, price float64
 	// Starts is negative for a pool that does not count them. Saved is their share.
 	starts, saved float64
 }
 
-var habits = []habit{
+var usages = []usage{
 	{"ci", "platform", 42, 0.19, 310, 0.85},
 	{"shop", "shop", 65, 0.19, 140, 0.9},
 	{"workers", "shop", 30, 0.19, -1, 0},
@@ -41,25 +41,25 @@ func generateHistory(today ledger.Day) map[string][]ledger.Entry {
 	const timeToWarm, coldShare = 95, 0.03
 	random, days := rand.New(rand.NewPCG(1, 2)), map[string][]ledger.Entry{}
 	for day := today - ledgerDays; day < today; day++ {
-		for _, h := range habits {
+		for _, u := range usages {
 			share := 0.85 + 0.3*random.Float64()
 			if weekday := (ledger.Days{First: day, Last: day}).In(time.UTC).Start.Weekday(); weekday == time.Saturday || weekday == time.Sunday {
 				share /= 4
 			}
-			totals := ledger.Totals{Seconds: h.nodeHours * share * time.Hour.Seconds(), Cost: h.nodeHours * share * h.price, HasCost: true}
-			if starts := h.starts * share; starts >= 0 {
+			totals := ledger.Totals{Seconds: u.nodeHours * share * time.Hour.Seconds(), Cost: u.nodeHours * share * u.price, HasCost: true}
+			if starts := u.starts * share; starts >= 0 {
 				totals.HasStarts, totals.ColdStarts = true, int32(starts*coldShare)
-				totals.WarmStarts, totals.SavedStarts = int32(starts)-totals.ColdStarts, int32(starts*h.saved)
+				totals.WarmStarts, totals.SavedStarts = int32(starts)-totals.ColdStarts, int32(starts*u.saved)
 				totals.SavedSeconds = float64(totals.SavedStarts) * timeToWarm
 			}
-			days[h.pool] = append(days[h.pool], ledger.Entry{Day: day, Team: h.team, Totals: totals})
+			days[u.pool] = append(days[u.pool], ledger.Entry{Day: day, Team: u.team, Totals: totals})
 		}
 	}
 	return days
 }
 
 // storeHistory returns a monthly budget that leaves one pool enough for a few hours.
-func (s *stage) storeHistory(ctx context.Context, now time.Time) (budget float64, err error) {
+func (s *setup) storeHistory(ctx context.Context, now time.Time) (budget float64, err error) {
 	const left = 5
 	zone, err := time.LoadLocation(demoZone)
 	if err != nil {

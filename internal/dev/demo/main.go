@@ -66,7 +66,7 @@ func run(args []string) int {
 }
 
 func show(ctx context.Context, o options) error {
-	s := &stage{options: o}
+	s := &setup{options: o}
 	defer s.close()
 	for _, step := range []func(context.Context) error{
 		s.startCluster, s.startPrometheus, s.deployShop, s.startDaemon, s.warmUp, s.compare, s.stayUp,

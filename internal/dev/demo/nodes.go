@@ -17,7 +17,7 @@ const (
 
 var zones = []string{"test-zone-a", "test-zone-b"}
 
-func (s *stage) clusterOptions() testcluster.Options {
+func (s *setup) clusterOptions() testcluster.Options {
 	if !s.karpenter {
 		return testcluster.Options{}
 	}
@@ -29,7 +29,7 @@ func (s *stage) clusterOptions() testcluster.Options {
 }
 
 // addNodeGroups gives each pool nodes of its own.
-func (s *stage) addNodeGroups(ctx context.Context) error {
+func (s *setup) addNodeGroups(ctx context.Context) error {
 	for _, pool := range []string{warmPool, coldPool, forecastPool, "workers", "notebooks", "inference", "render", "previews"} {
 		group := testcluster.NodeGroup{
 			Node:  testcluster.Node{Name: pool, Labels: map[string]string{groupLabel: pool}},

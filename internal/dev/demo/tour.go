@@ -27,7 +27,7 @@ Edit the config. The daemon follows it:
 The generated demand of pool "shop" spikes once an hour, next at %[7]s. Nothing but its history tells Forewarm so.
 `
 
-func (s *stage) stayUp(ctx context.Context) error {
+func (s *setup) stayUp(ctx context.Context) error {
 	kubectl, err := tools.Path("kubectl")
 	if err != nil {
 		return err
@@ -42,7 +42,7 @@ func (s *stage) stayUp(ctx context.Context) error {
 	} else {
 		fmt.Print("Press Ctrl-C to stop.\n\n")
 	}
-	return (&traffic{stage: s, lastBurst: time.Now(), wanted: -1}).run(ctx)
+	return (&traffic{setup: s, lastBurst: time.Now(), wanted: -1}).run(ctx)
 }
 
 // short makes a path below the working directory relative.

@@ -23,17 +23,17 @@ const (
 
 // traffic keeps the cluster busy, and tells what the forecast makes of it.
 type traffic struct {
-	*stage
+	*setup
 	lastBurst time.Time
 	spiking   bool
 	wanted    int
 }
 
-func (s *stage) shopReplicas(now time.Time) int32 {
+func (s *setup) shopReplicas(now time.Time) int32 {
 	return int32(math.Ceil(s.demand.requests(now.Truncate(time.Minute)) / requestsPerNode))
 }
 
-func (s *stage) deployShop(ctx context.Context) error {
+func (s *setup) deployShop(ctx context.Context) error {
 	pod := podFor(forecastPool, "registry.example.org/shop:1", "4")
 	_, err := s.cluster.Client.AppsV1().Deployments(appsNamespace).Create(ctx, &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Name: forecastPool},

@@ -146,7 +146,7 @@ func (c *Cluster) runKarpenterNodes(ctx context.Context, k *kubelet, nodes corei
 				persist(func() error { return c.SetNodeReady(ctx, name, true) })
 			},
 			DeleteFunc: func(object any) {
-				persist(func() error { return k.abandon(ctx, object.(*corev1.Node).Name) })
+				persist(func() error { return k.dropNode(ctx, object.(*corev1.Node).Name) })
 			},
 		},
 	})

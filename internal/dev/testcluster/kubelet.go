@@ -148,3 +148,18 @@ func (k *kubelet) remove(ctx context.Context, pod *corev1.Pod) error {
 func finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
+
+// dropNode deletes the pods of a node that is gone.
+func (k *kubelet) dropNode(ctx context.Context, name string) error {
+	k.forget(name)
+	pods, err := k.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + name})
+	if err != nil {
+		return fmt.Errorf("list the pods of node %s: %w", name, err)
+	}
+	for i := range pods.Items {
+		if err := k.remove(ctx, &pods.Items[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

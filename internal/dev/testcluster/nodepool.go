@@ -20,8 +20,8 @@ const (
 	nodePoolLabel     = "karpenter.sh/nodepool"
 	capacityTypeLabel = "karpenter.sh/capacity-type"
 
-	// SmallNode is an instance type with 3.9 CPUs and almost 8Gi to allocate.
-	SmallNode = "c-4x-amd64-linux"
+	// smallNode is an instance type with 3.9 CPUs and almost 8Gi to allocate.
+	smallNode = "c-4x-amd64-linux"
 )
 
 var (
@@ -47,7 +47,7 @@ type NodePool struct {
 	Taints []corev1.Taint
 	// BootTime is from the purchase of a node to its arrival.
 	BootTime time.Duration
-	// InstanceTypes are those allowed. The default is SmallNode alone, unless AnyInstanceType is set.
+	// InstanceTypes are those allowed. The default is smallNode alone, unless AnyInstanceType is set.
 	InstanceTypes   []string
 	AnyInstanceType bool
 	// Zones are among test-zone-a to test-zone-d. The default is all four.
@@ -65,7 +65,7 @@ type NodePool struct {
 func (p NodePool) spec() object {
 	requirements := []object{oneOf(corev1.LabelArchStable, "amd64"), oneOf(corev1.LabelOSStable, "linux"), oneOf(capacityTypeLabel, "on-demand")}
 	if len(p.InstanceTypes) == 0 {
-		p.InstanceTypes = []string{SmallNode}
+		p.InstanceTypes = []string{smallNode}
 	}
 	if !p.AnyInstanceType {
 		requirements = append(requirements, oneOf(corev1.LabelInstanceTypeStable, p.InstanceTypes...))

@@ -5,15 +5,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/informers"
-	"k8s.io/client-go/tools/cache"
 )
 
 // A Node describes a simulated node. Every field is optional.
@@ -25,8 +22,6 @@ type Node struct {
 	Zone      string
 	Labels    map[string]string
 	Taints    []corev1.Taint
-	// NoKubelet leaves the node's pods alone, for a test that writes their status itself.
-	NoKubelet bool
 }
 
 func (n Node) object() (*corev1.Node, error) {
@@ -67,9 +62,7 @@ func (c *Cluster) AddNode(ctx context.Context, node Node) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if !node.NoKubelet {
-		c.nodes.kubelet.adopt(node.Name)
-	}
+	c.nodes.kubelet.adopt(node.Name)
 	if _, err := c.Client.CoreV1().Nodes().Create(ctx, object, metav1.CreateOptions{}); err != nil {
 		return "", fmt.Errorf("add node %s: %w", node.Name, err)
 	}
@@ -81,22 +74,7 @@ func (c *Cluster) RemoveNode(ctx context.Context, name string) error {
 	if err := c.Client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("remove node %s: %w", name, err)
 	}
-	return c.nodes.kubelet.abandon(ctx, name)
-}
-
-// abandon deletes the pods of a node that is gone.
-func (k *kubelet) abandon(ctx context.Context, name string) error {
-	k.forget(name)
-	pods, err := k.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + name})
-	if err != nil {
-		return fmt.Errorf("list the pods of node %s: %w", name, err)
-	}
-	for i := range pods.Items {
-		if err := k.remove(ctx, &pods.Items[i]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return c.nodes.kubelet.dropNode(ctx, name)
 }
 
 // SetNodeReady sets a node's Ready condition. It adds no taint, and the node's pods stay as they are.
@@ -116,41 +94,4 @@ func conditionStatus(holds bool) corev1.ConditionStatus {
 		return corev1.ConditionTrue
 	}
 	return corev1.ConditionFalse
-}
-
-// simulation is everything that stands in for machines.
-type simulation struct {
-	kubelet    *kubelet
-	autoscaler *autoscaler
-	stop       func()
-}
-
-func (c *Cluster) startSimulation(ctx context.Context) error {
-	factory := informers.NewSharedInformerFactory(c.Client, 0)
-	pods, nodes := factory.Core().V1().Pods(), factory.Core().V1().Nodes()
-	kubelet, err := newKubelet(c.Client, pods)
-	if err != nil {
-		return err
-	}
-	autoscaler := &autoscaler{cluster: c, pods: pods.Lister(), nodes: nodes.Lister()}
-
-	running, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var workers sync.WaitGroup
-	if c.options.Karpenter != nil {
-		if err := c.runKarpenterNodes(running, kubelet, nodes); err != nil {
-			cancel()
-			return err
-		}
-	}
-	factory.Start(running.Done())
-	workers.Go(func() { kubelet.run(running) })
-	workers.Go(func() { autoscaler.run(running) })
-	c.nodes = &simulation{kubelet: kubelet, autoscaler: autoscaler, stop: func() {
-		cancel()
-		workers.Wait()
-	}}
-	if !cache.WaitForCacheSync(ctx.Done(), pods.Informer().HasSynced, nodes.Informer().HasSynced) {
-		return ctx.Err()
-	}
-	return nil
 }

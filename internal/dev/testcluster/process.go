@@ -2,10 +2,7 @@ package testcluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -155,22 +152,4 @@ func (b *lockedBuffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.String()
-}
-
-var portsGiven sync.Map
-
-// FreeAddress returns an unused loopback host:port. The port lies below the range that the kernel gives to
-// outgoing connections, so it is still free when a stopped server comes back.
-func FreeAddress() (string, error) {
-	const lowest, count = 12000, 20000
-	for range 100 {
-		address := fmt.Sprintf("127.0.0.1:%d", lowest+rand.IntN(count))
-		if _, given := portsGiven.LoadOrStore(address, true); given {
-			continue
-		}
-		if listener, err := net.Listen("tcp", address); err == nil {
-			return address, listener.Close()
-		}
-	}
-	return "", errors.New("found no free port on 127.0.0.1")
 }

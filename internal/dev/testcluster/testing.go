@@ -49,6 +49,21 @@ func Eventually(t testing.TB, check func(*assert.CollectT)) {
 	require.EventuallyWithT(t, check, Patience, pollInterval)
 }
 
+// A Step is a part of a test that builds on the parts before it.
+type Step struct {
+	Name string
+	Run  func(*testing.T)
+}
+
+// Steps runs each step as a subtest, and stops at the first that fails.
+func Steps(t *testing.T, steps []Step) {
+	for _, step := range steps {
+		if !t.Run(step.Name, step.Run) {
+			return
+		}
+	}
+}
+
 var serial atomic.Int64
 
 func uniqueName(prefix string) string { return fmt.Sprintf("%s%d", prefix, serial.Add(1)) }
@@ -65,7 +80,7 @@ func (c *Cluster) Namespace(t testing.TB) string {
 			apps.Deployments(name).DeleteCollection, apps.DaemonSets(name).DeleteCollection,
 			apps.StatefulSets(name).DeleteCollection, c.Client.CoreV1().Pods(name).DeleteCollection,
 		} {
-			tidy(t, deleteAll(context.Background(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
+			logCleanup(t, deleteAll(context.Background(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
 		}
 	})
 	return name
@@ -76,7 +91,7 @@ func (c *Cluster) Node(t testing.TB, node Node) string {
 	t.Helper()
 	name, err := c.AddNode(t.Context(), node)
 	require.NoError(t, err)
-	t.Cleanup(func() { tidy(t, c.RemoveNode(context.Background(), name)) })
+	t.Cleanup(func() { logCleanup(t, c.RemoveNode(context.Background(), name)) })
 	return name
 }
 
@@ -85,7 +100,7 @@ func (c *Cluster) NodeGroup(t testing.TB, group NodeGroup) *Launcher {
 	t.Helper()
 	launcher, err := c.AddNodeGroup(group)
 	require.NoError(t, err)
-	t.Cleanup(func() { tidy(t, launcher.Close(context.Background())) })
+	t.Cleanup(func() { logCleanup(t, launcher.Close(context.Background())) })
 	return launcher
 }
 
@@ -98,13 +113,13 @@ func (c *Cluster) NodePool(t testing.TB, pool NodePool) *Fleet {
 		if t.Failed() {
 			t.Logf("karpenter printed about NodePool %s:\n%s", fleet.Name, fleet.logs())
 		}
-		tidy(t, fleet.Close(context.Background()))
+		logCleanup(t, fleet.Close(context.Background()))
 	})
 	return fleet
 }
 
-// tidy only logs, because a test may leave the API server stopped.
-func tidy(t testing.TB, err error) {
+// logCleanup only logs, because a test may leave the API server stopped.
+func logCleanup(t testing.TB, err error) {
 	if err != nil {
 		t.Logf("clean up: %v", err)
 	}

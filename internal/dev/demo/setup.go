@@ -31,8 +31,8 @@ const (
 //go:embed forewarm.yaml.tmpl
 var configTemplate string
 
-// A stage is everything that the demo runs.
-type stage struct {
+// A setup is everything that the demo runs.
+type setup struct {
 	options
 	cluster    *testcluster.Cluster
 	prometheus *testcluster.Prometheus
@@ -45,7 +45,7 @@ type stage struct {
 	opensAt time.Time // of the warm pool's window
 }
 
-func (s *stage) close() {
+func (s *setup) close() {
 	if s.daemon != nil {
 		s.daemon.Kill()
 	}
@@ -57,12 +57,12 @@ func (s *stage) close() {
 	}
 }
 
-func (s *stage) pullTime() time.Duration { return (s.bootTime / 3).Round(time.Second) }
+func (s *setup) pullTime() time.Duration { return (s.bootTime / 3).Round(time.Second) }
 
 // leadTime leaves room for the daemon's start, a node's and an image's pull.
-func (s *stage) leadTime() time.Duration { return s.bootTime + s.pullTime() + 5*time.Second }
+func (s *setup) leadTime() time.Duration { return s.bootTime + s.pullTime() + 5*time.Second }
 
-func (s *stage) startCluster(ctx context.Context) (err error) {
+func (s *setup) startCluster(ctx context.Context) (err error) {
 	fmt.Println("Building forewarm.")
 	if s.binary, err = testcluster.Binary(); err != nil {
 		return err
@@ -82,10 +82,10 @@ func (s *stage) startCluster(ctx context.Context) (err error) {
 		s.cluster.CreateNamespace(ctx, daemonNamespace, nil), s.cluster.CreateNamespace(ctx, appsNamespace, nil), s.addNodeGroups(ctx))
 }
 
-func (s *stage) configFile() string { return filepath.Join(s.cluster.Dir, "forewarm.yaml") }
-func (s *stage) tokenFile() string  { return filepath.Join(s.cluster.Dir, "token") }
+func (s *setup) configFile() string { return filepath.Join(s.cluster.Dir, "forewarm.yaml") }
+func (s *setup) tokenFile() string  { return filepath.Join(s.cluster.Dir, "token") }
 
-func (s *stage) writeConfig(now time.Time, budget float64) error {
+func (s *setup) writeConfig(now time.Time, budget float64) error {
 	s.opensAt = now.Add(s.leadTime()).Truncate(time.Second)
 	s.token = rand.Text()
 	var text strings.Builder
@@ -100,7 +100,7 @@ func (s *stage) writeConfig(now time.Time, budget float64) error {
 		os.WriteFile(s.configFile(), []byte(text.String()), 0o600), os.WriteFile(s.tokenFile(), []byte(s.token), 0o600))
 }
 
-func (s *stage) startDaemon(ctx context.Context) (err error) {
+func (s *setup) startDaemon(ctx context.Context) (err error) {
 	budget, err := s.storeHistory(ctx, time.Now())
 	if err != nil {
 		return err

@@ -61,10 +61,10 @@ func TestACalendarOutageChangesNothingAtARestartOrATakeover(t *testing.T) {
 		counts[pool] = s.WatchCounts(pool)
 	}
 	var stored []corev1.ConfigMap
-	require.EventuallyWithT(t, func(c *assert.CollectT) {
+	testcluster.Eventually(t, func(c *assert.CollectT) {
 		stored = storedCalendars(c, t, s)
 		assert.Len(c, stored, 2)
-	}, time.Minute, 50*time.Millisecond)
+	})
 	assert.NotContains(t, fmt.Sprint(stored), "hunter2")
 
 	// A replica that needed the calendar to load would say so, and would move the count once it gave up waiting.

@@ -120,8 +120,9 @@ func TestGainIsCountedInRealPodsAndOnceThroughARestart(t *testing.T) {
 
 	require.NoError(t, replica.Stop(t.Context()))
 	s.CreatePods(1, s.Pod("large", "4"))
-	// A pod's and a node's timestamps have whole seconds.
-	<-time.After(time.Second)
+	// Timestamps have whole seconds, and the node's has to be later than the pod's.
+	created := time.Now().Unix()
+	testcluster.Eventually(t, func(c *assert.CollectT) { assert.Greater(c, time.Now().Unix(), created) })
 	_, err := cluster.AddNode(t.Context(), testcluster.Node{Labels: s.OwnNodes()})
 	require.NoError(t, err)
 	s.WaitForRunning("large", 1)

@@ -136,7 +136,7 @@ func TestAWarmPoolMadeAgainCannotShedItsTeamsSpend(t *testing.T) {
 	s := teamScene(t, ", budget: {monthly: 1}", "prices: {cpu: 3600}")
 	cluster.Node(t, testcluster.Node{Labels: s.OwnNodes()})
 	replica := s.Start()
-	spec := "hardwareProfile: {cpu: 1}, nodeSelector: {test: none}, nodeCount: 1, budget: {monthly: 1000000}, nodeSelector: {test: " + s.Namespace + "}"
+	spec := "hardwareProfile: {cpu: 1}, nodeCount: 1, budget: {monthly: 1000000}, nodeSelector: {test: " + s.Namespace + "}"
 	s.ApplyWarmPool(s.Namespace, "ci", spec)
 	s.WaitForReady("ci", "Applied")
 	replica.WaitForCondition(s.Namespace+".ci", "BudgetExhausted", "own")

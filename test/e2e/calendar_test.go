@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/dev/testcluster"
 	"github.com/forewarm/forewarm/test/internal/scene"
 )
 

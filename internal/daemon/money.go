@@ -75,7 +75,7 @@ func (d *Daemon) lastMeter(pool string) ledger.Meter {
 
 func scheduledCount(pool *snapshot.Pool) (count int) {
 	for _, proposal := range pool.Decision.Proposals {
-		if proposal.Source == "nodeCount" || proposal.Source == "floor" {
+		if proposal.Source == snapshot.SourceNodeCount || proposal.Source == snapshot.SourceFloor {
 			count = max(count, proposal.Count)
 		}
 	}

@@ -95,7 +95,7 @@ func (s *step) decideFrozen(inputs scheduler.Inputs) {
 func (s *step) countWithoutHolds(current int) (count int) {
 	if last := s.state.last; last != nil && !last.Frozen {
 		for _, proposal := range last.Decision.Proposals {
-			if proposal.Source != "holds" && !proposal.ObserveOnly {
+			if proposal.Source != snapshot.SourceHolds && !proposal.ObserveOnly {
 				count = max(count, proposal.Count)
 			}
 		}

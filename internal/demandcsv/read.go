@@ -151,7 +151,7 @@ func (s sheet) demandColumn(wanted string) (int, error) {
 	case len(filled) == 0:
 		return 0, fmt.Errorf("line %d: there is a time and no value; write rows of timestamp,value", s.rows[0].line)
 	case wanted != "":
-		return 0, fmt.Errorf("there is no column %q with values; the columns are %s", wanted, s.list(filled))
+		return 0, fmt.Errorf("there is no column %q with values; the columns are %s", wanted, s.listColumns(filled))
 	case len(numeric) == 0:
 		return filled[0], nil
 	case len(numeric) == 1:
@@ -162,15 +162,7 @@ func (s sheet) demandColumn(wanted string) (int, error) {
 			return numeric[i], nil
 		}
 	}
-	return 0, fmt.Errorf("several columns hold numbers (%s); choose one with --column, or export their sum(...)", s.list(numeric))
-}
-
-func (s sheet) list(columns []int) string {
-	var names []string
-	for _, column := range columns[:min(len(columns), mostListed)] {
-		names = append(names, strings.TrimSuffix(fmt.Sprintf("%d %.40q", column+1, s.name(column)), ` ""`))
-	}
-	return strings.Join(names, ", ")
+	return 0, fmt.Errorf("several columns hold numbers (%s); choose one with --column, or export their sum(...)", s.listColumns(numeric))
 }
 
 // countsRows recognises the unnamed index that data frames put first.

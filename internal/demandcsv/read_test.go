@@ -44,6 +44,7 @@ var exports = map[string]string{
 	"data frame":             ",ds,y\n0,2027-03-13 14:00:00,1234.5\n1,2027-03-13 14:05:00,7\n",
 	"value first":            "value,time,errors\n1234.5,2027/03/13 14:00,3\n7,2027/03/13 14:05,4\n",
 	"unsorted and repeated":  "t,v\n2027-03-13 14:05,7\n2027-03-13 14:00,1234.5\nt,v\n2027-03-13 14:05,7\n",
+	"a note of two lines":    "t,v,note\n2027-03-13 14:00,1234.5,\"a sale,\nall day\"\n2027-03-13 14:05,7,\n",
 	"a title that is a date": "Exported 2027-03-14, by night\nt,v\n2027-03-13 13:55,NaN\n2027-03-13 14:00,1234.5\n2027-03-13 14:05,7\n",
 }
 
@@ -72,6 +73,8 @@ var faults = map[string]string{
 	"t,2027-03-13,2027-03-14\na,1,-2":       `line 2: "-2": the value is negative`,
 	"t,host,a,b\n2027-03-13,web,1,2":        `several columns hold numbers (3 "a", 4 "b");`,
 	"t,m,v\n2027-03-13,a,1\n2027-03-13,b,2": `several series ("a", "b"); choose one with --column`,
+	"2027-03-13,1,\"sale\n2027-03-14,2,":    "line 1: a quote is not closed",
+	"\n\"t,v\n2027-03-14,2":                 "line 2: a quote is not closed",
 	"2027-03-13,-4":                         "negative",
 	"2027-03-13,1e300":                      "too large",
 	"2027-03-13;1,5\n2027-03-14;2.5":        `line 2: "2.5": its decimal mark differs`,

@@ -4,26 +4,31 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/forewarm/forewarm/internal/text"
 )
 
 // mostListed is how many columns or series an error names.
 const mostListed = 10
 
-// transposed turns a file with its times along one row, and a series in each row below, into the usual layout.
-// It returns nil for any other file.
-func transposed(head []record, all func() []record) []record {
-	isTime := func(text string) bool { _, ok := readStamp(text); return ok }
-	at := slices.IndexFunc(head, func(r record) bool { return slices.ContainsFunc(r.fields, isTime) })
-	if at < 0 || at+1 == len(head) {
-		return nil
+// findTimeRow is for a file with its times along one row, and a series in each row below. It returns that row, or -1,
+// and how many cells of labels come before the times.
+func findTimeRow(head []record) (row, labels int) {
+	row = slices.IndexFunc(head, func(r record) bool { return slices.ContainsFunc(r.fields, isTime) })
+	if row < 0 || row+1 == len(head) {
+		return -1, 0
 	}
-	times := head[at].fields
-	labels := slices.IndexFunc(times, isTime)
-	if len(times)-labels < 2 || isTime(head[at+1].field(labels)) ||
-		slices.ContainsFunc(times[labels:], func(text string) bool { return !isTime(text) }) {
-		return nil
+	times := head[row].fields
+	labels = slices.IndexFunc(times, isTime)
+	if len(times)-labels < 2 || isTime(head[row+1].field(labels)) ||
+		slices.ContainsFunc(times[labels:], func(field string) bool { return !isTime(field) }) {
+		return -1, 0
 	}
-	rows := all()[at:]
+	return row, labels
+}
+
+// transpose turns a row of times, and the series below it, into the usual layout.
+func transpose(rows []record, labels int) []record {
 	rows = rows[:min(len(rows), maxColumns+1)]
 	header, lines := record{line: rows[0].line, fields: []string{"time"}}, []int{rows[0].line}
 	for _, row := range rows[1:] {
@@ -31,7 +36,7 @@ func transposed(head []record, all func() []record) []record {
 		lines = append(lines, row.line)
 	}
 	records := []record{header}
-	for column := labels; column < len(times); column++ {
+	for column := labels; column < len(rows[0].fields); column++ {
 		r := record{line: rows[0].line, fieldLines: lines}
 		for _, row := range rows {
 			r.fields = append(r.fields, row.field(column))
@@ -81,9 +86,16 @@ func (s *sheet) keepSeries(wanted string) (bool, error) {
 	}
 	var names []string
 	for _, row := range s.rows {
-		if name := fmt.Sprintf("%.40q", row.field(column)); len(names) < mostListed && !slices.Contains(names, name) {
-			names = append(names, name)
-		}
+		names = append(names, fmt.Sprintf("%.40q", row.field(column)))
 	}
-	return false, fmt.Errorf("the rows hold several series (%s); choose one with --column, or export their sum(...)", strings.Join(names, ", "))
+	slices.Sort(names)
+	return false, fmt.Errorf("the rows hold several series (%s); choose one with --column, or export their sum(...)", text.List(slices.Compact(names), mostListed))
+}
+
+func (s sheet) listColumns(columns []int) string {
+	var names []string
+	for _, column := range columns {
+		names = append(names, strings.TrimSuffix(fmt.Sprintf("%d %.40q", column+1, s.name(column)), ` ""`))
+	}
+	return text.List(names, mostListed)
 }

@@ -15,9 +15,9 @@ import (
 
 const (
 	maxFileSize = 256 << 20
-	// sniffedRows is how far into a file its first time is looked for.
-	sniffedRows = 60
-	maxColumns  = 1000
+	// A file's first time is looked for in this many rows and columns.
+	sniffedRows, sniffedColumns = 60, 20
+	maxColumns                  = 1000
 )
 
 type record struct {
@@ -72,16 +72,25 @@ func readSheet(reader io.Reader) (sheet, error) {
 	}
 	// The comma comes late, because it is also a decimal mark.
 	for _, separator := range "\t;|, " {
-		head := split(text, separator, sniffedRows)
-		all := func() []record { return split(text, separator, -1) }
-		if records := transposed(head, all); records != nil {
-			s := sheet{separator: separator}
-			return s, s.take(records, 1)
+		head, err := split(text, separator, sniffedRows)
+		if err != nil {
+			return sheet{}, err
 		}
-		if first, column := findTimes(head); first >= 0 {
-			s := sheet{separator: separator, timeColumn: column}
-			return s, s.take(all(), first)
+		first, column := findTimes(head)
+		timeRow, labels := findTimeRow(head)
+		if first < 0 && timeRow < 0 {
+			continue
 		}
+		records, err := split(text, separator, -1)
+		if err != nil {
+			return sheet{}, err
+		}
+		if timeRow >= 0 {
+			records, first, column = transpose(records[timeRow:], labels), 1, 0
+		}
+		s := sheet{separator: separator, timeColumn: column}
+		err = s.take(records, first)
+		return s, err
 	}
 	if strings.TrimSpace(text) == "" {
 		return sheet{}, errors.New("the file is empty")
@@ -90,64 +99,65 @@ func readSheet(reader io.Reader) (sheet, error) {
 }
 
 func readText(reader io.Reader) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(reader, maxFileSize+1))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(reader, encoding.BOMOverride(transform.Nop)), maxFileSize+1))
 	switch {
 	case err != nil:
 		return "", err
 	case len(data) > maxFileSize:
 		return "", fmt.Errorf("the file is larger than %d MiB; export it with a longer step", maxFileSize>>20)
-	}
-	if data, _, err = transform.Bytes(encoding.BOMOverride(transform.Nop), data); err != nil {
-		return "", fmt.Errorf("decode the text: %w", err)
-	}
-	text := strings.TrimRight(string(data), "\x00\x1a")
-	if strings.Contains(text, "\x00") {
+	case slices.Contains(data, 0):
 		return "", errors.New("the file is not text; save it as CSV in UTF-8")
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), nil
+	// Spreadsheets on a Mac may end lines with CR alone, which encoding/csv does not know.
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), nil
 }
 
-// split returns up to limit records, without comments and empty rows. Each line stands alone, so a stray quote spoils only one.
-func split(text string, separator rune, limit int) (records []record) {
-	number := 0
-	for line := range strings.Lines(text) {
-		number++
-		fields := fieldsOf(strings.TrimSuffix(line, "\n"), separator)
+// split returns up to limit records, without comments and empty rows.
+func split(text string, separator rune, limit int) (records []record, err error) {
+	reader := csv.NewReader(strings.NewReader(text))
+	reader.Comma, reader.Comment, reader.FieldsPerRecord = separator, '#', -1
+	reader.LazyQuotes, reader.TrimLeadingSpace = true, separator != '\t'
+	for len(records) != limit {
+		fields, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		line, _ := reader.FieldPos(0)
 		for i, field := range fields {
+			if holdsRows(field, separator) {
+				return nil, fmt.Errorf("line %d: a quote is not closed at the end of its cell", line)
+			}
 			fields[i] = strings.TrimFunc(field, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\ufeff\u200b'", r) })
 		}
 		for len(fields) > 0 && fields[len(fields)-1] == "" {
 			fields = fields[:len(fields)-1]
 		}
-		if len(fields) == 0 || strings.HasPrefix(fields[0], "#") {
-			continue
-		}
-		if records = append(records, record{line: number, fields: fields}); len(records) == limit {
-			break
+		if len(fields) > 0 && !strings.HasPrefix(fields[0], "#") {
+			records = append(records, record{line: line, fields: fields})
 		}
 	}
-	return records
+	return records, nil
 }
 
-func fieldsOf(line string, separator rune) []string {
-	switch {
-	case strings.Contains(line, `"`):
-		reader := csv.NewReader(strings.NewReader(line))
-		reader.Comma, reader.LazyQuotes, reader.TrimLeadingSpace = separator, true, separator != '\t'
-		if fields, err := reader.Read(); err == nil {
-			return fields
+// holdsRows reports whether a cell runs on over rows of data, which would otherwise be lost without a word.
+func holdsRows(field string, separator rune) bool {
+	_, rest, _ := strings.Cut(field, "\n")
+	for line := range strings.Lines(rest) {
+		cells := strings.Split(line, string(separator))
+		if len(cells) > 1 && slices.ContainsFunc(cells, func(text string) bool { return isTime(strings.Trim(text, "\" \n")) }) {
+			return true
 		}
-	case separator == ' ':
-		return strings.Fields(line)
 	}
-	return strings.Split(line, string(separator))
+	return false
 }
 
 // findTimes returns the column with the most times beside other cells, and its first such record, or -1.
 func findTimes(records []record) (first, column int) {
 	first, best := -1, 0
-	for candidate := range 20 {
-		if !anyPair(records, candidate) {
+	for candidate := range sniffedColumns {
+		if !slices.ContainsFunc(records, func(r record) bool { return len(r.fields) > 1 && isTime(r.field(candidate)) }) {
 			continue
 		}
 		start, score := -1, 0
@@ -169,14 +179,6 @@ func findTimes(records []record) (first, column int) {
 		}
 	}
 	return first, column
-}
-
-// anyPair reports whether some record has a time in the column, and another cell.
-func anyPair(records []record, column int) bool {
-	return slices.ContainsFunc(records, func(r record) bool {
-		_, ok := readStamp(r.field(column))
-		return ok && len(r.fields) > 1
-	})
 }
 
 // take keeps the records from the first that has a time. It passes over repeated headers and a footer.
@@ -210,8 +212,7 @@ func (s *sheet) take(records []record, first int) error {
 
 // isProse tells a footer's label from a time that is merely misspelt.
 func isProse(text string) bool {
-	_, isTime := readStamp(text)
-	return !isTime && (text == "" || !unicode.IsDigit(rune(text[0])))
+	return !isTime(text) && (text == "" || !unicode.IsDigit(rune(text[0])))
 }
 
 // joinDateAndTime moves a time of day that has its own column to the date before it.

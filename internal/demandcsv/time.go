@@ -53,7 +53,13 @@ func readStamp(text string) (stamp, bool) {
 	if s.year = atoi(year); len(year) == 2 {
 		s.year += 2000
 	}
-	return s, s.readClock(text) && s.year >= 1900 && s.year < 2200
+	ok := s.readClock(text)
+	return s, ok && s.year >= 1900 && s.year < 2200
+}
+
+func isTime(text string) bool {
+	_, ok := readStamp(text)
+	return ok
 }
 
 func (s *stamp) readClock(text string) bool {

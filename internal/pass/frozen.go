@@ -129,7 +129,9 @@ func (s *step) showFrozen() {
 // onlyLower is the write for a pool whose objects cannot be rendered.
 func (s *step) onlyLower() {
 	s.state.target = nil
-	if decision := s.pool.Decision; decision.Count < s.Current {
-		s.writes.Lower = &provisioner.Target{Count: decision.Count, Reason: decision.Reason}
+	// A NodePool's shrink goes on after its count has fallen, until the taints are off its remaining nodes.
+	shrinksInSteps := s.HasObjects && s.pool.Config.Spec.NodePool != ""
+	if decision := s.pool.Decision; decision.Count < s.Current || shrinksInSteps {
+		s.writes.Lower = &provisioner.Target{Count: min(decision.Count, s.Current), Reason: decision.Reason}
 	}
 }

@@ -154,6 +154,9 @@ func TestFreezing(t *testing.T) {
 		"the file can still suspend a pool whose record is unreadable": {
 			{after(fileWith("suspended: true"), inCluster(5), unreadable), "unreadable 0 RecordUnreadable lower=0"},
 		},
+		"a frozen NodePool's shrink is carried on after its count has fallen": {
+			{after(fileOf("pools: [{name: web, backend: nodePool, nodePool: ci, nodeCount: 5}]"), inCluster(3), unreadable), "unreadable 3 RecordUnreadable lower=3"},
+		},
 		"a store that cannot be watched lets the count rise, and fall only to a cap": {
 			{after(fileWith("nodeCount: 5"), storeFails), "active 5 apply=5"},
 			{after(fileWith("nodeCount: 1")), "active 5 apply=5"},

@@ -70,16 +70,16 @@ func walk(schema *jsonschema.Schema, document any, visit func(*jsonschema.Schema
 }
 
 func TestTheSchemaListsExactlyTheParsersFields(t *testing.T) {
-	const stranger = "qqqqqqqqqqqq"
+	const unknown = "qqqqqqqqqqqq"
 	defer func(most int) { mostFieldsListed = most }(mostFieldsListed)
 	mostFieldsListed = 1000
 	document := decodeFile(t, "testdata/everything.yaml")
 	unused := map[string]bool{}
 	walk(compileSchema(t), document, func(schema *jsonschema.Schema, mapping map[string]any) {
 		// The fix for a key that is like no other lists the known ones.
-		mapping[stranger] = 1
+		mapping[unknown] = 1
 		_, err := parseDocument(t, document)
-		delete(mapping, stranger)
+		delete(mapping, unknown)
 		require.Error(t, err, schema.Location)
 		_, known, _ := strings.Cut(err.Error(), "use one of: ")
 		assert.ElementsMatch(t, strings.Split(known, ", "), slices.Collect(maps.Keys(schema.Properties)), schema.Location)

@@ -28,7 +28,7 @@ func TestTheAutomaticBreakerClosesAfterAWhileWithNoNodes(t *testing.T) {
 		f.skew += 9 * time.Minute
 		require.NoError(t, cluster.RemoveNode(t.Context(), node))
 		status := f.until(func(c *assert.CollectT, s Status) { assert.NotZero(c, s.RecheckAt) })
-		assert.WithinDuration(t, f.now().Add(10*time.Minute), status.RecheckAt, testcluster.Patience)
+		assert.WithinDuration(t, f.now().Add(10*time.Minute), status.RecheckAt, testcluster.Timeout)
 		f.skew += 7 * time.Minute
 		f.apply()
 		require.True(t, f.status().Breaker.Open)

@@ -92,7 +92,7 @@ func (f *fixture) startAs(identity *rest.Config, namespaces ...string) {
 		Owner: f.owner, Namespaces: namespaces, Recorder: f.events, Changed: func(string) { f.wakes.Add(1) },
 	})
 	f.rediscoverEvery = 300 * time.Millisecond
-	f.shortWait, f.longWait, f.costStall = testcluster.Patience, testcluster.Patience, testcluster.Patience // a busy machine is no hanging webhook
+	f.shortWait, f.longWait, f.costStall = testcluster.Timeout, testcluster.Timeout, testcluster.Timeout // a busy machine is no hanging webhook
 	f.Start(f.t.Context())
 }
 

@@ -121,7 +121,7 @@ func TestRefreshReplacesOneNodeAtATime(t *testing.T) {
 	f.addNode("")
 	f.addNode("")
 	f.target.Spec.Cache.Images, f.target.Spec.Cache.RefreshInterval = []string{f.image("moving")}, time.Hour
-	assert.WithinDuration(t, time.Now().Add(time.Hour), f.warm(2).RecheckAt, testcluster.Patience)
+	assert.WithinDuration(t, time.Now().Add(time.Hour), f.warm(2).RecheckAt, testcluster.Timeout)
 	f.until(func(c *assert.CollectT, _ Status) {
 		assert.Equal(c, 2, f.scopeOf(f.namespace).find("web", f.target.Spec.cacheID()).nodes)
 	})

@@ -10,33 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/forewarm/forewarm/internal/dev/testcalendar"
 	"github.com/forewarm/forewarm/scheduler"
 )
-
-// document takes each event as lines separated by |.
-func document(events ...string) string {
-	text := "BEGIN:VCALENDAR|VERSION:2.0|"
-	for _, event := range events {
-		text += "BEGIN:VEVENT|" + event + "|END:VEVENT|"
-	}
-	return strings.ReplaceAll(text+"END:VCALENDAR|", "|", "\r\n")
-}
-
-// calendarMarch lists, in UTC, what a window in Berlin sees of March 2027. Berlin's clocks go forward on the 28th.
-func calendarMarch(t testing.TB, calendar scheduler.Calendar) []string {
-	t.Helper()
-	berlin, err := time.LoadLocation("Europe/Berlin")
-	require.NoError(t, err)
-	span := scheduler.Interval{Start: time.Date(2027, 3, 1, 0, 0, 0, 0, berlin), End: time.Date(2027, 4, 1, 0, 0, 0, 0, berlin)}
-	var found []string
-	for _, i := range calendar.Intervals(span, berlin) {
-		if i.Start.Before(span.End) && i.End.After(span.Start) {
-			found = append(found, i.Start.UTC().Format("01-02 15:04")+" "+i.End.Sub(i.Start).String())
-		}
-	}
-	slices.Sort(found)
-	return found
-}
 
 func load(text string, filter Filter) (*Events, error) {
 	parsed, err := Parse([]byte(text))
@@ -133,15 +109,15 @@ var cases = map[string]struct {
 func TestEvents(t *testing.T) {
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
-			calendar, skipped := read(t, document(c.events...), "")
+			calendar, skipped := read(t, testcalendar.Document(c.events...), "")
 			require.NoError(t, skipped)
-			assert.Equal(t, c.want, calendarMarch(t, calendar))
+			assert.Equal(t, c.want, testcalendar.March(t, calendar))
 		})
 	}
 }
 
 func TestReadsAnyEncodingAndLineEnding(t *testing.T) {
-	document := document("SUMMARY:Prüfung\\, mündlich|DTSTART:20270310", "SUMMARY:Party|DTSTART:20270311", "SUMMARY:Broken but unwanted")
+	document := testcalendar.Document("SUMMARY:Prüfung\\, mündlich|DTSTART:20270310", "SUMMARY:Party|DTSTART:20270311", "SUMMARY:Broken but unwanted")
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(document)
 	require.NoError(t, err)
 	for name, text := range map[string]string{
@@ -151,7 +127,7 @@ func TestReadsAnyEncodingAndLineEnding(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			calendar, skipped := read(t, text, "^Prüfung, m")
 			require.NoError(t, skipped)
-			assert.Equal(t, []string{"03-09 23:00 24h0m0s"}, calendarMarch(t, calendar))
+			assert.Equal(t, []string{"03-09 23:00 24h0m0s"}, testcalendar.March(t, calendar))
 		})
 	}
 }
@@ -174,19 +150,19 @@ func TestLeavesOutOnlyTheBadEvent(t *testing.T) {
 		"DTSTART:20270311|RRULE:FREQ=MONTHLY;BYDAY=50MO":     "more weeks than there are",
 	} {
 		t.Run(event, func(t *testing.T) {
-			calendar, skipped := read(t, document(event, "DTSTART:20270310"), "")
+			calendar, skipped := read(t, testcalendar.Document(event, "DTSTART:20270310"), "")
 			assert.ErrorContains(t, skipped, "left out 1 of 2 events: the event on line 3: ")
 			assert.ErrorContains(t, skipped, cause)
-			assert.Equal(t, []string{"03-09 23:00 24h0m0s"}, calendarMarch(t, calendar))
+			assert.Equal(t, []string{"03-09 23:00 24h0m0s"}, testcalendar.March(t, calendar))
 		})
 	}
 }
 
 func TestRefusesWhatIsNoWholeDocument(t *testing.T) {
-	whole := document("DTSTART:20270310")
+	whole := testcalendar.Document("DTSTART:20270310")
 	for text, cause := range map[string]string{
 		"": "empty or cut short", whole[:len(whole)-20]: "empty or cut short",
-		"<html>Sign in</html>": "not an iCalendar document", document("DTSTART:never"): "left out 1 of 1",
+		"<html>Sign in</html>": "not an iCalendar document", testcalendar.Document("DTSTART:never"): "left out 1 of 1",
 	} {
 		_, err := load(text, Filter{})
 		assert.ErrorContains(t, err, cause)
@@ -194,7 +170,7 @@ func TestRefusesWhatIsNoWholeDocument(t *testing.T) {
 }
 
 func TestRefusesTooManyOccurrences(t *testing.T) {
-	events, err := load(document(slices.Repeat([]string{"DTSTART:20260101T000000Z|DURATION:PT1M|RRULE:FREQ=HOURLY"}, 12)...), Filter{})
+	events, err := load(testcalendar.Document(slices.Repeat([]string{"DTSTART:20260101T000000Z|DURATION:PT1M|RRULE:FREQ=HOURLY"}, 12)...), Filter{})
 	require.NoError(t, err)
 	assert.ErrorContains(t, events.Prepare(years(2026, 2029)), "more than 100000 occurrences in 2026")
 }
@@ -206,11 +182,11 @@ func FuzzEvent(f *testing.F) {
 	f.Add("DTSTART:20270311|RRULE:FREQ=MONTHLY;BYDAY=5MO,-5FR")
 	f.Add("DTSTART:20270311|RRULE:FREQ=YEARLY;BYWEEKNO=53,-1;BYDAY=52SU;BYYEARDAY=-366;WKST=SU")
 	f.Fuzz(func(t *testing.T, event string) {
-		events, err := load(document(event), Filter{})
+		events, err := load(testcalendar.Document(event), Filter{})
 		if err != nil {
 			return
 		}
-		for _, found := range calendarMarch(t, events) {
+		for _, found := range testcalendar.March(t, events) {
 			require.NotContains(t, found, " -", "an interval ends before it starts")
 		}
 	})
@@ -218,7 +194,7 @@ func FuzzEvent(f *testing.F) {
 
 func TestAnEventMayLastForCenturies(t *testing.T) {
 	for _, event := range []string{"DTSTART:16010101T000000Z|DTEND:20270310T000000Z", "DTSTART:16010101|DTEND:20270310", "DTSTART:16010101|DURATION:P155661D"} {
-		calendar, _ := read(t, document(event), "")
+		calendar, _ := read(t, testcalendar.Document(event), "")
 		want := scheduler.Interval{Start: asTime(newYear(1601)), End: time.Date(2027, 3, 10, 0, 0, 0, 0, time.UTC)}
 		assert.Equal(t, []scheduler.Interval{want}, calendar.Intervals(years(2026, 2027), time.UTC), event)
 	}
@@ -234,7 +210,7 @@ func TestTheLastDayOfAnAllDaySeries(t *testing.T) {
 		{"20270311T225959Z", "", "Europe/Berlin", 11}, {"20270311T235959Z", "", "Asia/Tokyo", 11}, {"20270312T000000Z", "", "America/Chicago", 12},
 		{"20270311T110000Z", "", "Pacific/Auckland", 12}, {"20270311T110000Z", "Pacific/Auckland", "UTC", 12}, {"20270311T110000Z", "", "Europe/Berlin", 11},
 	} {
-		text := strings.Replace(document("DTSTART:20270310|RRULE:FREQ=DAILY;UNTIL="+c.until), "VERSION:2.0", "X-WR-TIMEZONE:"+c.home, 1)
+		text := strings.Replace(testcalendar.Document("DTSTART:20270310|RRULE:FREQ=DAILY;UNTIL="+c.until), "VERSION:2.0", "X-WR-TIMEZONE:"+c.home, 1)
 		calendar, _ := read(t, text, "")
 		zone, err := time.LoadLocation(c.window)
 		require.NoError(t, err)

@@ -11,13 +11,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/forewarm/forewarm/internal/dev/testcalendar"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
 var gpuCount = regexp.MustCompile(`(?m)^gpu:\s*(\S+)`)
 
 func TestFilter(t *testing.T) {
-	text := document(
+	text := testcalendar.Document(
 		"DTSTART:20270301|SUMMARY:Lab|DESCRIPTION:needs nodes", "DTSTART:20270302|SUMMARY:Lab (optional)|DESCRIPTION:needs <b>no</b>des",
 		"DTSTART:20270303|SUMMARY:Talk|DESCRIPTION:optional", "DTSTART:20270304|SUMMARY:Lab|BEGIN:VALARM|DESCRIPTION:nodes|END:VALARM",
 	)
@@ -44,7 +45,7 @@ func TestCounts(t *testing.T) {
 		`DESCRIPTION;ALTREP="data:text/html,gpu: 1":gpu: 9`: 9, "DESCRIPTION:gpu: 99999999999999999999999": maxCount,
 		"DESCRIPTION:gpu: -2": noCount, "DESCRIPTION:gpu: 2.5": noCount, "SUMMARY:none": noCount,
 	} {
-		events, err := load(document("DTSTART:20270301|"+lines), Filter{})
+		events, err := load(testcalendar.Document("DTSTART:20270301|"+lines), Filter{})
 		require.NoError(t, err)
 		event := events.Events(years(2027, 2027), time.UTC, gpuCount)[0]
 		assert.Equal(t, scheduler.Event{Interval: event.Interval, Count: max(0, want), HasCount: want != noCount}, event, lines)
@@ -53,7 +54,7 @@ func TestCounts(t *testing.T) {
 }
 
 func TestAChangedOccurrenceHasItsOwnTextOrElseThatOfItsSeries(t *testing.T) {
-	events, err := load(document(mondays+";COUNT=4|SUMMARY:Lab|DESCRIPTION:gpu: 2", moved,
+	events, err := load(testcalendar.Document(mondays+";COUNT=4|SUMMARY:Lab|DESCRIPTION:gpu: 2", moved,
 		later+"0329T070000Z|DTSTART:20270329T070000Z|DURATION:PT1H|SUMMARY:Lab|DESCRIPTION:gpu: 5"), Filter{Summary: "Lab"})
 	require.NoError(t, err)
 	var counts []int
@@ -65,13 +66,13 @@ func TestAChangedOccurrenceHasItsOwnTextOrElseThatOfItsSeries(t *testing.T) {
 
 func TestAnExcerptGivesWhatItsDocumentGives(t *testing.T) {
 	for name, c := range cases {
-		events, err := load(document(append([]string{"DTSTART:20270330|SUMMARY:gpu: 2", "DTSTART:20270331T090000Z|DURATION:PT1H|SUMMARY:gpu: 3"}, c.events...)...), Filter{})
+		events, err := load(testcalendar.Document(append([]string{"DTSTART:20270330|SUMMARY:gpu: 2", "DTSTART:20270331T090000Z|DURATION:PT1H|SUMMARY:gpu: 3"}, c.events...)...), Filter{})
 		require.NoError(t, err)
 		data, err := events.EncodeExcerpt(years(2026, 2027), []*regexp.Regexp{gpuCount})
 		require.NoError(t, err)
 		excerpt, err := DecodeExcerpt(data)
 		require.NoError(t, err)
-		assert.Equal(t, calendarMarch(t, events), calendarMarch(t, excerpt), name)
+		assert.Equal(t, testcalendar.March(t, events), testcalendar.March(t, excerpt), name)
 		march := scheduler.Interval{Start: asTime(newYear(2027) + 59*day), End: asTime(newYear(2027) + 90*day)}
 		assert.ElementsMatch(t, events.Events(march, time.UTC, gpuCount), excerpt.Events(march, time.UTC, gpuCount), name)
 	}
@@ -82,7 +83,7 @@ func repeated(count int, event func(i int) string) string {
 	for i := range events {
 		events[i] = event(i)
 	}
-	return document(events...)
+	return testcalendar.Document(events...)
 }
 
 func stamp(hours int) string {
@@ -120,7 +121,7 @@ func TestWorkIsBounded(t *testing.T) {
 	require.NoError(t, err)
 	require.ErrorIs(t, events.Prepare(years(2027, 2027)), errTooManySteps, "rules that never match")
 
-	_, err = load(document("DTSTART:20270301|DESCRIPTION:"+strings.Repeat("a", 1<<20)), Filter{Description: "(.?){1000}b"})
+	_, err = load(testcalendar.Document("DTSTART:20270301|DESCRIPTION:"+strings.Repeat("a", 1<<20)), Filter{Description: "(.?){1000}b"})
 	require.ErrorIs(t, err, errTooMuchSearch)
 
 	events, err = load(repeated(maxZones+1, func(i int) string { return fmt.Sprintf("DTSTART;TZID=/%d/Asia/Tokyo:20270301T090000", i) }), Filter{})

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/forewarm/forewarm/internal/dev/testcalendar"
 )
 
 const sydneyRules = "BEGIN:STANDARD|DTSTART:16010101T030000|TZOFFSETFROM:+1100|TZOFFSETTO:+1000|RRULE:FREQ=YEARLY;BYDAY=1SU;BYMONTH=4|END:STANDARD|" +
@@ -16,7 +18,7 @@ func withZone(text, name, rules string) string {
 }
 
 func noons(zone string) string {
-	return document("DTSTART;TZID=" + zone + ":20270115T120000|DURATION:PT1H|RRULE:FREQ=MONTHLY;INTERVAL=6;COUNT=2")
+	return testcalendar.Document("DTSTART;TZID=" + zone + ":20270115T120000|DURATION:PT1H|RRULE:FREQ=MONTHLY;INTERVAL=6;COUNT=2")
 }
 
 // utcOfNoons gives noon in January and in July.
@@ -69,7 +71,7 @@ func TestADocumentsOwnZone(t *testing.T) {
 
 func TestADefinedZoneChangesItsClocksWhenTheRealOneDoes(t *testing.T) {
 	hourly := func(zone string) string {
-		return document("DTSTART;TZID=" + zone + ":20270101T003000|DURATION:PT1M|RRULE:FREQ=HOURLY")
+		return testcalendar.Document("DTSTART;TZID=" + zone + ":20270101T003000|DURATION:PT1M|RRULE:FREQ=HOURLY")
 	}
 	defined, _ := read(t, withZone(hourly("Ours"), "Ours", sydneyRules), "")
 	known, _ := read(t, hourly("Australia/Sydney"), "")

@@ -83,9 +83,9 @@ func Run(ctx context.Context, listener net.Listener, options Options) error {
 		return fmt.Errorf("serve on %s: %w", listener.Addr(), err)
 	case <-ctx.Done():
 	}
-	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+	limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
-	if web.Shutdown(patience) != nil {
+	if web.Shutdown(limited) != nil {
 		web.Close()
 	}
 	return nil

@@ -113,7 +113,7 @@ func TestShutdownLetsARequestFinish(t *testing.T) {
 		assert.Eventually(t, func() bool {
 			connection, err := net.Dial("tcp", address)
 			return err != nil || connection.Close() != nil
-		}, testcluster.Patience, time.Millisecond)
+		}, testcluster.Timeout, time.Millisecond)
 		fmt.Fprint(w, "whole")
 	})})
 	close(started)

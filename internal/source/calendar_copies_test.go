@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/dev/testcalendar"
 	"github.com/forewarm/forewarm/internal/ics"
 	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/scheduler"
@@ -24,7 +25,7 @@ import (
 // calendarServer answers with its document, or with 503 while that is empty.
 func calendarServer(t *testing.T, events ...string) (config.Calendar, *atomic.Value) {
 	var document atomic.Value
-	document.Store(icsDocument(events...))
+	document.Store(testcalendar.Document(events...))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		text := document.Load().(string)
 		if text == "" {
@@ -66,7 +67,7 @@ func TestACopyIsWrittenOnlyWhenItChangesOrIsHalfUsed(t *testing.T) {
 	assert.NotContains(t, first.Source+first.Occurrences, "hunter2")
 	assert.Nil(t, storeCopy(t, leader, now.Add(44*calendarDay)))
 
-	document.Store(icsDocument(everyDay + "1H|LOCATION:elsewhere"))
+	document.Store(testcalendar.Document(everyDay + "1H|LOCATION:elsewhere"))
 	successor := calendarsWith(t, definition, func() {})
 	successor.Follow("c", first)
 	assert.Nil(t, storeCopy(t, successor, now), "the document differs, but not its times")
@@ -86,7 +87,7 @@ func TestAReplicaUsesTheLaterOfItsFetchAndTheCopy(t *testing.T) {
 	definition, document := calendarServer(t, everyDay+"1H")
 	early := calendarsWith(t, definition, func() {})
 	oldCopy := storeCopy(t, early, time.Now())
-	document.Store(icsDocument(everyDay + "2H"))
+	document.Store(testcalendar.Document(everyDay + "2H"))
 	late := calendarsWith(t, definition, func() {})
 	late.Follow("c", oldCopy)
 	assert.Equal(t, 2*time.Hour, lengthToday(late))
@@ -123,7 +124,7 @@ func TestCalendarsShareAFetchUnlessTheirRequestsDiffer(t *testing.T) {
 	agents := make(chan string, 10)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		agents <- r.UserAgent()
-		_, _ = io.WriteString(w, icsDocument("SUMMARY:a|DTSTART:20270310", "SUMMARY:b|DTSTART:20270312"))
+		_, _ = io.WriteString(w, testcalendar.Document("SUMMARY:a|DTSTART:20270310", "SUMMARY:b|DTSTART:20270312"))
 	}))
 	defer server.Close()
 	a := calendarAt(server.URL)
@@ -134,7 +135,7 @@ func TestCalendarsShareAFetchUnlessTheirRequestsDiffer(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, agents, 3)
 	assert.ElementsMatch(t, []string{"forewarm", "forewarm", "Mozilla/5.0"}, []string{<-agents, <-agents, <-agents})
-	assert.Equal(t, "[03-09 23:00 24h0m0s] [03-11 23:00 24h0m0s]", fmt.Sprint(calendarMarch(t, calendars.Get()["a"]), calendarMarch(t, calendars.Get()["b"])))
+	assert.Equal(t, "[03-09 23:00 24h0m0s] [03-11 23:00 24h0m0s]", fmt.Sprint(testcalendar.March(t, calendars.Get()["a"]), testcalendar.March(t, calendars.Get()["b"])))
 }
 
 func TestCalendarWarnings(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -20,36 +19,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/dev/testcalendar"
 	"github.com/forewarm/forewarm/internal/ics"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
-const calendarPatience = 30 * time.Second
-
-// icsDocument takes each event as lines separated by |.
-func icsDocument(events ...string) string {
-	text := "BEGIN:VCALENDAR|VERSION:2.0|"
-	for _, event := range events {
-		text += "BEGIN:VEVENT|" + event + "|END:VEVENT|"
-	}
-	return strings.ReplaceAll(text+"END:VCALENDAR|", "|", "\r\n")
-}
-
-// calendarMarch lists, in UTC, what a window in Berlin sees of March 2027. Berlin's clocks go forward on the 28th.
-func calendarMarch(t testing.TB, calendar scheduler.Calendar) []string {
-	t.Helper()
-	berlin, err := time.LoadLocation("Europe/Berlin")
-	require.NoError(t, err)
-	span := scheduler.Interval{Start: time.Date(2027, 3, 1, 0, 0, 0, 0, berlin), End: time.Date(2027, 4, 1, 0, 0, 0, 0, berlin)}
-	var found []string
-	for _, i := range calendar.Intervals(span, berlin) {
-		if i.Start.Before(span.End) && i.End.After(span.Start) {
-			found = append(found, i.Start.UTC().Format("01-02 15:04")+" "+i.End.Sub(i.Start).String())
-		}
-	}
-	slices.Sort(found)
-	return found
-}
+const calendarTimeout = 30 * time.Second
 
 func calendarsWith(t *testing.T, definition config.Calendar, changed func()) *Calendars {
 	t.Helper()
@@ -72,7 +47,7 @@ func calendarDate(day int) scheduler.Interval {
 func TestCalendarJoinsDatesAndHolidays(t *testing.T) {
 	calendars := calendarsWith(t, config.Calendar{Country: "DE", Region: "BE", Dates: []scheduler.Interval{calendarDate(2)}}, func() {})
 	// The date, Women's Day in Berlin, Good Friday and Easter Monday.
-	assert.Equal(t, []string{"03-01 23:00 24h0m0s", "03-07 23:00 24h0m0s", "03-25 23:00 24h0m0s", "03-28 22:00 24h0m0s"}, calendarMarch(t, calendars.Get()["c"]))
+	assert.Equal(t, []string{"03-01 23:00 24h0m0s", "03-07 23:00 24h0m0s", "03-25 23:00 24h0m0s", "03-28 22:00 24h0m0s"}, testcalendar.March(t, calendars.Get()["c"]))
 }
 
 func TestCalendarHoldsADayOffThatFallsInTheYearBefore(t *testing.T) {
@@ -97,25 +72,25 @@ func TestCalendarKeepsItsLastGoodCopy(t *testing.T) {
 	calendars := calendarsWith(t, definition, func() { changes.Add(1) })
 	serve := func(text string, change int32) {
 		answer.Store(text)
-		require.Eventually(t, func() bool { return changes.Load() == change }, calendarPatience, time.Millisecond)
+		require.Eventually(t, func() bool { return changes.Load() == change }, calendarTimeout, time.Millisecond)
 	}
 
 	serve("", 1)
 	assert.Empty(t, calendars.Get(), "it has never loaded")
 	assert.ErrorContains(t, calendars.Problem("c"), "503 Service Unavailable")
 
-	serve(icsDocument("DTSTART:20270310"), 2)
+	serve(testcalendar.Document("DTSTART:20270310"), 2)
 	require.NoError(t, calendars.Problem("c"))
 	loaded := calendars.Get()
 
 	serve("<html>Sign in</html>", 3)
 	assert.ErrorContains(t, calendars.Problem("c"), "not an iCalendar document")
-	assert.Equal(t, []string{"03-09 23:00 24h0m0s"}, calendarMarch(t, calendars.Get()["c"]))
+	assert.Equal(t, []string{"03-09 23:00 24h0m0s"}, testcalendar.March(t, calendars.Get()["c"]))
 
 	definition.Dates = []scheduler.Interval{calendarDate(2)}
 	calendars.Set(map[string]config.Calendar{"c": definition})
-	assert.Equal(t, []string{"03-01 23:00 24h0m0s", "03-09 23:00 24h0m0s"}, calendarMarch(t, calendars.Get()["c"]), "a new date keeps the copy")
-	assert.Len(t, calendarMarch(t, loaded["c"]), 1, "an earlier snapshot does not change")
+	assert.Equal(t, []string{"03-01 23:00 24h0m0s", "03-09 23:00 24h0m0s"}, testcalendar.March(t, calendars.Get()["c"]), "a new date keeps the copy")
+	assert.Len(t, testcalendar.March(t, loaded["c"]), 1, "an earlier snapshot does not change")
 
 	calendars.Set(map[string]config.Calendar{"c": calendarAt(server.URL + "/other")})
 	assert.Empty(t, calendars.Get(), "another document does not inherit it")
@@ -129,7 +104,7 @@ func TestCalendarKnowsItsDatesAndHolidaysWithoutItsDocument(t *testing.T) {
 	assert.False(t, calendars.Loaded("c"))
 	require.IsType(t, scheduler.PartialCalendar{}, calendars.Get()["c"])
 	// The date, and Easter Monday.
-	assert.Equal(t, []string{"03-01 23:00 24h0m0s", "03-28 22:00 24h0m0s"}, calendarMarch(t, calendars.Get()["c"]))
+	assert.Equal(t, []string{"03-01 23:00 24h0m0s", "03-28 22:00 24h0m0s"}, testcalendar.March(t, calendars.Get()["c"]))
 }
 
 func TestCalendarFollowsAFile(t *testing.T) {
@@ -137,8 +112,8 @@ func TestCalendarFollowsAFile(t *testing.T) {
 	calendars := calendarsWith(t, config.Calendar{Path: path, RefreshInterval: 10 * time.Millisecond}, func() {})
 	assert.EqualError(t, calendars.Problem("c"), "load "+path+": no such file or directory")
 
-	require.NoError(t, os.WriteFile(path, []byte(icsDocument("DTSTART:20270310", "DTSTART:never")), 0o600))
-	require.Eventually(t, func() bool { return calendars.Get()["c"] != nil }, calendarPatience, time.Millisecond)
+	require.NoError(t, os.WriteFile(path, []byte(testcalendar.Document("DTSTART:20270310", "DTSTART:never")), 0o600))
+	require.Eventually(t, func() bool { return calendars.Get()["c"] != nil }, calendarTimeout, time.Millisecond)
 	assert.ErrorContains(t, calendars.Problem("c"), "left out 1 of 2 events")
 }
 
@@ -152,7 +127,7 @@ func TestCalendarThatHangsDelaysNothingElse(t *testing.T) {
 	calendars := NewCalendars(func() {}, slog.New(slog.DiscardHandler))
 	definitions := map[string]config.Calendar{"slow": calendarAt(server.URL), "fixed": {Country: "FR"}}
 	calendars.Set(definitions)
-	require.Eventually(t, func() bool { return requests.Load() == 1 }, calendarPatience, time.Millisecond)
+	require.Eventually(t, func() bool { return requests.Load() == 1 }, calendarTimeout, time.Millisecond)
 	calendars.Set(definitions)
 	assert.Contains(t, calendars.Get(), "fixed")
 

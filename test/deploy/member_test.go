@@ -41,7 +41,7 @@ func (m member) apply(t *testing.T, manifest string) {
 
 func (m member) waitFor(t *testing.T, name, condition string) {
 	t.Helper()
-	output, err := m.try(t, "", "wait", "warmpool/"+name, "--for="+condition, "--timeout="+testcluster.Patience.String())
+	output, err := m.try(t, "", "wait", "warmpool/"+name, "--for="+condition, "--timeout="+testcluster.Timeout.String())
 	if err != nil {
 		require.NoError(t, err, "%s\n%s", output, m.run(t, "get", "warmpool/"+name, "--output=yaml"))
 	}

@@ -25,7 +25,7 @@ func openBrowser(t *testing.T, url string) *browser {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(testcluster.Program(t, "chromium")), chromedp.WindowSize(1400, 1600), chromedp.DisableGPU,
-		chromedp.WSURLReadTimeout(testcluster.Patience),
+		chromedp.WSURLReadTimeout(testcluster.Timeout),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		// Chromium's sandbox does not start as root.
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
@@ -64,7 +64,7 @@ func (b *browser) step(name string, run func(*browser)) {
 
 func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.tab, testcluster.Patience)
+	ctx, cancel := context.WithTimeout(b.tab, testcluster.Timeout)
 	defer cancel()
 	require.NoError(b.t, chromedp.Do(ctx, steps...))
 }

@@ -114,7 +114,7 @@ func podFor(pool, image, cpu string) *corev1.Pod {
 
 // whenRunning returns when each of a burst's pods was first seen running. A pod's own timestamps have whole seconds only.
 func (s *setup) whenRunning(ctx context.Context, pool string) ([]time.Time, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.bootTime+testcluster.Patience)
+	ctx, cancel := context.WithTimeout(ctx, s.bootTime+testcluster.Timeout)
 	defer cancel()
 	changes, err := s.cluster.Client.CoreV1().Pods(appsNamespace).Watch(ctx, metav1.ListOptions{
 		LabelSelector: "app=" + pool, FieldSelector: "status.phase=Running", ResourceVersion: "0",

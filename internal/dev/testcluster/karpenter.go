@@ -93,7 +93,7 @@ func (c *Cluster) installKarpenterCRDs(ctx context.Context, source string) error
 	}
 	for _, args := range [][]string{
 		{"create", "-f", filepath.Join(source, "pkg", "apis", "crds"), "-f", filepath.Join(source, "kwok", "apis", "crds")},
-		{"wait", "--for=condition=Established", "--timeout=" + Patience.String(), "crd", "--all"},
+		{"wait", "--for=condition=Established", "--timeout=" + Timeout.String(), "crd", "--all"},
 	} {
 		cmd := exec.CommandContext(ctx, kubectl, append(args, "--kubeconfig="+c.Kubeconfig, "--cache-dir="+filepath.Join(c.Dir, "cache"))...)
 		if output, err := cmd.CombinedOutput(); err != nil {

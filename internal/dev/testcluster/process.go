@@ -15,8 +15,8 @@ import (
 	"github.com/forewarm/forewarm/internal/dev/tools"
 )
 
-// Patience is how long the harness waits for anything. It is generous, because test machines are busy.
-const Patience = 2 * time.Minute
+// Timeout is how long the harness waits for anything. It is generous, because test machines are busy.
+const Timeout = 2 * time.Minute
 
 const pollInterval = 50 * time.Millisecond
 
@@ -89,7 +89,7 @@ func (p *Process) Exited() <-chan struct{} { return p.exited }
 
 // Wait returns the exit code, which is -1 after death by a signal.
 func (p *Process) Wait(ctx context.Context) (int, error) {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	select {
 	case <-p.exited:
@@ -109,7 +109,7 @@ func (p *Process) Kill() {
 
 // WaitUntil polls until check passes. It gives up, quoting the logs, if the process exits first.
 func (p *Process) WaitUntil(ctx context.Context, check func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	for {
 		err := check(ctx)

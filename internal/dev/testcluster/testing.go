@@ -46,7 +46,7 @@ func Program(t testing.TB, name string) string {
 // Eventually polls until check's assertions all hold.
 func Eventually(t testing.TB, check func(*assert.CollectT)) {
 	t.Helper()
-	require.EventuallyWithT(t, check, Patience, pollInterval)
+	require.EventuallyWithT(t, check, Timeout, pollInterval)
 }
 
 // A Step is a part of a test that builds on the parts before it.

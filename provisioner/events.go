@@ -19,7 +19,7 @@ const eventFields = "involvedObject.kind!=ReplicaSet,involvedObject.kind!=Deploy
 	"reason!=Unhealthy,reason!=BackOff,reason!=SuccessfulDelete"
 
 // An event is what is kept of an Event about an image cache. Only Events name a hanging pull, or say why a DaemonSet has no pods.
-// Of an Event about a placeholder, only its subject is kept.
+// Of an Event about a placeholder, only its subject and nodeIsComing are kept.
 type event struct {
 	metav1.ObjectMeta
 	stem      string
@@ -29,6 +29,8 @@ type event struct {
 	message   string
 	warning   bool
 	at        time.Time
+	// nodeIsComing marks a FailedScheduling from Karpenter which only says that the pod's node is still booting.
+	nodeIsComing bool
 }
 
 // refusalFields select the Events by which Karpenter and Cluster Autoscaler say that they launch no node for a pod.
@@ -72,7 +74,7 @@ func (r *Reconciler) launchRefused(p *pod) (refused, known bool) {
 	for _, fields := range refusalFields {
 		events := r.eventCache(p.Namespace, fields)
 		known = known && !errors.Is(events.Problem(), watch.ErrLoading)
-		refused = refused || len(events.List(string(p.UID))) > 0
+		refused = refused || slices.ContainsFunc(events.List(string(p.UID)), func(e *event) bool { return !e.nodeIsComing })
 	}
 	return refused, known
 }
@@ -86,7 +88,7 @@ func trimEvent(live *corev1.Event) *event {
 	if stem(name) == "" {
 		return e
 	}
-	e.about = string(live.InvolvedObject.UID)
+	e.about, e.nodeIsComing = string(live.InvolvedObject.UID), strings.Contains(live.Message, "would schedule against")
 	if name == withoutSuffix(name) && live.InvolvedObject.Kind != kindDaemonSet {
 		return e
 	}

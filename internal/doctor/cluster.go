@@ -26,10 +26,11 @@ type cluster struct {
 	Options
 	groups []metav1.APIGroup
 
-	nodes      func() ([]node, error)
-	daemonSets func() ([]appsv1.DaemonSet, error)
-	classes    func() ([]schedulingv1.PriorityClass, error)
-	cutoff     func() int32
+	nodes       func() ([]node, error)
+	deployments func() ([]appsv1.Deployment, error)
+	daemonSets  func() ([]appsv1.DaemonSet, error)
+	classes     func() ([]schedulingv1.PriorityClass, error)
+	cutoff      func() int32
 
 	hardAffinityPods func() ([]hardAffinityPod, error)
 	karpenterPools   func() ([]karpenterPool, error)
@@ -42,6 +43,10 @@ func readCluster(ctx context.Context, options Options) (*cluster, error) {
 	}
 	c := &cluster{Options: options, groups: served.Groups}
 	c.nodes = sync.OnceValues(func() ([]node, error) { return c.readNodes(ctx) })
+	c.deployments = sync.OnceValues(func() ([]appsv1.Deployment, error) {
+		list, err := c.Client.AppsV1().Deployments("").List(ctx, metav1.ListOptions{})
+		return list.Items, err
+	})
 	c.daemonSets = sync.OnceValues(func() ([]appsv1.DaemonSet, error) {
 		list, err := c.Client.AppsV1().DaemonSets("").List(ctx, metav1.ListOptions{})
 		return list.Items, err
@@ -50,7 +55,7 @@ func readCluster(ctx context.Context, options Options) (*cluster, error) {
 		list, err := c.Client.SchedulingV1().PriorityClasses().List(ctx, metav1.ListOptions{})
 		return list.Items, err
 	})
-	c.cutoff = sync.OnceValue(func() int32 { return c.readCutoff(ctx) })
+	c.cutoff = sync.OnceValue(c.readCutoff)
 	c.hardAffinityPods = sync.OnceValues(func() ([]hardAffinityPod, error) { return c.readHardAffinityPods(ctx) })
 	c.karpenterPools = sync.OnceValues(func() ([]karpenterPool, error) { return c.readKarpenterPools(ctx) })
 	return c, nil
@@ -69,12 +74,12 @@ func (c *cluster) versionsOf(group string) []metav1.GroupVersionForDiscovery {
 func (c *cluster) hasKarpenter() bool { return len(c.versionsOf(karpenterGroup)) > 0 }
 
 // readCutoff falls back on the default: a managed autoscaler runs where nobody can see its flags.
-func (c *cluster) readCutoff(ctx context.Context) int32 {
-	list, err := c.Client.AppsV1().Deployments("").List(ctx, metav1.ListOptions{})
+func (c *cluster) readCutoff() int32 {
+	deployments, err := c.deployments()
 	if err != nil {
 		return defaultCutoff
 	}
-	for _, deployment := range list.Items {
+	for _, deployment := range deployments {
 		for _, container := range deployment.Spec.Template.Spec.Containers {
 			line := strings.Join(slices.Concat(container.Command, container.Args), " ")
 			_, rest, _ := strings.Cut(line, cutoffFlag)

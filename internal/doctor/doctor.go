@@ -39,6 +39,7 @@ func Run(ctx context.Context, options Options, now time.Time) ([]Finding, error)
 	}
 	general := &report{}
 	c.checkRights(ctx, general)
+	c.checkLeftovers(general)
 	calendars := c.checkCalendars(ctx, general, now)
 
 	reports := []*report{general}

@@ -34,13 +34,20 @@ func Find(ctx context.Context, client kubernetes.Interface, known Daemon) Daemon
 }
 
 // instanceOf takes the last value, as the daemon does: the chart's extraArgs may override its own.
-func instanceOf(args []string) (instance string) {
+func instanceOf(args []string) string {
+	if values := flagValues(args, "--instance"); len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return ""
+}
+
+func flagValues(args []string, flag string) (values []string) {
 	for i, arg := range args {
-		if value, is := strings.CutPrefix(arg, "--instance="); is {
-			instance = value
-		} else if i > 0 && args[i-1] == "--instance" {
-			instance = arg
+		if value, is := strings.CutPrefix(arg, flag+"="); is {
+			values = append(values, value)
+		} else if i > 0 && args[i-1] == flag {
+			values = append(values, arg)
 		}
 	}
-	return instance
+	return values
 }

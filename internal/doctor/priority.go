@@ -73,6 +73,7 @@ func (pc *poolCheck) checkPriority(ctx context.Context) {
 	if !pc.pool.Spec.Backend.RunsPods() {
 		return
 	}
+	pc.checkWhomPlaceholdersPreempt(own)
 	for _, other := range pc.workloadPriorities(ctx) {
 		if other.value <= own.value {
 			pc.add(Error, "preemption", fmt.Sprintf("%s have %s, which is not above the placeholders' %s, so they cannot take a placeholder's room", other.who, other, own),
@@ -81,6 +82,20 @@ func (pc *poolCheck) checkPriority(ctx context.Context) {
 			pc.add(Error, "preemption", fmt.Sprintf("%s have %s, which never preempts, so they cannot take a placeholder's room", other.who, other),
 				"give those pods a class with preemptionPolicy: PreemptLowerPriority, or use backend: capacityBuffer")
 		}
+	}
+}
+
+func (pc *poolCheck) checkWhomPlaceholdersPreempt(own podPriority) {
+	classes, _ := pc.classes() // checkPriority reports the failure
+	var lower []string
+	for _, class := range classes {
+		if class.Value < own.value {
+			lower = append(lower, class.Name)
+		}
+	}
+	if own.preempts && len(lower) > 0 {
+		pc.add(Warning, "priority", fmt.Sprintf("PriorityClass %s lacks preemptionPolicy: Never, so a placeholder can evict pods of these classes: %s", own.class, listNames(lower)),
+			"use a class that has preemptionPolicy: Never, as the built-in one does")
 	}
 }
 

@@ -10,7 +10,7 @@ func TestAMissingPriorityClass(t *testing.T) {
 
 func TestAPriorityBelowTheCutoff(t *testing.T) {
 	f := newFixture(t)
-	f.add("PriorityClass", "at-cutoff", "value: -10")
+	f.add("PriorityClass", "at-cutoff", "value: -10, preemptionPolicy: Never")
 	f.add("PriorityClass", "too-low", "value: -11")
 	f.pool("priorityClassName: at-cutoff").finds()
 	f.pool("priorityClassName: too-low").finds("error priority-cutoff … priority -11 (class too-low) … cutoff of -10")
@@ -18,6 +18,14 @@ func TestAPriorityBelowTheCutoff(t *testing.T) {
 	f.addCRD("nodepools", "NodePool", karpenterGroup, "v1")
 	f.withNodePool("default", whenEmpty, "")
 	f.finds("warning priority-cutoff")
+}
+
+func TestAClassThatLetsPlaceholdersPreempt(t *testing.T) {
+	f := newFixture(t)
+	f.add("PriorityClass", "overprovisioning", "value: -1")
+	f.pool("priorityClassName: overprovisioning").finds()
+	f.add("PriorityClass", "scavenger", "value: -5")
+	f.finds("warning priority … overprovisioning lacks preemptionPolicy: Never … scavenger")
 }
 
 func TestACutoffThatTheAutoscalerHasRaised(t *testing.T) {

@@ -97,7 +97,7 @@ func TestACallerWithNoRightsIsToldWhatWasNotChecked(t *testing.T) {
 	require.NoError(t, err)
 	f.callAs(identity.Config)
 	f.pool("imagePullSecrets: [registry]").finds(
-		"error rights … you may not … pass --service-account", "error rights", "error rights",
+		"error rights … you may not … pass --service-account", "error rights", "error rights", "unchecked leftovers",
 		"unchecked priority … forbidden", "unchecked nodes", "unchecked namespace", "unchecked pull-secret", "unchecked admission", "unchecked quota",
 		"unchecked other-writer … deployments", "unchecked other-writer … horizontalpodautoscalers",
 	)

@@ -28,6 +28,10 @@ func (s *step) stepRemoved() {
 	pruneAfter := s.Replica.Config.PruneAfter
 	s.conditions.add(snapshot.ConditionRemoved, "NotInFile", fmt.Sprintf(
 		"The pool is not in the file. After %s of that, its objects, overrides and holds are deleted.", pruneAfter))
+	if !s.HasObjects {
+		s.conditions.add(snapshot.ConditionRemoved, "NotInFile",
+			"It has no object in a namespace that the daemon watches. Objects in any other namespace stay, and forewarm doctor lists them.")
+	}
 	inputs := s.frozenInputs("The count is kept until the pool is pruned, because it is no longer in the file.")
 	if s.state.target != nil {
 		inputs.Current = s.state.target.Count

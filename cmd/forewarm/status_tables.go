@@ -132,7 +132,7 @@ func statusTable(w io.Writer, status api.Status) {
 }
 
 func statusHeading(w io.Writer, status api.Status) {
-	tableRow(w, "Pool:", fmt.Sprintf("%s (from the %s)", status.Name, strings.Replace(status.Origin, "api", "API", 1)))
+	tableRow(w, "Pool:", fmt.Sprintf("%s (from the %s)", status.Name, strings.NewReplacer("api", "API", "warmPool", "WarmPool").Replace(status.Origin)))
 	tableRow(w, "Wanted:", fmt.Sprintf("%d. %s", status.DesiredPods, status.Decision.Reason))
 	switch pods := status.PodStates; {
 	case !status.Known:

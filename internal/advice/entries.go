@@ -219,8 +219,8 @@ var entries = []entry{
 	},
 	{
 		condition: "Short", reason: "Admission", severity: Error,
-		cause: "A rule in the namespace, such as a LimitRange or an admission policy, refuses the placeholders.",
-		fix:   "Change the pool or the rule that is named, or give the pool a namespace of its own.",
+		cause: "The API server refuses the placeholders. Either they name a PriorityClass or a ServiceAccount that is missing, or a rule such as a LimitRange forbids them.",
+		fix:   "Create what is missing, or change the pool or the rule that is named. A namespace of the pool's own also avoids a rule.",
 	},
 	{
 		condition: "Short", reason: "Launching", severity: Error, afterLeadTime: true,

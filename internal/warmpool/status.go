@@ -125,7 +125,7 @@ func (v view) readiness() (ready metav1.Condition, known bool) {
 	if len(defined.SpecProblems) > 0 {
 		message := defined.SpecProblems.Error()
 		if defined.Spec != nil {
-			message += "\nThe last good spec stays in force."
+			message = strings.TrimSuffix(message, ".") + ".\nThe last good spec stays in force."
 		}
 		return condition(conditionReady, false, reasonInvalidSpec, message), true
 	}

@@ -1,9 +1,10 @@
 # yaml-language-server: $schema=../../deploy/forewarm.schema.json
 #
 # Warm nodes for the runners in runner-values.yaml. See docs/github-runners.md.
-timezone: America/New_York
 pools:
   - name: runners
+    timezone: America/New_York
+    costPerHour: 0.19 # the price of one placeholder, for forewarm report
     # One placeholder is the size of one runner, and goes where the runners go.
     hardwareProfile: {cpu: 3, memory: 12Gi}
     nodeSelector: {pool: runners}

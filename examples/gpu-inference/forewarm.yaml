@@ -1,9 +1,10 @@
 # yaml-language-server: $schema=../../deploy/forewarm.schema.json
 #
 # Spare GPU nodes for the vLLM servers in vllm.yaml, with the image and the weights on them. See docs/gpu-inference.md.
-timezone: America/New_York
 pools:
   - name: llm
+    timezone: America/New_York
+    costPerHour: 1.21 # the price of one placeholder, for forewarm report
     # The size, the nodes and the image all come from the Deployment.
     workload: {kind: Deployment, namespace: inference, name: vllm}
     namespace: inference

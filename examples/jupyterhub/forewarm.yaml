@@ -1,13 +1,14 @@
 # yaml-language-server: $schema=../../deploy/forewarm.schema.json
 #
 # Warm nodes for the hub in hub-values.yaml, as a class calendar asks. See docs/jupyterhub.md.
-timezone: America/Los_Angeles
 calendars:
   # Put your calendar's URL in place of the file.
   classes: {ics: classes.ics, exclude: "(?i)office hours"}
   closed: {country: US}
 pools:
   - name: hub
+    timezone: America/Los_Angeles
+    costPerHour: 0.19 # the price of one placeholder, for forewarm report
     # One placeholder is room for 6 students, which is most of one node.
     hardwareProfile: {cpu: 3, memory: 12Gi}
     nodeSelector: {hub.jupyter.org/node-purpose: user}
@@ -20,4 +21,4 @@ pools:
     # Whoever edits the calendar can ask for no more than this.
     maxNodeCount: 30
     windows:
-      - {name: classes, calendar: classes, nodeCountPattern: '(?m)^hub:\s*(\d+)', nodeCount: 2, overlap: sum, except: [closed]}
+      - {name: classes, calendar: classes, nodeCountPattern: '(?mi)^hub:\s*(\d+)', nodeCount: 2, overlap: sum, except: [closed]}

@@ -49,7 +49,8 @@ func installForTeams(t *testing.T) *teams {
 	for _, namespace := range []string{"ops", "search", "shop"} {
 		require.NoError(t, r.CreateNamespace(t.Context(), namespace, map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}))
 	}
-	_, err := testcluster.Helm(r.Kubeconfig, readFile(t, "examples/teams/platform/values.yaml"), "install", "forewarm", chart, "--namespace=ops", "--wait", "--timeout=2m")
+	_, err := testcluster.Helm(r.Kubeconfig, readFile(t, "examples/teams/platform/values.yaml"), "install", "forewarm", chart,
+		"--namespace=ops", "--set-file=config="+checkout+"/examples/teams/platform/forewarm.yaml", "--wait", "--timeout=2m")
 	require.NoError(t, err)
 	r.kubectl(t, t, "apply", "--filename="+checkout+"/examples/teams/platform/quota.yaml")
 	r.startDaemon(t, r.configFile)

@@ -1,19 +1,6 @@
-# The platform's Helm values. It sets each team's limits here, and reviews nothing else.
+# The platform's Helm values. They turn WarmPools on for the teams in forewarm.yaml.
 warmPools:
   enabled: true
   aggregateToDefaultRoles: true # whoever may edit in a namespace may keep WarmPools there
 poolNamespaces: [search, shop]
 workloadNamespaces: [search, shop]
-config: |
-  prices: {cpu: 0.035, memory: 0.005, nvidia.com/gpu: 3.5}
-  teams:
-    - name: search
-      namespaces: [search]
-      maxNodeCount: 6
-      limits: {nvidia.com/gpu: 2}
-      budget: {daily: 150, monthly: 3000}
-      allow: [images]
-    - name: shop
-      namespaces: [shop]
-      maxNodeCount: 10
-      budget: {monthly: 1000}

@@ -43,10 +43,10 @@ func TestTheInferenceRecipeStartsServersWhereTheWeightsAre(t *testing.T) {
 
 	pod := servers.Spec.Template.Spec
 	cluster.SetImage(pod.Containers[0].Image, testcluster.Image{Busy: true})
-	group := cluster.NodeGroup(t, testcluster.NodeGroup{Node: testcluster.Node{
+	group := slowNodeGroup(t, testcluster.Node{
 		CPU: "8", Memory: "32Gi", Resources: map[string]string{"nvidia.com/gpu": "1"}, Labels: pod.NodeSelector,
 		Taints: []corev1.Taint{{Key: "nvidia.com/gpu", Effect: corev1.TaintEffectNoSchedule}},
-	}})
+	})
 	deployments := cluster.Client.AppsV1().Deployments(s.Namespace)
 	_, err := deployments.Create(t.Context(), &servers, metav1.CreateOptions{})
 	require.NoError(t, err)

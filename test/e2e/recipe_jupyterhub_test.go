@@ -72,7 +72,7 @@ func TestTheJupyterHubRecipeStartsAClassOnWarmNodes(t *testing.T) {
 	student.Spec.Containers[0].Image = image
 	student.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: user.CPU.Guarantee, corev1.ResourceMemory: user.Memory.Guarantee}
 
-	group := cluster.NodeGroup(t, testcluster.NodeGroup{Node: testcluster.Node{Labels: user.NodeSelector, Taints: []corev1.Taint{taint}}})
+	group := slowNodeGroup(t, testcluster.Node{Labels: user.NodeSelector, Taints: []corev1.Taint{taint}})
 	daemon := s.Start()
 	daemon.WaitForWarm("hub", 3)
 	warmNodes := group.Nodes()

@@ -34,9 +34,9 @@ func TestTheRunnersRecipeStartsRunnersOnWarmNodes(t *testing.T) {
 	runner := &corev1.Pod{ObjectMeta: values.Template.ObjectMeta, Spec: values.Template.Spec}
 	runner.GenerateName = "runner-"
 
-	group := cluster.NodeGroup(t, testcluster.NodeGroup{Node: testcluster.Node{
+	group := slowNodeGroup(t, testcluster.Node{
 		Labels: map[string]string{"pool": "runners"}, Taints: []corev1.Taint{{Key: "runners", Effect: corev1.TaintEffectNoSchedule}},
-	}})
+	})
 	daemon := s.Start()
 	daemon.WaitForWarm("runners", 1)
 	daemon.Must(t, http.MethodPut, "/api/v1/pools/runners/holds/run-1", `{"floor": 3, "ttl": "30m"}`)

@@ -95,6 +95,7 @@ func testBufferLife(t *testing.T, f *fixture, crd string) {
 	uninstall := f.installCRD(crd)
 	buffers := f.untilBuffer()
 	assert.Equal(t, []string{"POST podtemplates", "POST capacitybuffers", "DELETE deployments/c3pp-web"}, f.transport.take())
+	assert.Equal(t, []metav1.Condition{}, f.status().Buffer.Conditions, "an empty list in JSON, not null")
 	assertSpec := func(field string, want any) {
 		f.until(func(c *assert.CollectT, _ Status) {
 			buffer, err := buffers.Get(t.Context(), "c3pp-web", metav1.GetOptions{})
@@ -140,6 +141,7 @@ func testBufferLife(t *testing.T, f *fixture, crd string) {
 func testBufferEstimate(t *testing.T, f *fixture) {
 	defer f.installCRD(readFile(t, ownCRD))()
 	f.start(f.namespace)
+	f.untilBuffer() // no node is timed until the CRD is served
 	own := f.target.Spec.NodeSelector
 	cluster.Node(t, testcluster.Node{})
 	cluster.Node(t, testcluster.Node{Labels: own, Taints: []corev1.Taint{{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}}})

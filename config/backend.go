@@ -3,7 +3,6 @@ package config
 import (
 	"strings"
 
-	"github.com/forewarm/forewarm/internal/overlay"
 	"github.com/forewarm/forewarm/provisioner"
 )
 
@@ -46,6 +45,6 @@ func (p *poolReader) fitBackend(o *object) {
 		o.get("backend").problem("does not go with fillNode", "remove one of the two")
 	}
 	if spec.NodePool != "" {
-		spec.NodeSelector = overlay.Map(spec.NodeSelector, map[string]string{"karpenter.sh/nodepool": spec.NodePool})
+		spec.NodeSelector = Overlay(spec.NodeSelector, map[string]string{"karpenter.sh/nodepool": spec.NodePool})
 	}
 }

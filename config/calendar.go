@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/forewarm/forewarm/internal/holidays"
+	"github.com/forewarm/forewarm/internal/demand/holidays"
 	"github.com/forewarm/forewarm/scheduler"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/forewarm/forewarm/internal/ics"
+	"github.com/forewarm/forewarm/internal/demand/ics"
 	"github.com/forewarm/forewarm/scheduler"
 )
 

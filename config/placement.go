@@ -10,7 +10,6 @@ import (
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/utils/ptr"
 
-	"github.com/forewarm/forewarm/internal/overlay"
 	"github.com/forewarm/forewarm/provisioner"
 )
 
@@ -19,7 +18,7 @@ func (p *poolReader) readPlacement(o *object, kind computeKind) {
 	spec.Namespace = o.get("namespace").namespace()
 	spec.Zones = o.get("zones").words(value.labelValue)
 	spec.OnePerNode = o.get("onePerNode").flag() || spec.FillNode
-	spec.NodeSelector = overlay.Map(kind.nodeSelector, o.get("nodeSelector").labels())
+	spec.NodeSelector = Overlay(kind.nodeSelector, o.get("nodeSelector").labels())
 	spec.Tolerations = listOf(o.get("tolerations"), readToleration)
 	if len(kind.tolerations) > 0 {
 		p.pool.KindTolerations = spec.Tolerations == nil

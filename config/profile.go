@@ -9,8 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-
-	"github.com/forewarm/forewarm/internal/overlay"
 )
 
 const gpuResource corev1.ResourceName = "nvidia.com/gpu"
@@ -64,7 +62,7 @@ func (p *poolReader) readProfile(profile value) (kind computeKind) {
 			}
 		}
 		p.readFillNode(o, requests)
-		requests = overlay.Map(kind.resources, overlay.Map(written, requests))
+		requests = Overlay(kind.resources, Overlay(written, requests))
 	})
 	maps.DeleteFunc(requests, func(_ corev1.ResourceName, amount resource.Quantity) bool { return amount.IsZero() })
 	if len(requests) > 0 {

@@ -10,8 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/forewarm/forewarm/internal/boundary"
-	"github.com/forewarm/forewarm/internal/overlay"
+	"github.com/forewarm/forewarm/internal/pool/boundary"
 )
 
 var warmPoolNamePattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$`)
@@ -137,7 +136,7 @@ func withNamespaceFields(spec value, w WarmPool, team Team) value {
 // seenBy is the part of the file that a team's WarmPools may use, with one pool's own calendars.
 func (f *File) seenBy(team Team, w WarmPool, calendars map[string]Calendar) *File {
 	seen := &File{
-		Calendars: overlay.Map(f.Calendars, calendars), Prices: f.Prices, Budget: f.Budget, Teams: []Team{team},
+		Calendars: Overlay(f.Calendars, calendars), Prices: f.Prices, Budget: f.Budget, Teams: []Team{team},
 		timezone: f.timezone, computeKinds: f.computeKinds, namesPrometheus: true, forWarmPool: true, ownCalendars: map[string]string{},
 	}
 	for name := range calendars {

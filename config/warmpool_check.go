@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/forewarm/forewarm/internal/boundary"
+	"github.com/forewarm/forewarm/internal/pool/boundary"
 	"github.com/forewarm/forewarm/scheduler"
 )
 

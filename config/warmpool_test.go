@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
-	"github.com/forewarm/forewarm/internal/boundary"
+	"github.com/forewarm/forewarm/internal/pool/boundary"
 )
 
 const platformFile = `

@@ -16,7 +16,7 @@ import (
 	"github.com/prometheus/sigv4"
 	"github.com/tidwall/gjson"
 
-	"github.com/forewarm/forewarm/internal/httpclient"
+	"github.com/forewarm/forewarm/internal/demand/httpclient"
 )
 
 const (

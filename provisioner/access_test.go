@@ -7,17 +7,19 @@ import (
 	"github.com/stretchr/testify/require"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forewarm/forewarm/internal/condition"
 )
 
 func TestTheDocumentedRightsSuffice(t *testing.T) {
 	t.Parallel()
-	f := fixtureOn(t, cluster)
-	identity, err := cluster.ServiceAccount(t.Context(), f.namespace, "forewarm")
+	f := fixtureOn(t, kube)
+	identity, err := kube.ServiceAccount(t.Context(), f.namespace, "forewarm")
 	require.NoError(t, err)
 	rule := func(group, resource string, verbs ...string) rbacv1.PolicyRule {
 		return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: append(verbs, "list", "watch")}
 	}
-	rbac, name := cluster.Client.RbacV1(), metav1.ObjectMeta{Name: f.namespace}
+	rbac, name := kube.Client.RbacV1(), metav1.ObjectMeta{Name: f.namespace}
 	account := []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: f.namespace, Name: "forewarm"}}
 	create(t, rbac.ClusterRoles(), &rbacv1.ClusterRole{ObjectMeta: name, Rules: []rbacv1.PolicyRule{
 		rule("", "nodes"), rule("scheduling.k8s.io", "priorityclasses", "create"),
@@ -31,7 +33,7 @@ func TestTheDocumentedRightsSuffice(t *testing.T) {
 		create(t, rbac.RoleBindings(namespace), &rbacv1.RoleBinding{ObjectMeta: name, Subjects: account, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: name.Name}})
 	}
 	grant(f.namespace)
-	forbidden := cluster.Namespace(t)
+	forbidden := kube.Namespace(t)
 	f.startAs(identity.Config, f.namespace, forbidden)
 	f.addNode("")
 	for _, image := range []string{"first", "second"} {
@@ -43,19 +45,19 @@ func TestTheDocumentedRightsSuffice(t *testing.T) {
 	f.eventually(func(c *assert.CollectT) { assert.NoError(c, f.Delete(t.Context(), "web")) })
 
 	f.target.Spec.Namespace = "unlisted"
-	assert.False(t, f.untilCondition(ConditionNamespaceNotWatched, "NotListed", "namespace unlisted is not among").Known)
+	assert.False(t, f.untilCondition(condition.NamespaceNotWatched.Type, "NotListed", "namespace unlisted is not among").Known)
 
 	f.target.Spec.Namespace = forbidden
 	status := f.status()
 	assert.False(t, status.Known)
-	assertCondition(t, status, ConditionNamespaceNotWatched, "Forbidden", "cannot")
+	assertCondition(t, status, condition.NamespaceNotWatched.Type, "Forbidden", "cannot")
 	require.ErrorContains(t, f.Apply(t.Context(), f.target, f.now()), "forbidden")
 	grant(forbidden)
 	f.warm(1)
 }
 
 func TestNothingIsKnownOrWrittenBeforeTheClusterIsRead(t *testing.T) {
-	r := NewReconciler(Options{Client: cluster.Client})
+	r := NewReconciler(Options{Client: kube.Client})
 	target := Target{Spec: gpuSpec(), Count: 3}
 	status := r.Status(target.Spec, 3, noon)
 	assert.False(t, status.Known)

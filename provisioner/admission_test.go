@@ -31,7 +31,7 @@ func (f *fixture) mutateDeployments() {
 		assert.NoError(f.t, json.NewEncoder(w).Encode(review))
 	}))
 	f.t.Cleanup(server.Close)
-	create(f.t, cluster.Client.AdmissionregistrationV1().MutatingWebhookConfigurations(), &registrationv1.MutatingWebhookConfiguration{
+	create(f.t, kube.Client.AdmissionregistrationV1().MutatingWebhookConfigurations(), &registrationv1.MutatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: f.namespace},
 		Webhooks: []registrationv1.MutatingWebhook{{
 			Name: "mirror.example.org", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(registrationv1.SideEffectClassNone),
@@ -43,7 +43,7 @@ func (f *fixture) mutateDeployments() {
 		}},
 	})
 	f.eventually(func(c *assert.CollectT) {
-		_, err := cluster.Client.AppsV1().Deployments(f.namespace).Create(f.t.Context(), Render(f.owner, f.target.Spec, 0).Deployment,
+		_, err := kube.Client.AppsV1().Deployments(f.namespace).Create(f.t.Context(), Render(f.owner, f.target.Spec, 0).Deployment,
 			metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		require.NoError(c, err)
 		assert.Positive(c, calls.Load())

@@ -8,7 +8,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/forewarm/forewarm/internal/watch"
+	"github.com/forewarm/forewarm/internal/cluster/watch"
 )
 
 const (

@@ -9,6 +9,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forewarm/forewarm/internal/condition"
 )
 
 func TestCountChangesAreOnePatchAndOneEventEach(t *testing.T) {
@@ -134,7 +136,7 @@ func TestADeletedDeploymentComesBack(t *testing.T) {
 	f := newFixture(t)
 	f.apply()
 	first := f.deployment(t).UID
-	require.NoError(t, cluster.Client.AppsV1().Deployments(f.namespace).Delete(t.Context(), "c3pp-web", metav1.DeleteOptions{}))
+	require.NoError(t, kube.Client.AppsV1().Deployments(f.namespace).Delete(t.Context(), "c3pp-web", metav1.DeleteOptions{}))
 	f.until(func(c *assert.CollectT, _ Status) { assert.NotEqual(c, first, f.deployment(c).UID) })
 	assert.Equal(t, []string{"POST deployments", "POST deployments"}, f.transport.take())
 }
@@ -149,11 +151,11 @@ func TestARolloutRestartIsLeftAlone(t *testing.T) {
 
 func TestAForeignObjectIsReportedAndLeftAlone(t *testing.T) {
 	f := newFixture(t)
-	deployments := cluster.Client.AppsV1().Deployments(f.namespace)
+	deployments := kube.Client.AppsV1().Deployments(f.namespace)
 	_, err := deployments.Create(t.Context(), Render(Owner{Instance: "other"}, f.target.Spec, 0).Deployment, metav1.CreateOptions{})
 	require.NoError(t, err)
 	f.eventually(func(c *assert.CollectT) { // without Apply, as on a follower
-		assertCondition(c, f.status(), ConditionNameConflict, "NotOwned", "Deployment "+f.namespace+"/c3pp-web")
+		assertCondition(c, f.status(), condition.NameConflict.Type, "NotOwned", "Deployment "+f.namespace+"/c3pp-web")
 	})
 	f.apply()
 	require.NoError(t, f.Delete(t.Context(), "web"))
@@ -167,7 +169,7 @@ func TestAForeignObjectIsReportedAndLeftAlone(t *testing.T) {
 
 func TestAPoolMovesNamespace(t *testing.T) {
 	t.Parallel()
-	f := fixtureOn(t, cluster)
+	f := fixtureOn(t, kube)
 	f.start()
 	f.addNode("")
 	f.target.Spec.Cache.Images = []string{f.image("shop")}
@@ -180,7 +182,7 @@ func TestAPoolMovesNamespace(t *testing.T) {
 	})
 	assert.Len(t, f.pods(t, RoleImageCache), 1)
 
-	f.target.Spec.Namespace = cluster.Namespace(t)
+	f.target.Spec.Namespace = kube.Namespace(t)
 	f.warm(1)
 	f.eventually(func(c *assert.CollectT) {
 		assert.Empty(c, f.pods(c, RolePlaceholder))
@@ -194,7 +196,7 @@ func TestDeletingTheOwnerRemovesThePool(t *testing.T) {
 	f.target.Spec.Cache.Images = []string{f.image("shop")}
 	f.warm(1) // the shared priority classes are made without the owner
 
-	roles := cluster.Client.RbacV1().ClusterRoles()
+	roles := kube.Client.RbacV1().ClusterRoles()
 	role := create(t, roles, &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: f.namespace}})
 	f.owner.Reference = &metav1.OwnerReference{APIVersion: "rbac.authorization.k8s.io/v1", Kind: "ClusterRole", Name: role.Name, UID: role.UID}
 	f.start(f.namespace)

@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/forewarm/forewarm/internal/condition"
 )
 
 // BackendCapacityBuffer holds capacity with a CapacityBuffer, for which the autoscaler keeps room free.
@@ -87,7 +89,7 @@ func (b *bufferBackend) observe(v *view, status *Status) (map[string]int, []node
 	status.Spare = spareRoom(room, status.DesiredPods)
 	warmByZone, timings := v.observeRoom(room, status)
 	b.report(v, status)
-	if meta.FindStatusCondition(status.Conditions, ConditionShort) != nil || meta.FindStatusCondition(status.Conditions, ConditionBackendUnavailable) != nil {
+	if condition.Short.In(status.Conditions) != nil || condition.BackendUnavailable.In(status.Conditions) != nil {
 		v.history.timings.nothingLaunching()
 	}
 	return warmByZone, timings
@@ -95,13 +97,13 @@ func (b *bufferBackend) observe(v *view, status *Status) (map[string]int, []node
 
 func (b *bufferBackend) report(v *view, status *Status) {
 	if absent := b.api(v.scope).absent; absent != nil {
-		reason := "Unusable"
+		reason := condition.BackendUnavailable
 		if errors.Is(absent, errNoCRD) {
-			reason = "NotInstalled"
+			reason = condition.BackendNotInstalled
 		} else if apierrors.IsForbidden(absent) {
-			reason = "Forbidden"
+			reason = condition.BackendForbidden
 		}
-		status.raise(ConditionBackendUnavailable, reason, absent.Error())
+		status.raise(reason, absent.Error())
 		return
 	}
 	if !v.main.writable() {
@@ -117,13 +119,13 @@ func (b *bufferBackend) report(v *view, status *Status) {
 	limited := meta.FindStatusCondition(report.Conditions, "LimitedByQuotas")
 	switch {
 	case report.Replicas == nil && len(report.Conditions) == 0 && v.reached(v.main.CreationTimestamp.Add(bufferGrace)):
-		status.raise(ConditionBackendUnavailable, "NoController",
+		status.raise(condition.BackendNoController,
 			"nothing acts on the CapacityBuffer: turn on Karpenter's CapacityBuffer feature gate, or Cluster Autoscaler's "+
 				"--capacity-buffer-controller-enabled and --capacity-buffer-pod-injection-enabled")
 	case ready != nil && ready.Status == metav1.ConditionFalse:
-		status.raise(ConditionBackendUnavailable, "Rejected", ready.Reason+": "+ready.Message)
+		status.raise(condition.BackendRejected, ready.Reason+": "+ready.Message)
 	case limited != nil && limited.Status == metav1.ConditionTrue:
-		status.raise(ConditionShort, "Quota", limited.Message)
+		status.raise(condition.ShortQuota, limited.Message)
 	}
 }
 

@@ -69,7 +69,7 @@ func (b *nodePoolBackend) objects(spec Spec) []objectID {
 
 // applyCount raises the replicas. Lowering them takes seconds, so it is left to the upkeep.
 func (b *nodePoolBackend) applyCount(ctx context.Context, v *view, target Target) error {
-	live, _, _ := b.usable(v.spec)
+	live, _ := b.usable(v.spec)
 	if live == nil {
 		return nil
 	}
@@ -84,7 +84,7 @@ func (b *nodePoolBackend) applyCount(ctx context.Context, v *view, target Target
 }
 
 func (b *nodePoolBackend) applyUpkeep(ctx context.Context, v *view, target Target) error {
-	live, _, _ := b.usable(v.spec)
+	live, _ := b.usable(v.spec)
 	if live == nil || !live.heldBy(b.manager(v.spec.Name)) {
 		return nil
 	}

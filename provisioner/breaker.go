@@ -1,6 +1,10 @@
 package provisioner
 
-import "time"
+import (
+	"time"
+
+	"github.com/forewarm/forewarm/internal/condition"
+)
 
 // minimumTrip keeps a brief recovery from closing the automatic breaker.
 const minimumTrip = time.Minute
@@ -50,8 +54,8 @@ func (c *imageCache) reportBreaker(status *Status) {
 	breaker, _ := c.breaker()
 	status.Breaker = breaker
 	if breaker.Automatic {
-		status.raise(ConditionCircuitBreakerOpen, "Automatic", breaker.explain())
+		status.raise(condition.CircuitBreakerTripped, breaker.explain())
 	} else if breaker.Open {
-		status.raise(ConditionCircuitBreakerOpen, "Manual", breaker.explain())
+		status.raise(condition.CircuitBreakerOpen, breaker.explain())
 	}
 }

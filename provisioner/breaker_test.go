@@ -14,7 +14,7 @@ import (
 
 func TestTheAutomaticBreakerClosesAfterAWhileWithNoNodes(t *testing.T) {
 	f := newFixture(t)
-	cluster.SetImage(f.image("bad"), testcluster.Image{Failure: "not found"})
+	kube.SetImage(f.image("bad"), testcluster.Image{Failure: "not found"})
 	f.target.Spec.DisablePlaceholders = true
 	cache := &f.target.Spec.Cache
 	cache.Images, cache.AutoBreakerPercent = []string{f.image("bad")}, 50
@@ -26,7 +26,7 @@ func TestTheAutomaticBreakerClosesAfterAWhileWithNoNodes(t *testing.T) {
 			assert.Len(c, f.events.Events, 1, "the opening is stored")
 		})
 		f.skew += 9 * time.Minute
-		require.NoError(t, cluster.RemoveNode(t.Context(), node))
+		require.NoError(t, kube.RemoveNode(t.Context(), node))
 		status := f.until(func(c *assert.CollectT, s Status) { assert.NotZero(c, s.RecheckAt) })
 		assert.WithinDuration(t, f.now().Add(10*time.Minute), status.RecheckAt, testcluster.Timeout)
 		f.skew += 7 * time.Minute

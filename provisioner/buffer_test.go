@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	"sigs.k8s.io/yaml"
 
+	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
 
@@ -68,7 +69,7 @@ func TestBuffers(t *testing.T) {
 	}
 	run := func(name string, test func(*testing.T, *fixture)) {
 		t.Run(name, func(t *testing.T) {
-			f := fixtureOn(t, cluster)
+			f := fixtureOn(t, kube)
 			f.start(f.namespace)
 			f.target.Spec.Backend = BackendCapacityBuffer
 			test(t, f)
@@ -80,7 +81,7 @@ func TestBuffers(t *testing.T) {
 	run("warm is estimated from free room", testBufferEstimate)
 	run("a cluster-scoped CRD is refused", func(t *testing.T, f *fixture) {
 		defer f.installCRD(strings.Replace(readFile(t, ownCRD), "Namespaced", "Cluster", 1))()
-		f.untilCondition(ConditionBackendUnavailable, "Unusable", "cluster-scoped")
+		f.untilCondition(condition.BackendUnavailable.Type, "Unusable", "cluster-scoped")
 	})
 }
 
@@ -88,7 +89,7 @@ func testBufferLife(t *testing.T, f *fixture, crd string) {
 	f.target.Spec.Backend = BackendDeployment
 	f.apply()
 	f.target.Spec.Backend = BackendCapacityBuffer
-	f.untilCondition(ConditionBackendUnavailable, "NotInstalled", "not installed")
+	f.untilCondition(condition.BackendUnavailable.Type, "NotInstalled", "not installed")
 	f.deployment(t) // it stays until its successor exists
 	f.transport.take()
 
@@ -121,10 +122,10 @@ func testBufferLife(t *testing.T, f *fixture, crd string) {
 	assertSpec("limits", nil)
 
 	f.skew = time.Minute
-	f.untilCondition(ConditionBackendUnavailable, "NoController", "nothing acts")
+	f.untilCondition(condition.BackendUnavailable.Type, "NoController", "nothing acts")
 	patch(`{"status":{"replicas":2,"conditions":[{"type":"ReadyForProvisioning","status":"False","reason":"error",`+
 		`"message":"no template","lastTransitionTime":"2027-03-01T12:00:00Z"}]}}`, "status")
-	report := f.untilCondition(ConditionBackendUnavailable, "Rejected", "no template").Buffer
+	report := f.untilCondition(condition.BackendUnavailable.Type, "Rejected", "no template").Buffer
 	assert.Equal(t, new(2), report.Replicas)
 	assert.Len(t, report.Conditions, 1)
 
@@ -135,7 +136,7 @@ func testBufferLife(t *testing.T, f *fixture, crd string) {
 
 	uninstall()
 	f.target.Spec.Backend = BackendCapacityBuffer
-	f.untilCondition(ConditionBackendUnavailable, "NotInstalled", "not installed")
+	f.untilCondition(condition.BackendUnavailable.Type, "NotInstalled", "not installed")
 }
 
 func testBufferEstimate(t *testing.T, f *fixture) {
@@ -143,8 +144,8 @@ func testBufferEstimate(t *testing.T, f *fixture) {
 	f.start(f.namespace)
 	f.untilBuffer() // no node is timed until the CRD is served
 	own := f.target.Spec.NodeSelector
-	cluster.Node(t, testcluster.Node{})
-	cluster.Node(t, testcluster.Node{Labels: own, Taints: []corev1.Taint{{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}}})
+	kube.Node(t, testcluster.Node{})
+	kube.Node(t, testcluster.Node{Labels: own, Taints: []corev1.Taint{{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}}})
 	first := f.addNode("a")
 	f.target.Count = 6
 	untilWarm := func(warm int) Status {
@@ -154,13 +155,13 @@ func testBufferEstimate(t *testing.T, f *fixture) {
 		})
 	}
 	assert.True(t, untilWarm(4).WarmIsEstimate)
-	f.runWorkload(cluster.Namespace(t), nil)
+	f.runWorkload(kube.Namespace(t), nil)
 	untilWarm(3)
 
-	cluster.SetImage(f.image("model"), testcluster.Image{Hang: true})
+	kube.SetImage(f.image("model"), testcluster.Image{Hang: true})
 	f.target.Spec.Cache.Images = []string{f.image("model")}
 	untilWarm(0)
-	cluster.SetImage(f.image("model"), testcluster.Image{PullTime: time.Second})
+	kube.SetImage(f.image("model"), testcluster.Image{PullTime: time.Second})
 	assert.Nil(t, untilWarm(3).TimeToWarm)
 
 	lacking := time.Now() // a node's timestamp has whole seconds
@@ -171,7 +172,7 @@ func testBufferEstimate(t *testing.T, f *fixture) {
 	require.NotNil(t, status.TimeToWarm)
 	assert.Equal(t, 1, status.TimeToWarm.Samples)
 
-	require.NoError(t, cluster.SetNodeReady(t.Context(), first, false))
+	require.NoError(t, kube.SetNodeReady(t.Context(), first, false))
 	untilWarm(4)
 	f.target.Spec.OnePerNode = true
 	untilWarm(1)

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/forewarm/forewarm/internal/advice"
+	"github.com/forewarm/forewarm/internal/condition"
 )
 
 // explainShortage gives the first known cause, if the pool has fewer warm placeholders than it should.
@@ -16,28 +16,28 @@ func (v *view) explainShortage(status *Status, refusal string) {
 	if status.Warm >= status.DesiredPods {
 		return
 	}
-	short := func(reason, cause string) {
-		status.raise(ConditionShort, reason, fmt.Sprintf("%d of %d placeholders are warm: %s", status.Warm, status.DesiredPods, cause))
+	short := func(why condition.Problem) {
+		status.raise(why.Condition, fmt.Sprintf("%d of %d placeholders are warm: %s", status.Warm, status.DesiredPods, why.Message))
 	}
 	existing := status.PodStates.Running + status.PodStates.Pending
 	if refusal != "" && existing < status.DesiredPods {
-		short(refusalReason(refusal), advice.WithSetting(refusal, true))
+		short(condition.Refused(refusal, true))
 		return
 	}
 	for _, p := range v.placeholders { // those with no node come first
 		switch {
 		case p.finished():
 		case p.unschedulable != nil:
-			short("Unschedulable", p.unschedulable.Message)
+			short(condition.ShortUnschedulable.With(p.unschedulable.Message))
 			status.Conditions[len(status.Conditions)-1].LastTransitionTime = v.waitingSince(p)
 			return
 		case p.phase != corev1.PodRunning:
 			if failures := v.failures(p, nil); len(failures) > 0 {
-				short("NotStarting", failures[0].sentence())
+				short(condition.ShortNotStarting.With(failures[0].sentence()))
 				return
 			}
 		case !v.node(p.node).isUsable():
-			short("NodeUnavailable", fmt.Sprintf("node %s is not ready, is cordoned or is being removed", p.node))
+			short(condition.ShortNodeUnavailable.With(fmt.Sprintf("node %s is not ready, is cordoned or is being removed", p.node)))
 			return
 		}
 	}
@@ -58,13 +58,6 @@ func (v *view) waitingSince(oldest *pod) metav1.Time {
 		}
 	}
 	return oldest.CreationTimestamp
-}
-
-func refusalReason(message string) string {
-	if strings.Contains(message, "exceeded quota") || strings.Contains(message, "failed quota") || strings.Contains(message, "insufficient quota") {
-		return "Quota"
-	}
-	return "Admission"
 }
 
 // failures says what keeps a pod from starting. For an overdue pod it always says something.

@@ -11,7 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/forewarm/forewarm/internal/watch"
+	"github.com/forewarm/forewarm/internal/cluster/watch"
+	"github.com/forewarm/forewarm/internal/condition"
 )
 
 const (
@@ -130,7 +131,7 @@ func (s Spec) podClass() string {
 
 func (v *view) reportClass(status *Status) {
 	if danger := v.r.classDanger(v.spec.podClass()); danger != "" {
-		status.raise(ConditionPriorityClassUnsafe, "CouldHarmPods", fmt.Sprintf(
+		status.raise(condition.PriorityClassUnsafe, fmt.Sprintf(
 			"PriorityClass %s %s. The pool keeps no placeholder until that class is deleted, and Forewarm has made its own", PlaceholderClass, danger))
 	}
 }

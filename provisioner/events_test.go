@@ -22,7 +22,7 @@ func TestWhichEventsRefuseALaunch(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
 			placeholder := &pod{ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: "c3pp-web-854d68f65b-jc7bw", UID: "waiting"}}
-			_, err := cluster.Client.CoreV1().Events(f.namespace).Create(t.Context(), &corev1.Event{
+			_, err := kube.Client.CoreV1().Events(f.namespace).Create(t.Context(), &corev1.Event{
 				ObjectMeta:     metav1.ObjectMeta{Name: "about"},
 				InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: f.namespace, Name: placeholder.Name, UID: placeholder.UID},
 				Source:         corev1.EventSource{Component: test.source}, Reason: test.reason, Message: test.message,

@@ -27,12 +27,12 @@ import (
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
 
-var cluster *testcluster.Cluster
+var kube *testcluster.Cluster
 
 var noon = time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)
 
 func TestMain(m *testing.M) {
-	testcluster.Main(m, &cluster, testcluster.Options{
+	testcluster.Main(m, &kube, testcluster.Options{
 		APIServerArgs: []string{"--enable-admission-plugins=ExtendedResourceToleration", "--feature-gates=ImageVolume=true"},
 	})
 }
@@ -55,7 +55,7 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	t.Parallel()
-	f := fixtureOn(t, cluster)
+	f := fixtureOn(t, kube)
 	f.start(f.namespace)
 	return f
 }

@@ -123,7 +123,7 @@ func (c *imageCache) applyPods(ctx context.Context, live *object, want *appsv1.D
 
 // lacking gives the cache pods that are not ready.
 func (c *imageCache) lacking() (pending, degraded []*pod) {
-	stepsRefused := c.refusalOf(c.steps.daemonSet, c.steps.pods) != ""
+	stepsRefused := c.refusalOf(c.steps.daemonSet, c.steps.pods).Found()
 	for _, p := range c.pods {
 		switch {
 		case c.isReady(p):

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forewarm/forewarm/internal/condition"
 )
 
 // tolerations adds to the cache's own those that admission gave the placeholders, as it does for a RuntimeClass.
@@ -59,35 +61,35 @@ func (c *imageCache) followNodes(pod *corev1.PodSpec) {
 	}
 }
 
-// whyNotOn says why a usable node is not ready for the pool's pods, with the reason for ConditionShort.
-func (c *imageCache) whyNotOn(n *node) (reason, cause string) {
-	const preparing, missing = "PreparingNode", "NoImageCache"
+// whyNotOn says why a usable node is not ready for the pool's pods.
+func (c *imageCache) whyNotOn(n *node) condition.Problem {
+	preparing, missing := condition.ShortPreparingNode, condition.ShortNoImageCache
 	on := "node " + n.Name + ": "
 	if i := slices.IndexFunc(c.pods, func(p *pod) bool { return p.node == n.Name }); i >= 0 {
 		failures := c.failuresOn(c.pods[i])
 		switch steps := c.steps.current[n.Name]; {
 		case len(failures) > 0:
-			return preparing, failures[0].sentence()
+			return preparing.With(failures[0].sentence())
 		case steps != nil && !steps.progress.Done:
-			return preparing, on + steps.progress.String()
+			return preparing.With(on + steps.progress.String())
 		case !c.holds(c.pods[i]):
-			return preparing, on + "the images are being pulled"
+			return preparing.With(on + "the images are being pulled")
 		}
 	}
 	taint := n.repelling(withDaemonSetTolerations(c.tolerations()))
 	switch refusal := c.refusal(); {
 	case !c.spec.usesDaemonSet():
-		return preparing, on + "the images are being pulled"
+		return preparing.With(on + "the images are being pulled")
 	case slices.Contains(c.withdrawn(), n.Name):
-		return missing, on + underDiskPressure
+		return missing.With(on + underDiskPressure)
 	case !selects(c.spec.cachePlacement())(n):
-		return missing, on + "the image cache does not select it. Give the pool a nodeSelector for its Linux nodes"
+		return missing.With(on + "the image cache does not select it. Give the pool a nodeSelector for its Linux nodes")
 	case taint != nil:
-		return missing, fmt.Sprintf("%sthe image cache does not tolerate its taint %s. Add that to the pool's tolerations", on, taint.ToString())
-	case refusal != "":
-		return missing, on + refusal
+		return missing.With(fmt.Sprintf("%sthe image cache does not tolerate its taint %s. Add that to the pool's tolerations", on, taint.ToString()))
+	case refusal.Found():
+		return missing.With(on + refusal.Message)
 	case c.daemonSet.isForeign() || c.steps.daemonSet.isForeign():
-		return missing, on + "the pool's DaemonSet belongs to someone else"
+		return missing.With(on + "the pool's DaemonSet belongs to someone else")
 	}
-	return preparing, on + "its cache pod or warm-up pod has not been created yet"
+	return preparing.With(on + "its cache pod or warm-up pod has not been created yet")
 }

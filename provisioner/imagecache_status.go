@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/forewarm/forewarm/internal/advice"
+	"github.com/forewarm/forewarm/internal/condition"
 )
 
 const (
@@ -18,8 +18,8 @@ func (c *imageCache) report(status *Status) {
 	cache := &status.DaemonSet
 	cache.TotalPods, cache.PendingPods, cache.DegradedPods = len(c.pods), len(pending), len(degraded)
 	refusal, withdrawn := c.refusal(), c.withdrawn()
-	if refusal != "" {
-		cache.add(CacheFailure{Cause: refusal})
+	if refusal.Found() {
+		cache.add(CacheFailure{Cause: refusal.Message})
 	}
 	for _, node := range withdrawn {
 		cache.add(CacheFailure{Node: node, Cause: underDiskPressure})
@@ -34,23 +34,22 @@ func (c *imageCache) report(status *Status) {
 	}
 	c.steps.report(cache)
 
-	raise := func(reason, message string) { status.raise(ConditionImageCacheDegraded, reason, message) }
 	switch lackImages := slices.DeleteFunc(slices.Clone(degraded), func(p *pod) bool { return !c.imagesOverdue(p) }); {
-	case refusal != "":
-		raise(refusalReason(refusal), refusal)
+	case refusal.Found():
+		refusal.AddTo(&status.Conditions)
 	case len(lackImages) > 0:
-		raise("ImagesMissing", fmt.Sprintf("%d of %d nodes lack images after %s: %s",
+		status.raise(condition.CacheImagesMissing, fmt.Sprintf("%d of %d nodes lack images after %s: %s",
 			len(lackImages), len(c.pods), c.spec.Cache.degradedAfter(), c.imageFailures(lackImages[0])[0].sentence()))
 	case len(degraded) > 0:
 		var first string
 		if failures := c.failuresOn(degraded[0]); len(failures) > 0 { // a refusal may have ended this instant
 			first = ": " + failures[len(failures)-1].sentence()
 		}
-		raise("StepFailing", fmt.Sprintf("%d of %d nodes have not finished their warm-up steps%s", len(degraded), len(c.pods), first))
+		status.raise(condition.CacheStepFailing, fmt.Sprintf("%d of %d nodes have not finished their warm-up steps%s", len(degraded), len(c.pods), first))
 	case len(withdrawn) > 0:
-		raise("DiskPressure", CacheFailure{Node: withdrawn[0], Cause: underDiskPressure}.sentence())
+		status.raise(condition.CacheDiskPressure, CacheFailure{Node: withdrawn[0], Cause: underDiskPressure}.sentence())
 	case c.classDanger() != "":
-		raise("ClassPreempts", c.classDanger())
+		status.raise(condition.CacheClassPreempts, c.classDanger())
 	}
 }
 
@@ -90,15 +89,15 @@ func (f CacheFailure) sentence() string {
 	return sentence
 }
 
-// refusal is why the API server refuses the cache pods, or else the warm-up pods, or "".
-func (c *imageCache) refusal() string {
+// refusal is why the API server refuses the cache pods, or else the warm-up pods, if it does.
+func (c *imageCache) refusal() condition.Problem {
 	return cmp.Or(c.refusalOf(c.daemonSet, c.pods), c.refusalOf(c.steps.daemonSet, c.steps.pods))
 }
 
-// refusalOf says why a DaemonSet lacks pods and what to set, or is "".
-func (v *view) refusalOf(daemonSet *object, pods []*pod) string {
+// refusalOf says why a DaemonSet lacks pods and what to set, if its pods are refused.
+func (v *view) refusalOf(daemonSet *object, pods []*pod) condition.Problem {
 	if !daemonSet.writable() || len(pods) >= daemonSet.nodes {
-		return ""
+		return condition.Problem{}
 	}
-	return advice.WithSetting(v.r.lastRefusal(daemonSet), false)
+	return condition.Refused(v.r.lastRefusal(daemonSet), false)
 }

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
 
@@ -58,7 +59,7 @@ func TestANewListReachesEveryNodeDespiteABadImage(t *testing.T) {
 	f := newFixture(t)
 	nodes := []string{f.addNode(""), f.addNode(""), f.addNode("")}
 	good, bad := f.image("good"), f.image("bad")
-	cluster.SetImage(bad, testcluster.Image{Failure: "manifest unknown"})
+	kube.SetImage(bad, testcluster.Image{Failure: "manifest unknown"})
 	f.target.Spec.Cache.Images = []string{f.image("old")}
 	f.warm(3)
 
@@ -76,13 +77,13 @@ func TestANewListReachesEveryNodeDespiteABadImage(t *testing.T) {
 	}
 	assert.Equal(t, []int{3, 0, 3, 0, 0}, cacheFigures(status))
 	assert.Len(t, status.Conditions, 1)
-	assertCondition(t, status, ConditionShort, "PreparingNode", "manifest unknown")
+	assertCondition(t, status, condition.Short.Type, "PreparingNode", "manifest unknown")
 
 	later := f.Status(f.target.Spec, 1, time.Now().Add(10*time.Minute))
 	assert.Equal(t, []int{3, 0, 0, 3, 0}, cacheFigures(later))
-	assertCondition(t, later, ConditionImageCacheDegraded, "ImagesMissing", "3 of 3 nodes lack images after 10m0s")
+	assertCondition(t, later, condition.ImageCacheDegraded.Type, "ImagesMissing", "3 of 3 nodes lack images after 10m0s")
 
-	cluster.SetImage(bad, testcluster.Image{})
+	kube.SetImage(bad, testcluster.Image{})
 	assert.Zero(t, f.warm(3).RecheckAt)
 	f.assertQuiet()
 }
@@ -95,9 +96,9 @@ func cacheFigures(s Status) []int {
 func TestAHangingPullIsNamedFromEvents(t *testing.T) {
 	f := newFixture(t)
 	node := f.addNode("")
-	cluster.SetImage(f.image("quick"), testcluster.Image{})
-	cluster.SetImage(f.image("bad"), testcluster.Image{Failure: "denied"})
-	cluster.SetImage(f.image("huge"), testcluster.Image{Hang: true})
+	kube.SetImage(f.image("quick"), testcluster.Image{})
+	kube.SetImage(f.image("bad"), testcluster.Image{Failure: "denied"})
+	kube.SetImage(f.image("huge"), testcluster.Image{Hang: true})
 	f.target.Spec.Cache.Images = []string{f.image("quick"), f.image("bad"), f.image("huge"), f.image("queued")}
 	f.target.Spec.Cache.DegradedAfter = 2 * time.Second
 	f.until(func(c *assert.CollectT, s Status) {
@@ -113,7 +114,7 @@ func TestRefusedCachePodsAreReported(t *testing.T) {
 	f.addNode("")
 	f.limitPods("0")
 	f.target.Spec.DisablePlaceholders, f.target.Spec.Cache.Images = true, []string{f.image("shop")}
-	assert.Len(t, f.untilCondition(ConditionImageCacheDegraded, "Quota", "exceeded quota").DaemonSet.Errors, 1)
+	assert.Len(t, f.untilCondition(condition.ImageCacheDegraded.Type, "Quota", "exceeded quota").DaemonSet.Errors, 1)
 }
 
 func TestRefreshReplacesOneNodeAtATime(t *testing.T) {
@@ -151,14 +152,14 @@ func TestRefreshTakesATenthOfTheNodes(t *testing.T) {
 func TestTheBreakerByHand(t *testing.T) {
 	f := newFixture(t)
 	f.addNode("")
-	cluster.SetImage(f.image("bad"), testcluster.Image{Failure: "not found"})
+	kube.SetImage(f.image("bad"), testcluster.Image{Failure: "not found"})
 	f.target.Count, f.target.Spec.Cache.Images = 4, []string{f.image("bad")}
 	f.until(func(c *assert.CollectT, s Status) {
 		assert.Equal(c, 4, s.PodStates.Running)
 		assert.Len(c, s.DaemonSet.Errors, 1)
 	})
 	first := f.podUIDs(t, RoleImageCache)[0]
-	workload := f.runWorkload(cluster.Namespace(t), Affinity(f.owner, f.target.Spec, true))
+	workload := f.runWorkload(kube.Namespace(t), Affinity(f.owner, f.target.Spec, true))
 	f.eventually(func(c *assert.CollectT) {
 		conditions := f.reread(c, workload).Status.Conditions
 		require.Len(c, conditions, 1)
@@ -175,7 +176,7 @@ func TestTheBreakerByHand(t *testing.T) {
 	assert.Equal(t, []int{1, 1, 1, 0, 0}, cacheFigures(status))
 	assert.Len(t, status.DaemonSet.Errors, 1)
 	assert.Equal(t, Breaker{Open: true}, status.Breaker)
-	assertCondition(t, status, ConditionCircuitBreakerOpen, "Manual", "by hand")
+	assertCondition(t, status, condition.CircuitBreakerOpen.Type, "Manual", "by hand")
 
 	f.until(func(c *assert.CollectT, _ Status) {
 		assert.True(c, f.scopeOf(f.namespace).find("web", f.target.Spec.cacheID()).templateSeen)
@@ -196,7 +197,7 @@ func TestTheBreakerByHand(t *testing.T) {
 func TestTheAutomaticBreakerSurvivesARestartAndANewList(t *testing.T) {
 	f := newFixture(t)
 	f.addNode("")
-	cluster.SetImage(f.image("bad"), testcluster.Image{Failure: "not found"})
+	kube.SetImage(f.image("bad"), testcluster.Image{Failure: "not found"})
 	f.target.Spec.DisablePlaceholders = true
 	cache := &f.target.Spec.Cache
 	cache.Images, cache.AutoBreakerPercent, cache.DegradedAfter = []string{f.image("bad")}, 50, 2*time.Second
@@ -214,7 +215,7 @@ func TestTheAutomaticBreakerSurvivesARestartAndANewList(t *testing.T) {
 	assert.Equal(t, []int{1, 1, 1, 0, 0}, cacheFigures(status))
 	assert.Empty(t, f.takeEvents())
 
-	cluster.SetImage(f.image("bad"), testcluster.Image{})
+	kube.SetImage(f.image("bad"), testcluster.Image{})
 	f.warm(1)
 	f.until(func(c *assert.CollectT, _ Status) { assert.Len(c, f.events.Events, 1) })
 	assert.Contains(t, f.takeEvents()[0], "Normal CircuitBreakerClosed")
@@ -229,7 +230,7 @@ func TestAffinitiesFindTheNodeWithTheImages(t *testing.T) {
 	byHand := &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
 		LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"c3__warm_images_ready-0": "0true0"}}, TopologyKey: "kubernetes.io/hostname",
 	}}}}
-	elsewhere := cluster.Namespace(t)
+	elsewhere := kube.Namespace(t)
 	// The soft one goes last: by then the cold node is the emptier, and the scheduler has seen the label.
 	for _, test := range []struct {
 		namespace string
@@ -246,9 +247,9 @@ func TestAPodThatOnlyCopiesTheLabelsIsIgnored(t *testing.T) {
 	copied := Render(f.owner, gpuSpec(), 0).DaemonSet.Spec.Template
 	copied.Name, copied.Labels[LabelPool], copied.Spec.PriorityClassName = "debug", "web", ""
 	// With no controller at all, the DaemonSet would adopt it.
-	holder := create(t, cluster.Client.CoreV1().ConfigMaps(f.namespace), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "holder"}})
+	holder := create(t, kube.Client.CoreV1().ConfigMaps(f.namespace), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "holder"}})
 	copied.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(holder, corev1.SchemeGroupVersion.WithKind("ConfigMap"))}
-	create(t, cluster.Client.CoreV1().Pods(f.namespace), &corev1.Pod{ObjectMeta: copied.ObjectMeta, Spec: copied.Spec})
+	create(t, kube.Client.CoreV1().Pods(f.namespace), &corev1.Pod{ObjectMeta: copied.ObjectMeta, Spec: copied.Spec})
 	f.target.Spec.Cache.Images = []string{f.image("shop")}
 	f.warm(1)
 	assert.False(t, slices.ContainsFunc(f.transport.take(), func(write string) bool { return strings.Contains(write, "debug") }))

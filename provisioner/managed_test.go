@@ -13,12 +13,12 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"sigs.k8s.io/yaml"
 
+	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
 
@@ -45,20 +45,20 @@ func TestAnUpgradeReplacesEachPodOnceAndBuysNoNode(t *testing.T) {
 		DaemonSet  *appsv1.DaemonSet
 	}](f, readFile(t, "testdata/released.yaml"))
 	// The window is Karpenter's, several times over for a busy machine. A placeholder beyond the count would wait longer.
-	group := cluster.NodeGroup(t, testcluster.NodeGroup{Node: testcluster.Node{Labels: f.target.Spec.NodeSelector}, BatchWindow: 5 * time.Second})
+	group := kube.NodeGroup(t, testcluster.NodeGroup{Node: testcluster.Node{Labels: f.target.Spec.NodeSelector}, BatchWindow: 5 * time.Second})
 	for range 3 {
 		f.addNode("")
 	}
 	require.NoError(t, f.ensureClass(t.Context(), placeholderClass(f.owner)))
 	require.NoError(t, f.ensureClass(t.Context(), imageCacheClass(f.owner)))
-	create(t, cluster.Client.AppsV1().Deployments(f.namespace), released.Deployment)
-	create(t, cluster.Client.AppsV1().DaemonSets(f.namespace), released.DaemonSet)
+	create(t, kube.Client.AppsV1().Deployments(f.namespace), released.Deployment)
+	create(t, kube.Client.AppsV1().DaemonSets(f.namespace), released.DaemonSet)
 	f.target.Count, f.target.Spec.Cache.Images = 3, []string{"shop:1"}
 	f.target.Spec.Requests[corev1.ResourceCPU] = resource.MustParse("3")
 	f.eventually(func(c *assert.CollectT) { assert.Equal(c, 3, f.status().Warm, "the released pods count as they are") })
-	list, err := cluster.Client.CoreV1().Pods(f.namespace).List(t.Context(), metav1.ListOptions{})
+	list, err := kube.Client.CoreV1().Pods(f.namespace).List(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)
-	changes, err := cluster.Client.CoreV1().Pods(f.namespace).Watch(t.Context(), metav1.ListOptions{
+	changes, err := kube.Client.CoreV1().Pods(f.namespace).Watch(t.Context(), metav1.ListOptions{
 		ResourceVersion: list.ResourceVersion, LabelSelector: LabelRole + "!=" + roleRequeue,
 	})
 	require.NoError(t, err)
@@ -95,7 +95,7 @@ func TestTheCacheFollowsPlaceholdersOntoNodesThatAdmissionOpensToThem(t *testing
 	}
 	t.Run("a GPU's taint", func(t *testing.T) {
 		f := newFixture(t)
-		cluster.Node(t, testcluster.Node{Labels: f.target.Spec.NodeSelector, Resources: map[string]string{"nvidia.com/gpu": "1"}, Taints: taint("nvidia.com/gpu")})
+		kube.Node(t, testcluster.Node{Labels: f.target.Spec.NodeSelector, Resources: map[string]string{"nvidia.com/gpu": "1"}, Taints: taint("nvidia.com/gpu")})
 		f.target.Spec.Requests, f.target.Spec.Cache.Images = gpuSpec().Requests, []string{f.image("llm")}
 		f.target.Count = 0
 		f.warm(1)
@@ -104,8 +104,8 @@ func TestTheCacheFollowsPlaceholdersOntoNodesThatAdmissionOpensToThem(t *testing
 	})
 	t.Run("a RuntimeClass's toleration", func(t *testing.T) {
 		f := newFixture(t)
-		cluster.Node(t, testcluster.Node{Labels: f.target.Spec.NodeSelector, Taints: taint("sandbox")})
-		create(t, cluster.Client.NodeV1().RuntimeClasses(), parse[nodev1.RuntimeClass](f,
+		kube.Node(t, testcluster.Node{Labels: f.target.Spec.NodeSelector, Taints: taint("sandbox")})
+		create(t, kube.Client.NodeV1().RuntimeClasses(), parse[nodev1.RuntimeClass](f,
 			`{metadata: {name: NAMESPACE}, handler: runsc, scheduling: {tolerations: [{key: sandbox, operator: Exists}]}}`))
 		f.target.Spec.RuntimeClassName, f.target.Spec.Cache.Images = f.namespace, []string{f.image("shop")}
 		f.addStep("weights", testcluster.Image{})
@@ -115,10 +115,10 @@ func TestTheCacheFollowsPlaceholdersOntoNodesThatAdmissionOpensToThem(t *testing
 
 func TestAPlaceholderOnANodeThatTheCacheLeavesOutSaysSo(t *testing.T) {
 	f := newFixture(t)
-	node := cluster.Node(t, testcluster.Node{Zone: f.namespace, Resources: map[string]string{"nvidia.com/gpu": "1"}})
+	node := kube.Node(t, testcluster.Node{Zone: f.namespace, Resources: map[string]string{"nvidia.com/gpu": "1"}})
 	spec := &f.target.Spec
 	spec.NodeSelector, spec.Zones, spec.Requests, spec.Cache.Images = nil, []string{f.namespace}, gpuSpec().Requests, []string{f.image("llm")}
-	f.untilCondition(ConditionShort, "NoImageCache", "node "+node+": the image cache does not select it")
+	f.untilCondition(condition.Short.Type, "NoImageCache", "node "+node+": the image cache does not select it")
 }
 
 func TestTheCacheLeavesANodeUnderDiskPressure(t *testing.T) {
@@ -131,17 +131,17 @@ func TestTheCacheLeavesANodeUnderDiskPressure(t *testing.T) {
 	f.warm(2)
 	before, steps := f.podUIDs(t, RoleImageCache), f.podUIDs(t, RoleWarmup)
 
-	require.NoError(t, cluster.SetNodeCondition(t.Context(), pressed, corev1.NodeDiskPressure, true))
+	require.NoError(t, kube.SetNodeCondition(t.Context(), pressed, corev1.NodeDiskPressure, true))
 	f.until(func(c *assert.CollectT, s Status) {
 		pods := f.pods(c, RoleImageCache)
 		require.Len(c, pods, 1)
 		assert.Equal(c, other, pods[0].Spec.NodeName)
 		assert.Contains(c, before, pods[0].UID, "the other node keeps its pod")
-		assertCondition(c, s, ConditionImageCacheDegraded, "DiskPressure", pressed)
-		assertCondition(c, s, ConditionShort, "NoImageCache", "disk pressure")
+		assertCondition(c, s, condition.ImageCacheDegraded.Type, "DiskPressure", pressed)
+		assertCondition(c, s, condition.Short.Type, "NoImageCache", "disk pressure")
 	})
 
-	require.NoError(t, cluster.SetNodeCondition(t.Context(), pressed, corev1.NodeDiskPressure, false))
+	require.NoError(t, kube.SetNodeCondition(t.Context(), pressed, corev1.NodeDiskPressure, false))
 	f.warm(2)
 	assert.Equal(t, steps, f.podUIDs(t, RoleWarmup))
 }
@@ -149,12 +149,12 @@ func TestTheCacheLeavesANodeUnderDiskPressure(t *testing.T) {
 func TestTheCacheMeetsALimitRange(t *testing.T) {
 	f := newFixture(t)
 	f.addNode("")
-	create(t, cluster.Client.CoreV1().LimitRanges(f.namespace), parse[corev1.LimitRange](f,
+	create(t, kube.Client.CoreV1().LimitRanges(f.namespace), parse[corev1.LimitRange](f,
 		`{metadata: {name: floor}, spec: {limits: [{type: Container, min: {cpu: 10m}, maxLimitRequestRatio: {cpu: 2}, default: {cpu: 20m}}]}}`))
 	f.untilPodsAreRefused("minimum cpu usage")
 	cache := &f.target.Spec.Cache
 	cache.Images = []string{f.image("shop"), f.image("proxy")}
-	f.untilCondition(ConditionImageCacheDegraded, "Admission", "Set imageCache.resources")
+	f.untilCondition(condition.ImageCacheDegraded.Type, "Admission", "Set imageCache.resources")
 
 	cache.Resources.Limits, cache.OnPlaceholders = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m")}, true
 	f.addStep("weights", testcluster.Image{})
@@ -176,10 +176,10 @@ func TestTheCacheMeetsALimitRange(t *testing.T) {
 
 func TestTheCacheEvictsNoRealPodUnderAnyClass(t *testing.T) {
 	f := newFixture(t)
-	cluster.Node(t, testcluster.Node{CPU: "1", Labels: f.target.Spec.NodeSelector})
+	kube.Node(t, testcluster.Node{CPU: "1", Labels: f.target.Spec.NodeSelector})
 	workload := f.runWorkload(f.namespace, nil)
 	f.eventually(func(c *assert.CollectT) { assert.Equal(c, corev1.PodRunning, f.reread(c, workload).Status.Phase) })
-	classes := cluster.Client.SchedulingV1().PriorityClasses()
+	classes := kube.Client.SchedulingV1().PriorityClasses()
 	create(t, classes, parse[schedulingv1.PriorityClass](f, `{metadata: {name: NAMESPACE-preempts}, value: 100}`))
 	create(t, classes, parse[schedulingv1.PriorityClass](f, `{metadata: {name: NAMESPACE-waits}, value: 100, preemptionPolicy: Never}`))
 	f.eventually(func(c *assert.CollectT) { assert.Len(c, f.classes.List(f.namespace+"-waits"), 1) })
@@ -196,7 +196,7 @@ func TestTheCacheEvictsNoRealPodUnderAnyClass(t *testing.T) {
 	}
 
 	cache.PriorityClassName = f.namespace + "-preempts"
-	assertCondition(t, waitsUnder(ImageCacheClass), ConditionImageCacheDegraded, "ClassPreempts", "preemptionPolicy: Never")
+	assertCondition(t, waitsUnder(ImageCacheClass), condition.ImageCacheDegraded.Type, "ClassPreempts", "preemptionPolicy: Never")
 	cache.PriorityClassName = f.namespace + "-waits"
 	assert.Empty(t, waitsUnder(cache.PriorityClassName).Conditions)
 	assert.Nil(t, f.reread(t, workload).DeletionTimestamp)
@@ -206,7 +206,7 @@ func TestTheCacheEvictsNoRealPodUnderAnyClass(t *testing.T) {
 func TestAClusterThatAssignsUserIDs(t *testing.T) {
 	f := newFixture(t)
 	f.addNode("")
-	admission := cluster.Client.AdmissionregistrationV1()
+	admission := kube.Client.AdmissionregistrationV1()
 	create(t, admission.ValidatingAdmissionPolicies(), parse[registrationv1.ValidatingAdmissionPolicy](f, `{metadata: {name: NAMESPACE}, spec: {
 		matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]},
 		validations: [{expression: "!has(object.spec.securityContext.runAsUser)",
@@ -217,8 +217,8 @@ func TestAClusterThatAssignsUserIDs(t *testing.T) {
 	f.target.Spec.Cache.Images = []string{f.image("shop")}
 	f.addStep("weights", testcluster.Image{})
 	f.until(func(c *assert.CollectT, s Status) {
-		assertCondition(c, s, ConditionShort, "Admission", "podSecurityContext: {runAsUser: null}")
-		assertCondition(c, s, ConditionImageCacheDegraded, "Admission", "podSecurityContext: {runAsUser: null}")
+		assertCondition(c, s, condition.Short.Type, "Admission", "podSecurityContext: {runAsUser: null}")
+		assertCondition(c, s, condition.ImageCacheDegraded.Type, "Admission", "podSecurityContext: {runAsUser: null}")
 	})
 
 	f.target.Spec.PodSecurity.Dropped = []string{"runAsUser"}
@@ -228,8 +228,8 @@ func TestAClusterThatAssignsUserIDs(t *testing.T) {
 
 func TestPlaceholdersGoToWindowsOnlyWhenAsked(t *testing.T) {
 	f := newFixture(t)
-	cluster.Node(t, testcluster.Node{Labels: map[string]string{"test": f.namespace, corev1.LabelOSStable: "windows"}})
-	assert.Zero(t, f.untilCondition(ConditionShort, "Unschedulable", "node affinity/selector").Warm)
+	kube.Node(t, testcluster.Node{Labels: map[string]string{"test": f.namespace, corev1.LabelOSStable: "windows"}})
+	assert.Zero(t, f.untilCondition(condition.Short.Type, "Unschedulable", "node affinity/selector").Warm)
 	assert.False(t, f.target.Spec.SelectsWindows())
 
 	f.target.Spec.NodeAffinity = parse[corev1.NodeAffinity](f,
@@ -251,10 +251,10 @@ func TestCachePodsTakeAnnotationsThatKeepNoNode(t *testing.T) {
 func TestWrittenSpreadConstraintsReplaceTheDefault(t *testing.T) {
 	f := newFixture(t)
 	f.addNode("a")
-	cluster.Node(t, testcluster.Node{Zone: "b", CPU: "100m", Labels: f.target.Spec.NodeSelector})
+	kube.Node(t, testcluster.Node{Zone: "b", CPU: "100m", Labels: f.target.Spec.NodeSelector})
 	f.target.Count = 2
 	f.target.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{MaxSkew: 1, TopologyKey: corev1.LabelTopologyZone, WhenUnsatisfiable: corev1.DoNotSchedule}}
-	f.untilCondition(ConditionShort, "Unschedulable", "topology spread")
+	f.untilCondition(condition.Short.Type, "Unschedulable", "topology spread")
 
 	f.target.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{}
 	f.warm(0)
@@ -267,20 +267,20 @@ func TestPlaceholdersThatFillAQuotaSaySo(t *testing.T) {
 	f.limitPods("2")
 	f.warm(0)
 	f.target.Count = 2
-	f.untilCondition(ConditionQuotaFull, "HeldByPlaceholders", "has no pods left")
-	_, err := cluster.Client.CoreV1().Pods(f.namespace).Create(t.Context(), requeuePod(f.owner, f.target.Spec), metav1.CreateOptions{})
+	f.untilCondition(condition.QuotaFull.Type, "HeldByPlaceholders", "has no pods left")
+	_, err := kube.Client.CoreV1().Pods(f.namespace).Create(t.Context(), requeuePod(f.owner, f.target.Spec), metav1.CreateOptions{})
 	require.ErrorContains(t, err, "exceeded quota")
 	f.target.Count = 1
 	f.until(func(c *assert.CollectT, s Status) {
-		assert.Nil(c, meta.FindStatusCondition(s.Conditions, ConditionQuotaFull))
+		assert.Nil(c, condition.QuotaFull.In(s.Conditions))
 	})
 }
 
 func TestAPlaceholderWithAClaimGoesToANodeThatHasTheDevice(t *testing.T) {
 	f := newFixture(t)
 	f.addNode("")
-	withDevice := cluster.Node(t, testcluster.Node{CPU: "1", Labels: f.target.Spec.NodeSelector})
-	resources := cluster.Client.ResourceV1()
+	withDevice := kube.Node(t, testcluster.Node{CPU: "1", Labels: f.target.Spec.NodeSelector})
+	resources := kube.Client.ResourceV1()
 	create(t, resources.DeviceClasses(), parse[resourcev1.DeviceClass](f, `{metadata: {name: NAMESPACE}}`))
 	create(t, resources.ResourceSlices(), parse[resourcev1.ResourceSlice](f, `{metadata: {name: NAMESPACE},
 		spec: {driver: gpu.example.org, nodeName: `+withDevice+`, pool: {name: NAMESPACE, resourceSliceCount: 1}, devices: [{name: gpu}]}}`))
@@ -292,12 +292,12 @@ func TestAPlaceholderWithAClaimGoesToANodeThatHasTheDevice(t *testing.T) {
 
 	// The other node has the CPU for a second placeholder, but no device.
 	f.target.Count = 2
-	f.untilCondition(ConditionShort, "Unschedulable", "cannot allocate all claims")
+	f.untilCondition(condition.Short.Type, "Unschedulable", "cannot allocate all claims")
 
 	// The manual says that only a lower count frees the device.
 	workload := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "workload"}, Spec: placeholderTemplate(f.owner, f.target.Spec).Spec}
 	workload.Spec.PriorityClassName = ""
-	workload = create(t, cluster.Client.CoreV1().Pods(f.namespace), workload)
+	workload = create(t, kube.Client.CoreV1().Pods(f.namespace), workload)
 	f.eventually(func(c *assert.CollectT) {
 		conditions := f.reread(c, workload).Status.Conditions
 		require.Len(c, conditions, 1)

@@ -7,7 +7,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/forewarm/forewarm/internal/watch"
+	"github.com/forewarm/forewarm/internal/cluster/watch"
+	"github.com/forewarm/forewarm/internal/condition"
 )
 
 // karpenterGrace is how long Karpenter gets to follow a change of the replicas.
@@ -21,40 +22,37 @@ type NodePoolStatus struct {
 	BusyNodes int `json:"busyNodes"`
 }
 
-// usable gives the pool's NodePool, or else the reason and the cause for a condition.
-func (b *nodePoolBackend) usable(spec Spec) (live *nodePool, reason string, err error) {
+// usable gives the pool's NodePool, or else its problem. While the NodePools are loading, it gives neither.
+func (b *nodePoolBackend) usable(spec Spec) (*nodePool, condition.Problem) {
 	b.watchAll()
 	switch err := b.problem(); {
+	case errors.Is(err, watch.ErrLoading):
+		return nil, condition.Problem{}
 	case apierrors.IsNotFound(err):
-		return nil, "NotInstalled", errors.New("the cluster has no Karpenter NodePools")
+		return nil, condition.BackendNotInstalled.With("the cluster has no Karpenter NodePools")
 	case apierrors.IsForbidden(err):
-		return nil, "Forbidden", err
+		return nil, condition.BackendForbidden.With(err.Error())
 	case err != nil:
-		return nil, "Unusable", err
+		return nil, condition.BackendUnavailable.With(err.Error())
 	}
-	switch live = b.pools.Get(spec.NodePool); {
+	switch live := b.pools.Get(spec.NodePool); {
 	case live == nil || live.DeletionTimestamp != nil:
-		return nil, "NotFound", fmt.Errorf("NodePool %s does not exist", spec.NodePool)
+		return nil, condition.BackendNotFound.With("NodePool " + spec.NodePool + " does not exist")
 	case live.replicas == noReplicas:
-		return nil, "NotStatic", fmt.Errorf("NodePool %s has no spec.replicas, which cannot be added: create it anew with replicas: 0", spec.NodePool)
+		return nil, condition.BackendNotStatic.With("NodePool " + spec.NodePool + " has no spec.replicas, which cannot be added: create it anew with replicas: 0")
 	case live.holder() != "" && !live.heldBy(b.manager(spec.Name)):
-		return nil, reasonNotOwned, fmt.Errorf("NodePool %s: its replicas are kept by %s, another pool or installation, so left alone; "+
-			"if that one is gone, set the replicas once to another number with kubectl scale", spec.NodePool, live.holder())
+		return nil, condition.NameConflict.With(fmt.Sprintf("NodePool %s: its replicas are kept by %s, another pool or installation, so left alone; "+
+			"if that one is gone, set the replicas once to another number with kubectl scale", spec.NodePool, live.holder()))
+	default:
+		return live, condition.Problem{}
 	}
-	return live, "", nil
 }
 
 func (b *nodePoolBackend) observe(v *view, status *Status) (map[string]int, []nodeTiming) {
-	live, reason, err := b.usable(v.spec)
-	switch {
-	case errors.Is(err, watch.ErrLoading):
-		status.Known = false
-	case reason == reasonNotOwned:
-		status.raise(ConditionNameConflict, reason, err.Error())
-	case err != nil:
-		status.raise(ConditionBackendUnavailable, reason, err.Error())
-	}
+	live, problem := b.usable(v.spec)
 	if live == nil {
+		problem.AddTo(&status.Conditions)
+		status.Known = problem.Found()
 		return nil, nil
 	}
 	nodes, room := b.nodesOf(live.Name), map[*node]int{}
@@ -78,17 +76,17 @@ func (b *nodePoolBackend) explain(v *view, status *Status, live *nodePool, nodes
 	short := fmt.Sprintf("%d of %d spare nodes are warm: ", status.Warm, status.DesiredPods)
 	switch {
 	case v.lasted(state.unfollowed.since(nodes.claims != live.replicas && !limited, v.now), karpenterGrace):
-		status.raise(ConditionBackendUnavailable, "NoController", fmt.Sprintf(
+		status.raise(condition.BackendNoController, fmt.Sprintf(
 			"NodePool %s has %d replicas and %d nodes: check that Karpenter runs, with the feature gate StaticCapacity", live.Name, live.replicas, nodes.claims))
 		v.history.timings.nothingLaunching()
 	case v.lasted(surplusSince, karpenterGrace):
-		status.raise(ConditionSurplusNodes, "NotEmpty", fmt.Sprintf(
+		status.raise(condition.SurplusNodes, fmt.Sprintf(
 			"%d spare nodes are kept, because finished or static pods remain on them, and Karpenter might remove a busy node in their place", surplus))
 	case status.Warm >= status.DesiredPods:
 	case limited:
-		status.raise(ConditionShort, "Quota", short+fmt.Sprintf("NodePool %s is limited to %d nodes", live.Name, live.limit))
+		status.raise(condition.ShortQuota, short+fmt.Sprintf("NodePool %s is limited to %d nodes", live.Name, live.limit))
 		v.history.timings.nothingLaunching()
 	case len(nodes.empty) < status.DesiredPods:
-		status.raise(ConditionShort, "Launching", short+"Karpenter is launching nodes")
+		status.raise(condition.ShortLaunching, short+"Karpenter is launching nodes")
 	}
 }

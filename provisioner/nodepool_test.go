@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/forewarm/forewarm/internal/condition"
 )
 
 // karpenterCRD is the least that Forewarm needs of a NodePool or a NodeClaim.
@@ -62,7 +64,7 @@ func TestASurplusNodeGoesOnceItsFinishedPodIsDeleted(t *testing.T) {
 	f.skew = karpenterGrace
 	status := f.status()
 	f.apply()
-	assertCondition(t, status, ConditionSurplusNodes, "NotEmpty", "1 spare nodes are kept")
+	assertCondition(t, status, condition.SurplusNodes.Type, "NotEmpty", "1 spare nodes are kept")
 	require.NoError(t, pods.Delete(t.Context(), nodes[1], metav1.DeleteOptions{}))
 	require.NotZero(t, status.RecheckAt)
 	assert.False(t, status.RecheckAt.After(f.now().Add(surplusRetry)))
@@ -98,6 +100,6 @@ func TestANodePoolsLimitIsAQuantity(t *testing.T) {
 func TestANodePoolBackendWithoutKarpenterSaysSo(t *testing.T) {
 	f := newFixture(t)
 	f.target.Spec.Backend, f.target.Spec.NodePool = BackendNodePool, "reserved"
-	f.untilCondition(ConditionBackendUnavailable, "NotInstalled", "no Karpenter NodePools")
+	f.untilCondition(condition.BackendUnavailable.Type, "NotInstalled", "no Karpenter NodePools")
 	assert.Empty(t, f.transport.take())
 }

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/forewarm/forewarm/internal/watch"
+	"github.com/forewarm/forewarm/internal/cluster/watch"
 )
 
 // nodeSettling is how long a node's DaemonSet pods get to arrive once it is Ready.

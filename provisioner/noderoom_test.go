@@ -26,21 +26,21 @@ func TestNodeRoomIsWhatTheDaemonSetsLeaveOnEachKindOfNode(t *testing.T) {
 			assert.Equal(c, []any{nodes, smallest, largest}, []any{room.Nodes, text(room.Smallest), text(room.Largest)})
 		})
 	}
-	cluster.Node(t, testcluster.Node{CPU: "1"})
-	cluster.Node(t, testcluster.Node{CPU: "1", Labels: own, Taints: []corev1.Taint{{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}}})
+	kube.Node(t, testcluster.Node{CPU: "1"})
+	kube.Node(t, testcluster.Node{CPU: "1", Labels: own, Taints: []corev1.Taint{{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}}})
 	until(0, "0 0 0 0", "0 0 0 0")
 
-	cluster.Node(t, testcluster.Node{CPU: "8", Memory: "32Gi", Labels: own, Resources: map[string]string{"nvidia.com/gpu": "2", "example.org/fuse": "9"}})
+	kube.Node(t, testcluster.Node{CPU: "8", Memory: "32Gi", Labels: own, Resources: map[string]string{"nvidia.com/gpu": "2", "example.org/fuse": "9"}})
 	agent := Render(Owner{Instance: "agent"}, Spec{Name: "agent", Namespace: f.namespace, NodeSelector: own, Cache: ImageCache{Images: []string{"agent"}, IdleImage: "idle"}}, 0).DaemonSet
 	agent.Spec.Template.Spec.PriorityClassName = ""
 	agent.Spec.Template.Spec.Containers[0].Resources = corev1.ResourceRequirements{
 		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("250m"), corev1.ResourceMemory: resource.MustParse("1Gi")},
 	}
-	create(t, cluster.Client.AppsV1().DaemonSets(f.namespace), agent)
+	create(t, kube.Client.AppsV1().DaemonSets(f.namespace), agent)
 	f.runWorkload(f.namespace, nil)
 	until(1, "7750m 31Gi 2 3", "7750m 31Gi 2 3")
 
-	cluster.Node(t, testcluster.Node{CPU: "4", Memory: "16Gi", Labels: own})
+	kube.Node(t, testcluster.Node{CPU: "4", Memory: "16Gi", Labels: own})
 	f.eventually(func(c *assert.CollectT) {
 		assert.Equal(c, "3750m", new(f.NodeRoom(f.target.Spec, f.now()).Smallest[corev1.ResourceCPU]).String())
 	})

@@ -13,17 +13,18 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/forewarm/forewarm/internal/watch"
+	"github.com/forewarm/forewarm/internal/cluster/watch"
+	"github.com/forewarm/forewarm/internal/condition"
 )
-
-// reasonNotOwned is the one reason of ConditionNameConflict.
-const reasonNotOwned = "NotOwned"
 
 // Status reports on a pool that should have count placeholders. It reads only caches, and does not depend on Apply having run.
 func (r *Reconciler) Status(spec Spec, count int, now time.Time) Status {
 	h := r.track(spec)
 	status := r.observe(spec, count, now, h)
-	h.date(status.Conditions, now)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	condition.Date(status.Conditions, h.conditions, now)
+	h.conditions = slices.Clone(status.Conditions)
 	return status
 }
 
@@ -65,7 +66,7 @@ func (r *Reconciler) observe(spec Spec, count int, now time.Time, h *history) St
 // checkWatches reports whether the caches can be believed, and adds a condition if something other than time is needed.
 func (r *Reconciler) checkWatches(status *Status, s *scope, spec Spec) bool {
 	if s == nil {
-		status.raise(ConditionNamespaceNotWatched, "NotListed", fmt.Sprintf(
+		status.raise(condition.NamespaceNotWatched, fmt.Sprintf(
 			"namespace %s is not among those watched (%s)", spec.Namespace, strings.Join(slices.Sorted(maps.Keys(r.scopes)), ", ")))
 		return false
 	}
@@ -77,18 +78,14 @@ func (r *Reconciler) checkWatches(status *Status, s *scope, spec Spec) bool {
 	}
 	switch {
 	case apierrors.IsForbidden(err):
-		status.raise(ConditionNamespaceNotWatched, "Forbidden", err.Error())
+		status.raise(condition.NamespaceForbidden, err.Error())
 	case err != nil && !errors.Is(err, watch.ErrLoading):
-		status.raise(ConditionNamespaceNotWatched, "Unreachable", err.Error())
+		status.raise(condition.NamespaceUnreachable, err.Error())
 	}
 	return err == nil
 }
 
-func (s *Status) raise(conditionType, reason, message string) {
-	s.Conditions = append(s.Conditions, metav1.Condition{
-		Type: conditionType, Status: metav1.ConditionTrue, Reason: reason, Message: message,
-	})
-}
+func (s *Status) raise(c condition.Condition, message string) { c.With(message).AddTo(&s.Conditions) }
 
 func (v *view) reportConflicts(status *Status) {
 	foreign := map[string][]string{} // by why they are
@@ -104,7 +101,7 @@ func (v *view) reportConflicts(status *Status) {
 	}
 	if len(sentences) > 0 {
 		slices.Sort(sentences)
-		status.raise(ConditionNameConflict, reasonNotOwned, strings.Join(sentences, ". "))
+		status.raise(condition.NameConflict, strings.Join(sentences, ". "))
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forewarm/forewarm/internal/condition"
 )
 
 // resetWindow is longer than the ten minutes that Flux commonly waits between two runs.
@@ -58,7 +60,7 @@ func (v *view) reportOtherWriter(status *Status) {
 		}
 	}
 	if resets[0].by != "" && resets[1].at.Sub(resets[0].at) <= resetWindow && !v.reached(resets[1].at.Add(resetWindow)) {
-		status.raise(ConditionOtherWriter, "ReplicasReset", fmt.Sprintf(
+		status.raise(condition.OtherWriter, fmt.Sprintf(
 			"%q keeps changing the pool's replicas, last at %s, and Forewarm keeps putting them back", resets[1].by, resets[1].at.UTC().Format(time.TimeOnly+" MST")))
 	}
 }

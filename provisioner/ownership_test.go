@@ -7,11 +7,13 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forewarm/forewarm/internal/condition"
 )
 
 func TestADaemonFromAnotherNamespaceTouchesNothingUntilItIsHandedThePool(t *testing.T) {
 	t.Parallel()
-	f := fixtureOn(t, cluster)
+	f := fixtureOn(t, kube)
 	f.owner.Home = "production"
 	f.start(f.namespace)
 	f.addNode("")
@@ -20,7 +22,7 @@ func TestADaemonFromAnotherNamespaceTouchesNothingUntilItIsHandedThePool(t *test
 
 	f.owner.Home, f.target.Count, f.target.Spec.Cache.BreakerOpen = "laptop", 2, true
 	f.start(f.namespace)
-	status := f.untilCondition(ConditionNameConflict, "NotOwned", "DaemonSet "+f.namespace+"/c3pp-web-images and Deployment "+f.namespace+
+	status := f.untilCondition(condition.NameConflict.Type, "NotOwned", "DaemonSet "+f.namespace+"/c3pp-web-images and Deployment "+f.namespace+
 		`/c3pp-web: kept by the daemon in namespace "production", so left alone; to hand that over, stop that daemon and remove the annotation forewarm.io/home`)
 	assert.Equal(t, []int{0, 0, 0, 0, 0}, cacheFigures(status))
 	assert.Empty(t, f.Pools())
@@ -76,12 +78,12 @@ func TestAnObjectDisownedWhileTheWatchIsBehindIsNotDeleted(t *testing.T) {
 
 func TestACopyWithTheLabelsKeptIsNotOurs(t *testing.T) {
 	t.Parallel()
-	f := fixtureOn(t, cluster)
+	f := fixtureOn(t, kube)
 	f.addNode("")
 	for name, pool := range map[string]string{"c3pp-web-old": "web", "c3pp-webold": "web", "c3pp-web-older": ""} {
 		copied := Render(f.owner, f.target.Spec, 1).Deployment
 		copied.Name, copied.Labels[LabelPool], copied.Spec.Template.Spec.PriorityClassName = name, pool, ""
-		create[*appsv1.Deployment](t, cluster.Client.AppsV1().Deployments(f.namespace), copied)
+		create[*appsv1.Deployment](t, kube.Client.AppsV1().Deployments(f.namespace), copied)
 	}
 	f.eventually(func(c *assert.CollectT) { assert.Len(c, f.pods(c, RolePlaceholder), 3) })
 	f.start(f.namespace)
@@ -89,11 +91,11 @@ func TestACopyWithTheLabelsKeptIsNotOurs(t *testing.T) {
 	assert.Zero(t, f.status().PodStates)
 
 	f.target.Spec.Name = "webold"
-	f.untilCondition(ConditionNameConflict, "NotOwned", "c3pp-webold: labelled for pool web")
+	f.untilCondition(condition.NameConflict.Type, "NotOwned", "c3pp-webold: labelled for pool web")
 	for _, pool := range []string{"web", "web-old", "webold", "web-older"} {
 		require.NoError(t, f.Delete(t.Context(), pool))
 	}
-	left, err := cluster.Client.AppsV1().Deployments(f.namespace).List(t.Context(), metav1.ListOptions{})
+	left, err := kube.Client.AppsV1().Deployments(f.namespace).List(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)
 	assert.Len(t, left.Items, 3)
 }

@@ -36,7 +36,7 @@ func TestASliceOfEachNodeGivesWayAndComesBack(t *testing.T) {
 	count, _ := f.Count("web")
 	assert.Equal(t, 1, count)
 
-	workload := f.runWorkload(cluster.Namespace(t), nil)
+	workload := f.runWorkload(kube.Namespace(t), nil)
 	untilSlices(1, 1)
 	slots, err := f.Slots(f.target.Spec, f.now())
 	require.NoError(t, err)
@@ -46,7 +46,7 @@ func TestASliceOfEachNodeGivesWayAndComesBack(t *testing.T) {
 	}
 	assert.ElementsMatch(t, []int{0, 1}, held, "a placeholder that waits holds no room")
 	f.eventually(func(c *assert.CollectT) { assert.Equal(c, corev1.PodRunning, f.reread(c, workload).Status.Phase) })
-	require.NoError(t, cluster.Client.CoreV1().Pods(workload.Namespace).Delete(t.Context(), workload.Name, metav1.DeleteOptions{}))
+	require.NoError(t, kube.Client.CoreV1().Pods(workload.Namespace).Delete(t.Context(), workload.Name, metav1.DeleteOptions{}))
 	f.addNode("c")
 	untilSlices(3, 0)
 

@@ -11,8 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/forewarm/forewarm/internal/cluster/watch"
+	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
-	"github.com/forewarm/forewarm/internal/watch"
 )
 
 func (f *fixture) enforce(level string) {
@@ -54,7 +55,7 @@ func TestAShortPoolSaysWhy(t *testing.T) {
 		"a missing class":   {func(f *fixture) { f.target.Spec.PriorityClassName = "missing" }, "Admission", "no PriorityClass with name missing"},
 		"a bad pause image": {func(f *fixture) {
 			f.target.Spec.PauseImage = f.image("pause")
-			cluster.SetImage(f.image("pause"), testcluster.Image{Failure: "not found"})
+			kube.SetImage(f.image("pause"), testcluster.Image{Failure: "not found"})
 		}, "NotStarting", "not found"},
 		"a missing claim template": {func(f *fixture) {
 			f.target.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimTemplateName: new("missing")}}
@@ -65,7 +66,7 @@ func TestAShortPoolSaysWhy(t *testing.T) {
 			f := newFixture(t)
 			f.addNode("")
 			test.cause(f)
-			f.untilCondition(ConditionShort, test.reason, test.message)
+			f.untilCondition(condition.Short.Type, test.reason, test.message)
 		})
 	}
 }
@@ -102,14 +103,14 @@ func TestOnlyRealNodeChangesWakeAPool(t *testing.T) {
 	node := f.addNode("")
 	f.warm(0)
 	patchNode := func(name, patch string, subresources ...string) {
-		patched, err := cluster.Client.CoreV1().Nodes().Patch(t.Context(), name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, subresources...)
+		patched, err := kube.Client.CoreV1().Nodes().Patch(t.Context(), name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, subresources...)
 		require.NoError(t, err)
 		f.eventually(func(c *assert.CollectT) {
 			require.NotNil(c, f.nodes.Get(name))
 			assert.GreaterOrEqual(c, watch.Version(f.nodes.Get(name)), watch.Version(patched))
 		})
 	}
-	other := cluster.Node(t, testcluster.Node{})
+	other := kube.Node(t, testcluster.Node{})
 	f.eventually(func(c *assert.CollectT) { // the Deployment's last status updates may still be on their way
 		before := f.wakes.Load()
 		patchNode(node, `{"status":{"conditions":[{"type":"Ready","message":"`+time.Now().String()+`"}]}}`, "status")
@@ -118,7 +119,7 @@ func TestOnlyRealNodeChangesWakeAPool(t *testing.T) {
 	})
 
 	patchNode(node, `{"spec":{"taints":[{"key":"karpenter.sh/disrupted","effect":"NoSchedule"}]}}`)
-	status := f.untilCondition(ConditionShort, "NodeUnavailable", node)
+	status := f.untilCondition(condition.Short.Type, "NodeUnavailable", node)
 	assert.Equal(t, PodStates{Running: 1}, status.PodStates)
 	assert.Zero(t, status.Warm)
 }
@@ -147,8 +148,8 @@ func TestShrinkingFreesWholeNodesAndKeepsZones(t *testing.T) {
 
 func TestTimeToWarmIncludesThePull(t *testing.T) {
 	f := newFixture(t)
-	cluster.NodeGroup(t, testcluster.NodeGroup{Node: testcluster.Node{Labels: f.target.Spec.NodeSelector}, Delay: 2 * time.Second})
-	cluster.SetImage(f.image("model"), testcluster.Image{PullTime: 3 * time.Second})
+	kube.NodeGroup(t, testcluster.NodeGroup{Node: testcluster.Node{Labels: f.target.Spec.NodeSelector}, Delay: 2 * time.Second})
+	kube.SetImage(f.image("model"), testcluster.Image{PullTime: 3 * time.Second})
 	f.target.Count, f.target.Spec.Cache.Images = 2, []string{f.image("model")}
 	assert.Nil(t, f.status().TimeToWarm)
 	began := time.Now()

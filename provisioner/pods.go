@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/forewarm/forewarm/internal/warmup"
+	"github.com/forewarm/forewarm/internal/cluster"
 )
 
 // A pod is what is kept of a placeholder, a cache pod or a warm-up pod.
@@ -35,7 +35,7 @@ type pod struct {
 	tolerations []corev1.Toleration
 	// These two are a warm-up pod's.
 	stepsHash string
-	progress  *warmup.Progress
+	progress  *cluster.Progress
 }
 
 type container struct {
@@ -57,7 +57,7 @@ func trimPod(live *corev1.Pod) *pod {
 	}
 	switch p.role {
 	case RoleWarmup:
-		p.stepsHash, p.progress = live.Annotations[annotationStepsHash], new(warmup.Of(live))
+		p.stepsHash, p.progress = live.Annotations[annotationStepsHash], new(cluster.ProgressOf(live))
 	case RolePlaceholder:
 		for _, toleration := range live.Spec.Tolerations {
 			if !strings.HasPrefix(toleration.Key, "node.kubernetes.io/") {

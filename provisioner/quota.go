@@ -7,8 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/forewarm/forewarm/internal/quotas"
-	"github.com/forewarm/forewarm/internal/watch"
+	"github.com/forewarm/forewarm/internal/cluster/watch"
+	"github.com/forewarm/forewarm/internal/condition"
+	"github.com/forewarm/forewarm/internal/fit"
 )
 
 // newQuotaCache watches a scope's ResourceQuotas. They only add a condition, so a daemon that may not read them works all the same.
@@ -34,8 +35,8 @@ func (v *view) reportQuota(status *Status) {
 	all := v.scope.quotas.List(v.spec.Namespace)
 	slices.SortFunc(all, func(a, b *corev1.ResourceQuota) int { return cmp.Compare(a.Name, b.Name) })
 	for _, q := range all {
-		if lacking := quotas.Lacking(q.Status, v.spec.Requests); lacking != "" && quotas.Shared(q.Spec, v.spec.podClass()) {
-			status.raise(ConditionQuotaFull, "HeldByPlaceholders", fmt.Sprintf(
+		if lacking := fit.QuotaLacking(q.Status, v.spec.Requests); lacking != "" && fit.QuotaShared(q.Spec, v.spec.podClass()) {
+			status.raise(condition.QuotaFull, fmt.Sprintf(
 				"ResourceQuota %s/%s has no %s left for another pod of the pool's size, and placeholders hold part of it. A real pod in that namespace is refused before it can preempt one",
 				q.Namespace, q.Name, lacking))
 			return

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/forewarm/forewarm/internal/watch"
+	"github.com/forewarm/forewarm/internal/cluster/watch"
 )
 
 // A Reconciler keeps pools' objects in a cluster, and reports on them. Its methods are safe to call concurrently.

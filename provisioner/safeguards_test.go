@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/forewarm/forewarm/internal/condition"
 )
 
 func TestNoPlaceholderIsMadeUnderADangerousClass(t *testing.T) {
@@ -20,7 +22,7 @@ func TestNoPlaceholderIsMadeUnderADangerousClass(t *testing.T) {
 	removeOurs := func() { require.NoError(t, classes.Delete(t.Context(), PlaceholderClass, metav1.DeleteOptions{})) }
 	untilStopped := func(why string) {
 		f.until(func(c *assert.CollectT, s Status) {
-			assertCondition(c, s, ConditionPriorityClassUnsafe, "CouldHarmPods", why)
+			assertCondition(c, s, condition.PriorityClassUnsafe.Type, "CouldHarmPods", why)
 			assert.Zero(c, *f.deployment(c).Spec.Replicas)
 		})
 	}
@@ -50,7 +52,7 @@ func TestAWriterThatKeepsResettingTheReplicasIsNamed(t *testing.T) {
 	f := newFixture(t)
 	f.settleAtZero()
 	reset := func(subresources ...string) {
-		err := cluster.Client.AppsV1().RESTClient().Patch(types.MergePatchType).Namespace(f.namespace).Resource("deployments").Name("c3pp-web").
+		err := kube.Client.AppsV1().RESTClient().Patch(types.MergePatchType).Namespace(f.namespace).Resource("deployments").Name("c3pp-web").
 			SubResource(subresources...).Param("fieldManager", "argocd-controller").Body([]byte(`{"spec":{"replicas":2}}`)).Do(t.Context()).Error()
 		require.NoError(t, err)
 		f.untilReplicas(0)
@@ -58,7 +60,7 @@ func TestAWriterThatKeepsResettingTheReplicasIsNamed(t *testing.T) {
 	reset()
 	assert.Empty(t, f.status().Conditions, "one edit is not reported")
 	reset("scale")
-	f.untilCondition(ConditionOtherWriter, "ReplicasReset", `"argocd-controller" keeps changing`)
+	f.untilCondition(condition.OtherWriter.Type, "ReplicasReset", `"argocd-controller" keeps changing`)
 	f.skew = resetWindow
 	assert.Empty(t, f.status().Conditions)
 }

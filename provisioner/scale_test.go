@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/fake"
 
+	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
 
@@ -49,7 +50,7 @@ func TestManyPoolsAndAnOutage(t *testing.T) {
 	f.eventually(func(c *assert.CollectT) {
 		status := f.status()
 		assert.False(c, status.Known)
-		assertCondition(c, status, ConditionNamespaceNotWatched, "Unreachable", "")
+		assertCondition(c, status, condition.NamespaceNotWatched.Type, "Unreachable", "")
 	})
 	require.NoError(t, f.cluster.StartAPIServer(t.Context()))
 	f.target.Count = 9

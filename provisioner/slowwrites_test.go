@@ -37,7 +37,7 @@ func (f *fixture) hangPodUpdates() (release func()) {
 	}))
 	release = sync.OnceFunc(func() { close(released) })
 	f.t.Cleanup(func() { release(); server.Close() })
-	create(f.t, cluster.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations(), &registrationv1.ValidatingWebhookConfiguration{
+	create(f.t, kube.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations(), &registrationv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: f.namespace},
 		Webhooks: []registrationv1.ValidatingWebhook{{
 			Name: "hanging.example.org", TimeoutSeconds: new(int32(30)),
@@ -50,7 +50,7 @@ func (f *fixture) hangPodUpdates() (release func()) {
 		}},
 	})
 	f.eventually(func(c *assert.CollectT) {
-		_, err := cluster.Client.CoreV1().Pods(f.namespace).Patch(f.t.Context(), f.pods(c, RolePlaceholder)[0].Name,
+		_, err := kube.Client.CoreV1().Pods(f.namespace).Patch(f.t.Context(), f.pods(c, RolePlaceholder)[0].Name,
 			types.MergePatchType, []byte(`{}`), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
 		assert.ErrorContains(c, err, "hanging.example.org")
 	})

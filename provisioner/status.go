@@ -120,29 +120,3 @@ type TimeToWarm struct {
 	// Samples is the number of nodes measured, at most 20.
 	Samples int `json:"samples"`
 }
-
-// The types of a Status's conditions.
-const (
-	// ConditionNameConflict means that an object of the pool's name belongs to someone else.
-	ConditionNameConflict = "NameConflict"
-	// ConditionNamespaceNotWatched means that the pool's namespace is outside Options.Namespaces, or cannot be read.
-	ConditionNamespaceNotWatched = "NamespaceNotWatched"
-	// ConditionPriorityClassUnsafe means that PlaceholderClass exists with settings that could harm real pods. The count is kept at zero.
-	ConditionPriorityClassUnsafe = "PriorityClassUnsafe"
-	// ConditionOtherWriter means that something else keeps changing the pool's replicas. The message names it.
-	ConditionOtherWriter = "OtherWriter"
-	// ConditionQuotaFull means that placeholders hold part of a ResourceQuota which has no room for a real pod of their size.
-	ConditionQuotaFull = "QuotaFull"
-	// ConditionSurplusNodes means that a NodePool keeps spare nodes, since removing them could evict a pod.
-	ConditionSurplusNodes = "SurplusNodes"
-	// ConditionShort means that placeholders are missing. Its reason is Unschedulable, Launching, Quota, Admission, NotStarting, NodeUnavailable,
-	// PreparingNode or NoImageCache.
-	ConditionShort = "Short"
-	// ConditionImageCacheDegraded means that nodes still lack images or steps after ImageCache.DegradedAfter, that cache pods are refused
-	// or have left a node under disk pressure, or that their class is not used.
-	ConditionImageCacheDegraded = "ImageCacheDegraded"
-	// ConditionCircuitBreakerOpen has the reason Manual or Automatic.
-	ConditionCircuitBreakerOpen = "CircuitBreakerOpen"
-	// ConditionBackendUnavailable means that the backend's resource is missing or unusable, or that nothing acts on it.
-	ConditionBackendUnavailable = "BackendUnavailable"
-)

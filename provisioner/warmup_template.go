@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/forewarm/forewarm/internal/warmup"
+	"github.com/forewarm/forewarm/internal/cluster"
 )
 
 // warmupTemplate runs the steps as init containers, so the kubelet keeps their order and retries them with a back-off.
@@ -34,7 +34,7 @@ func warmupTemplate(owner Owner, spec Spec) corev1.PodTemplateSpec {
 		security.Dropped = slices.Concat(security.Dropped, []string{"runAsUser", "runAsGroup", "runAsNonRoot"})
 		pod.SecurityContext = security.merged()
 	}
-	template.Annotations[warmup.AnnotationSteps] = strings.Join(names, ",")
+	template.Annotations[cluster.AnnotationSteps] = strings.Join(names, ",")
 	template.Annotations[annotationStepsHash] = spec.Warmup.hash()
 	return template
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
 
@@ -42,18 +43,18 @@ func TestANodeIsWarmOnlyOnceItsStepsHaveSucceeded(t *testing.T) {
 
 	status := f.untilStep("weights", "Running")
 	assert.Equal(t, []int{1, 0, 1, 0, 0}, cacheFigures(status))
-	assertCondition(t, status, ConditionShort, "PreparingNode", "node "+node+": step 1 of 2, weights, is running")
+	assertCondition(t, status, condition.Short.Type, "PreparingNode", "node "+node+": step 1 of 2, weights, is running")
 	later := f.Status(f.target.Spec, 1, time.Now().Add(30*time.Minute))
 	assert.Equal(t, []int{1, 0, 1, 0, 0}, cacheFigures(later), "a step has until its timeout")
 
-	cluster.SetImage(f.image("weights"), testcluster.Image{})
+	kube.SetImage(f.image("weights"), testcluster.Image{})
 	status = f.untilStep("unpack", "Failed")
 	assert.Equal(t, []string{"node " + node + ": step unpack: exit code 3: no space left"}, status.DaemonSet.Errors)
 	later = f.Status(f.target.Spec, 1, time.Now().Add(10*time.Minute))
 	assert.Equal(t, []int{1, 0, 0, 1, 0}, cacheFigures(later))
-	assertCondition(t, later, ConditionImageCacheDegraded, "StepFailing", "step unpack: exit code 3")
+	assertCondition(t, later, condition.ImageCacheDegraded.Type, "StepFailing", "step unpack: exit code 3")
 
-	cluster.SetImage(f.image("unpack"), testcluster.Image{})
+	kube.SetImage(f.image("unpack"), testcluster.Image{})
 	f.warm(1)
 	f.assertQuiet()
 }
@@ -75,7 +76,7 @@ func TestAFinishedStepRunsAgainOnlyWhenItChanges(t *testing.T) {
 
 	spec.Cache.BreakerOpen = true
 	f.start(f.namespace)
-	f.untilCondition(ConditionCircuitBreakerOpen, "Manual", "")
+	f.untilCondition(condition.CircuitBreakerOpen.Type, "Manual", "")
 	spec.Cache.BreakerOpen, f.skew = false, time.Hour
 	newCachePod()
 	spec.Cache.IdleImage, step.Timeout = "forewarm:next", time.Minute
@@ -85,7 +86,7 @@ func TestAFinishedStepRunsAgainOnlyWhenItChanges(t *testing.T) {
 	})
 	assert.Equal(t, first, f.podUIDs(t, RoleWarmup))
 
-	cluster.SetImage(f.image("weights"), testcluster.Image{Busy: true})
+	kube.SetImage(f.image("weights"), testcluster.Image{Busy: true})
 	step.Container.Args = []string{"another-model"}
 	f.apply()
 	assert.Equal(t, ImagesNotReady, f.pods(t, RoleImageCache)[0].Labels[LabelImagesReady], "one pass withdraws the label")
@@ -108,7 +109,7 @@ func TestTheBreakerCoversStepsInAPoolWithNoImages(t *testing.T) {
 	status := f.until(func(c *assert.CollectT, s Status) { assert.Equal(c, []int{1, 1, 0, 1, 0}, cacheFigures(s)) })
 	assert.Equal(t, Breaker{Open: true, Automatic: true}, status.Breaker)
 
-	cluster.SetImage(f.image("weights"), testcluster.Image{})
+	kube.SetImage(f.image("weights"), testcluster.Image{})
 	f.skew += minimumTrip
 	f.warm(1)
 }
@@ -134,8 +135,8 @@ func TestStepsThatTheNamespaceRefusesAreReported(t *testing.T) {
 	f.addStep("weights", testcluster.Image{})
 	f.target.Spec.Warmup.Volumes = []corev1.Volume{{Name: "models", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/models"}}}}
 	f.until(func(c *assert.CollectT, s Status) {
-		assertCondition(c, s, ConditionImageCacheDegraded, "Admission", "Pod Security level is privileged")
-		assertCondition(c, s, ConditionShort, "NoImageCache", "hostPath")
+		assertCondition(c, s, condition.ImageCacheDegraded.Type, "Admission", "Pod Security level is privileged")
+		assertCondition(c, s, condition.Short.Type, "NoImageCache", "hostPath")
 	})
 }
 
@@ -143,7 +144,7 @@ func TestTimeToWarmIncludesTheSteps(t *testing.T) {
 	f := newFixture(t)
 	f.target.Count = 1
 	f.addStep("weights", testcluster.Image{PullTime: 3 * time.Second})
-	cluster.NodeGroup(t, testcluster.NodeGroup{Node: testcluster.Node{Labels: f.target.Spec.NodeSelector}, Delay: 2 * time.Second})
+	kube.NodeGroup(t, testcluster.NodeGroup{Node: testcluster.Node{Labels: f.target.Spec.NodeSelector}, Delay: 2 * time.Second})
 	status := f.until(func(c *assert.CollectT, s Status) { assert.NotNil(c, s.TimeToWarm) })
 	ended := f.pods(t, RoleWarmup)[0].Status.InitContainerStatuses[1].State.Terminated.FinishedAt
 	assert.GreaterOrEqual(t, status.TimeToWarm.Seconds, ended.Sub(f.pods(t, RolePlaceholder)[0].CreationTimestamp.Time).Seconds())
@@ -174,16 +175,16 @@ func TestHowAStepIsRendered(t *testing.T) {
 func TestAnImageVolumeIsCached(t *testing.T) {
 	f := newFixture(t)
 	node := f.addNode("")
-	cluster.SetImage(f.image("weights"), testcluster.Image{Failure: "not found"})
+	kube.SetImage(f.image("weights"), testcluster.Image{Failure: "not found"})
 	f.target.Spec.Cache.VolumeImages = []string{f.image("weights")}
 	f.until(func(c *assert.CollectT, s Status) {
 		require.Len(c, s.DaemonSet.Errors, 1)
 		assert.Contains(c, s.DaemonSet.Errors[0], "node "+node+": image "+f.image("weights")+": ")
 		assert.Equal(c, []int{1, 0, 1, 0, 0}, cacheFigures(s))
 	})
-	cluster.SetImage(f.image("weights"), testcluster.Image{})
+	kube.SetImage(f.image("weights"), testcluster.Image{})
 	f.warm(1)
-	live, err := cluster.Client.AppsV1().DaemonSets(f.namespace).Get(t.Context(), "c3pp-web-images", metav1.GetOptions{})
+	live, err := kube.Client.AppsV1().DaemonSets(f.namespace).Get(t.Context(), "c3pp-web-images", metav1.GetOptions{})
 	require.NoError(t, err)
 	assert.Equal(t, f.image("weights"), live.Spec.Template.Spec.Volumes[1].Image.Reference)
 }

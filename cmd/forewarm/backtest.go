@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/forewarm/forewarm/internal/replay"
+	"github.com/forewarm/forewarm/internal/cli/replay"
 )
 
 // backtestFlags is the command line. A flag that was not given yields to the pool's setting.

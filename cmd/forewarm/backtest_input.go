@@ -12,10 +12,10 @@ import (
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/forecast"
-	"github.com/forewarm/forewarm/internal/demandcsv"
-	"github.com/forewarm/forewarm/internal/replay"
-	"github.com/forewarm/forewarm/internal/source"
-	"github.com/forewarm/forewarm/internal/text"
+	"github.com/forewarm/forewarm/internal/cli/demandcsv"
+	"github.com/forewarm/forewarm/internal/cli/replay"
+	"github.com/forewarm/forewarm/internal/condition"
+	"github.com/forewarm/forewarm/internal/demand"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -66,7 +66,7 @@ func (f *backtestFlags) usePool(cmd *cobra.Command, test *replay.Backtest) error
 	pools = []config.Pool{pool}
 	f.shapes.fill(cmd, file, pools)
 	pool = pools[0]
-	if test.Calendars, err = loadCalendars(cmd, file, source.CalendarsOf(pool)); err != nil {
+	if test.Calendars, err = loadCalendars(cmd, file, demand.CalendarsOf(pool)); err != nil {
 		return err
 	}
 	pool.Policy.LeadTime = f.lead.or(pool.Policy.LeadTime)
@@ -83,7 +83,7 @@ func (f *backtestFlags) usePool(cmd *cobra.Command, test *replay.Backtest) error
 		holidays = append(holidays, test.Calendars[name])
 	}
 	test.Options.History = pool.Forecast.History
-	test.Options.Holiday = func(at time.Time) bool { return source.IsHoliday(holidays, at) }
+	test.Options.Holiday = func(at time.Time) bool { return demand.IsHoliday(holidays, at) }
 	if !cmd.Flags().Changed("quantile") {
 		test.Options.Quantile = pool.Forecast.Quantile
 	}
@@ -111,7 +111,7 @@ func (f *backtestFlags) choosePool(pools []config.Pool) (config.Pool, error) {
 	for _, pool := range pools {
 		names = append(names, pool.Name)
 	}
-	return config.Pool{}, wrongCall(fmt.Errorf("%d pools could be replayed; choose one with --pool: %s", len(pools), text.List(names, mostListed)))
+	return config.Pool{}, wrongCall(fmt.Errorf("%d pools could be replayed; choose one with --pool: %s", len(pools), condition.List(names, mostListed)))
 }
 
 func (f *backtestFlags) readDemand(cmd *cobra.Command, test *replay.Backtest) error {
@@ -167,7 +167,7 @@ func (f *backtestFlags) fetchDemand(cmd *cobra.Command, test *replay.Backtest) e
 		end := from.Add(min(piece-1, until.Sub(from)))
 		samples, err := prometheus.Range(cmd.Context(), settings.Query, from, end, step)
 		if err != nil {
-			found, err := source.Salvage(cmd.Context(), prometheus, settings.Query, from, end, until, step)
+			found, err := demand.Salvage(cmd.Context(), prometheus, settings.Query, from, end, until, step)
 			if err != nil {
 				return err
 			}

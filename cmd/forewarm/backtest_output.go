@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/forewarm/forewarm/forecast"
-	"github.com/forewarm/forewarm/internal/replay"
+	"github.com/forewarm/forewarm/internal/cli/replay"
 )
 
 // sampleRows is an output with a row for each sample. Its own columns follow the time and the demand.

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/forewarm/forewarm/internal/cli/replay"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
-	"github.com/forewarm/forewarm/internal/replay"
 )
 
 const backtestRamp = "2027-03-01 09:00,10\n2027-03-01 09:05,20\n2027-03-01 09:10,30\n2027-03-01 09:15,40\n2027-03-01 09:20,50\n"

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/server/api"
 	"github.com/forewarm/forewarm/scheduler"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/forewarm/forewarm/internal/doctor"
+	"github.com/forewarm/forewarm/internal/cli/doctor"
 )
 
 func newDoctorCommand() *cobra.Command {

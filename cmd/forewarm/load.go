@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/source"
+	"github.com/forewarm/forewarm/internal/demand"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -64,7 +64,7 @@ func scheduleCalendars(pools []config.Pool) (names []string) {
 
 // loadCalendars warns of events left out. Its error names the calendars whose document is missing.
 func loadCalendars(cmd *cobra.Command, file *config.File, names []string) (map[string]scheduler.Calendar, error) {
-	calendars, err := source.LoadCalendars(cmd.Context(), file.Calendars, names)
+	calendars, err := demand.LoadCalendars(cmd.Context(), file.Calendars, names)
 	if err != nil {
 		return nil, err
 	}

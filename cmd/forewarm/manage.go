@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/server/api"
 )
 
 // changesPool gives a command a body that makes one change and prints its outcome.

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/source"
+	"github.com/forewarm/forewarm/internal/demand"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -66,7 +66,7 @@ func newPlanCommand() *cobra.Command {
 			plans[i] = poolPlan{pool, span, scheduler.Plan(pool.Policy, span, calendars)}
 		}
 		if len(plans) > 0 {
-			for _, warning := range source.CalendarWarnings(calendars, pools, plans[0].span) {
+			for _, warning := range demand.CalendarWarnings(calendars, pools, plans[0].span) {
 				fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s; %s\n", printable(warning.Message), warning.Fix)
 			}
 		}

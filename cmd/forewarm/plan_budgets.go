@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/budget"
-	"github.com/forewarm/forewarm/internal/ledger"
-	"github.com/forewarm/forewarm/internal/report"
+	"github.com/forewarm/forewarm/internal/money/budget"
+	"github.com/forewarm/forewarm/internal/money/ledger"
+	"github.com/forewarm/forewarm/internal/money/report"
 	"github.com/forewarm/forewarm/scheduler"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/forewarm/forewarm/internal/api"
-	"github.com/forewarm/forewarm/internal/ledger"
-	"github.com/forewarm/forewarm/internal/report"
+	"github.com/forewarm/forewarm/internal/money/ledger"
+	"github.com/forewarm/forewarm/internal/money/report"
+	"github.com/forewarm/forewarm/internal/server/api"
 )
 
 func newReportCommand() *cobra.Command {

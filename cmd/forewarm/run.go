@@ -15,9 +15,9 @@ import (
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/daemon"
-	"github.com/forewarm/forewarm/internal/metrics"
 	"github.com/forewarm/forewarm/internal/server"
 	"github.com/forewarm/forewarm/internal/server/dashboard"
+	"github.com/forewarm/forewarm/internal/server/metrics"
 )
 
 func newRunCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/workload"
+	"github.com/forewarm/forewarm/internal/cluster/workload"
 )
 
 // shapesTimeout keeps a kubeconfig whose cluster is out of reach from stalling an offline command.

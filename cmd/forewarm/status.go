@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/server/api"
 )
 
 const watchEvery = time.Second

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/forewarm/forewarm/internal/advice"
-	"github.com/forewarm/forewarm/internal/api"
-	"github.com/forewarm/forewarm/internal/report"
+	"github.com/forewarm/forewarm/internal/condition"
+	"github.com/forewarm/forewarm/internal/money/report"
+	"github.com/forewarm/forewarm/internal/server/api"
 )
 
 const (
@@ -75,7 +75,7 @@ func holdTable(w io.Writer, holds []api.Hold) {
 	}
 }
 
-func printAdvice(w io.Writer, all []advice.Explanation) {
+func printAdvice(w io.Writer, all []condition.Explanation) {
 	for _, explanation := range all {
 		fmt.Fprintf(w, "\n%s: %s\n    fix: %s\n", printable(explanation.Type), printable(explanation.Cause), printable(explanation.Fix))
 	}

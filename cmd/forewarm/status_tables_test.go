@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/forewarm/forewarm/internal/advice"
-	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/condition"
+	"github.com/forewarm/forewarm/internal/server/api"
 )
 
 func TestAForecastShowsItsRecordOnceItHasOne(t *testing.T) {
@@ -17,8 +17,8 @@ func TestAForecastShowsItsRecordOnceItHasOne(t *testing.T) {
 }
 
 func TestStatusGivesTheCauseAndFixOfACondition(t *testing.T) {
-	explanation := advice.For("web", "Short", "Quota")
+	explanation := condition.ShortQuota.Explain("web")
 	var table strings.Builder
-	statusTable(&table, api.Status{Advice: []advice.Explanation{explanation}})
+	statusTable(&table, api.Status{Advice: []condition.Explanation{explanation}})
 	assert.Contains(t, table.String(), "\nShort: "+explanation.Cause+"\n    fix: "+explanation.Fix+"\n")
 }

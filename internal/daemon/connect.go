@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/forewarm/forewarm/internal/snapshot"
-	"github.com/forewarm/forewarm/internal/watch"
+	"github.com/forewarm/forewarm/internal/cluster/watch"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
 	"github.com/forewarm/forewarm/provisioner"
 )
 

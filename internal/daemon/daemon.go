@@ -14,13 +14,13 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/budget"
-	"github.com/forewarm/forewarm/internal/ledger"
+	"github.com/forewarm/forewarm/internal/demand"
+	"github.com/forewarm/forewarm/internal/money/budget"
+	"github.com/forewarm/forewarm/internal/money/ledger"
 	"github.com/forewarm/forewarm/internal/pass"
-	"github.com/forewarm/forewarm/internal/snapshot"
-	"github.com/forewarm/forewarm/internal/source"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
+	"github.com/forewarm/forewarm/internal/pool/warmpool"
 	"github.com/forewarm/forewarm/internal/store"
-	"github.com/forewarm/forewarm/internal/warmpool"
 	"github.com/forewarm/forewarm/provisioner"
 )
 
@@ -71,7 +71,7 @@ type Daemon struct {
 	reconciler *provisioner.Reconciler // nil with no cluster
 	watching   bool                    // the file's watch has made its first report
 
-	sources        *source.Set
+	sources        *demand.Set
 	calendarCopies *store.CalendarCopies // nil with no cluster
 	events         *events
 	warmPools      *warmpool.Set
@@ -114,7 +114,7 @@ func New(options Options) *Daemon {
 // Run works until ctx ends, and then leaves the cluster as it is. It fails if it has to start afresh.
 func (d *Daemon) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
-	d.sources = source.NewSet(ctx, source.Options{
+	d.sources = demand.NewSet(ctx, demand.Options{
 		Client: d.options.Client, Slots: d.slots, BusyNodes: d.busyNodes, Changed: d.queue.Add, AllChanged: d.queueAll, Log: d.log,
 	})
 	d.sources.Calendars.Set(d.options.Config.Calendars)

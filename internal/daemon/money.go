@@ -7,10 +7,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/forewarm/forewarm/internal/budget"
-	"github.com/forewarm/forewarm/internal/ledger"
-	"github.com/forewarm/forewarm/internal/snapshot"
-	"github.com/forewarm/forewarm/internal/source"
+	"github.com/forewarm/forewarm/internal/demand"
+	"github.com/forewarm/forewarm/internal/money/budget"
+	"github.com/forewarm/forewarm/internal/money/ledger"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
 )
 
 const (
@@ -42,7 +42,7 @@ func (d *Daemon) lastAlive(ctx context.Context) time.Time {
 }
 
 // account tells the ledger and the budgets what a pass saw. The pool is nil if it has gone.
-func (d *Daemon) account(name string, pool *snapshot.Pool, starts source.Starts) {
+func (d *Daemon) account(name string, pool *snapshot.Pool, starts demand.Starts) {
 	file := d.Board.Daemon().Config
 	if pool == nil {
 		d.ledger.Close(name)

@@ -8,10 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/forewarm/forewarm/internal/definition"
+	"github.com/forewarm/forewarm/internal/demand"
 	"github.com/forewarm/forewarm/internal/pass"
-	"github.com/forewarm/forewarm/internal/snapshot"
-	"github.com/forewarm/forewarm/internal/source"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
+	"github.com/forewarm/forewarm/internal/pool/definition"
 )
 
 // pass observes a pool, steps it, and hands the results on. The queue never runs two for one pool at once.
@@ -62,7 +62,7 @@ func (d *Daemon) observe(name string, state pass.State) pass.Input {
 	}, in.Now)
 	// A frozen pool's watches stay as they are, so that a brief slip in the file does not cost a forecast its history.
 	if in.Definition.State == definition.Active {
-		in.Seen = d.sources.Observe(in.Now, func(seen source.Observations) source.Needs {
+		in.Seen = d.sources.Observe(in.Now, func(seen demand.Observations) demand.Needs {
 			in.Seen = seen
 			return pass.Needs(state, in)
 		})

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
 )
 
 // reload swaps in a changed file, or keeps the last good one.

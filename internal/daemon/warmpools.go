@@ -5,11 +5,11 @@ import (
 	"errors"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/definition"
-	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/cluster/watch"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
+	"github.com/forewarm/forewarm/internal/pool/definition"
+	"github.com/forewarm/forewarm/internal/pool/warmpool"
 	"github.com/forewarm/forewarm/internal/store"
-	"github.com/forewarm/forewarm/internal/warmpool"
-	"github.com/forewarm/forewarm/internal/watch"
 )
 
 // setUpWarmPools watches nothing yet, so a file with no team namespaces needs neither the CRD nor its rights.

@@ -6,25 +6,24 @@ import (
 	"fmt"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/snapshot"
-	"github.com/forewarm/forewarm/internal/source"
+	"github.com/forewarm/forewarm/internal/cluster/watch"
+	"github.com/forewarm/forewarm/internal/cluster/workload"
+	"github.com/forewarm/forewarm/internal/condition"
+	"github.com/forewarm/forewarm/internal/demand"
 	"github.com/forewarm/forewarm/internal/store"
-	"github.com/forewarm/forewarm/internal/text"
-	"github.com/forewarm/forewarm/internal/watch"
-	"github.com/forewarm/forewarm/internal/workload"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
 // Needs is what has to be watched for an active pool. It grows once in.Seen has the pool's workload, whose shape says which pods count.
-func Needs(state State, in Input) source.Needs {
+func Needs(state State, in Input) demand.Needs {
 	state, in = withoutPredecessor(state, in)
 	pool, _ := shaped(state, in)
 	pool = withSize(pool, knownSize(state, in, pool))
 	if pool.AutoLeadTime {
 		pool.Policy.LeadTime = forecastLead(pool.Policy.LeadTime)
 	}
-	return source.NeedsOf(pool, holdsOf(in))
+	return demand.NeedsOf(pool, holdsOf(in))
 }
 
 // shaped gives the pool the daemon's defaults, and its workload's shape or else the last one seen.
@@ -90,7 +89,7 @@ func (s *step) addObservations() {
 	pool.Inputs.PodGroups = seen.PodGroups
 	s.noteWaitingPods()
 	for _, failure := range seen.Failures {
-		s.conditions.add(snapshot.ConditionSourceFailing, failure.Reason, failure.Message)
+		failure.AddTo(&s.conditions)
 	}
 }
 
@@ -102,22 +101,20 @@ func (s *step) noteShape() string {
 	}
 	name := workload.Name(workload.Ref(pool))
 	if err := s.Seen.WorkloadProblem; err != nil && !errors.Is(err, watch.ErrLoading) {
-		reason := "LastShapeKept"
+		reason := condition.WorkloadLastShapeKept
 		if s.state.shape == nil {
-			reason = "NoShape"
+			reason = condition.WorkloadMissing
 		}
-		s.conditions.add(snapshot.ConditionWorkloadMissing, reason, err.Error()+".")
+		s.raise(reason, err.Error()+".")
 	}
 	if s.state.shape != nil {
-		if reason, message := s.state.shape.Uncopied(pool); reason != "" {
-			s.conditions.add(snapshot.ConditionWorkloadNotCopied, reason, message)
-		}
+		s.state.shape.Uncopied(pool).AddTo(&s.conditions)
 	}
 	switch {
 	case s.state.shape == nil:
 		return fmt.Sprintf("The count cannot rise until %s has been seen.", name)
 	case len(pool.Spec.Requests) == 0 && pool.Spec.NodePool == "" && !pool.Spec.DisablePlaceholders:
-		s.conditions.add(snapshot.ConditionInvalid, "NoRequests",
+		s.raise(condition.InvalidNoRequests,
 			name+" requests no resources, so a placeholder would hold nothing. Give it requests, or the pool a hardwareProfile.")
 		return "The count cannot rise, because the workload requests no resources."
 	}
@@ -127,15 +124,15 @@ func (s *step) noteShape() string {
 func (s *step) noteOverrides() {
 	switch defined := s.Definition; {
 	case defined.Superseded:
-		s.conditions.add(snapshot.ConditionOverrideIgnored, "DefinedInFile", fmt.Sprintf(
+		s.raise(condition.OverrideSuperseded, fmt.Sprintf(
 			"The file now defines this pool, so its definition through the API is ignored, and dropped after %s.", s.Replica.Config.PruneAfter))
 	case len(defined.Problems) > 0:
-		s.conditions.add(snapshot.ConditionOverrideIgnored, "InvalidWithFile", defined.Problems.Error())
+		s.raise(condition.OverrideIgnored, defined.Problems.Error())
 	case len(defined.Overrides) > 0 && defined.Origin != store.OriginAPI:
 		var fields []string
 		for _, override := range defined.Overrides {
 			fields = append(fields, override.Field())
 		}
-		s.conditions.add(snapshot.ConditionOverridden, "SetThroughAPI", "Set through the API, over its definition: "+text.List(fields, 10)+".")
+		s.raise(condition.Overridden, "Set through the API, over its definition: "+condition.List(fields, 10)+".")
 	}
 }

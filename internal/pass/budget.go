@@ -16,9 +16,7 @@ func (s *step) withBounds(inputs scheduler.Inputs) scheduler.Inputs {
 		s.pool.Config.Team = cmp.Or(s.pool.Config.Team, s.LastTeam)
 	}
 	bounds := s.Bounds(s.pool.Config, s.Replica.Config)
-	if condition := bounds.Condition; condition.Type != "" {
-		s.conditions.add(condition.Type, condition.Reason, condition.Message)
-	}
+	bounds.Problem.AddTo(&s.conditions)
 	inputs.Caps, inputs.NoRise = append(inputs.Caps, bounds.Caps...), cmp.Or(inputs.NoRise, bounds.NoRise)
 	return inputs
 }

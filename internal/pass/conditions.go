@@ -1,44 +1,18 @@
 package pass
 
 import (
+	"cmp"
 	"fmt"
-	"time"
 
 	"github.com/prometheus/common/model"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/forewarm/forewarm/internal/snapshot"
-	"github.com/forewarm/forewarm/internal/text"
+	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
-// conditions are those that one pass finds. There is one of each type, which has every message.
-type conditions []metav1.Condition
-
-func (c *conditions) add(conditionType, reason, message string) {
-	if known := meta.FindStatusCondition(*c, conditionType); known != nil {
-		known.Message += " " + message
-		return
-	}
-	*c = append(*c, metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: reason, Message: message})
-}
-
-// after puts them after the provisioner's, each dated from when it was first seen.
-func (c conditions) after(others []metav1.Condition, last *snapshot.Pool, now time.Time) []metav1.Condition {
-	all := append([]metav1.Condition{}, others...)
-	for _, condition := range c {
-		condition.LastTransitionTime = metav1.NewTime(now)
-		if last != nil {
-			if earlier := meta.FindStatusCondition(last.Status.Conditions, condition.Type); earlier != nil {
-				condition.LastTransitionTime = earlier.LastTransitionTime
-			}
-		}
-		all = append(all, condition)
-	}
-	return all
-}
+func (s *step) raise(c condition.Condition, message string) { c.With(message).AddTo(&s.conditions) }
 
 // addStatus gives the snapshot the reconciler's view, and every condition.
 func (s *step) addStatus() {
@@ -50,22 +24,23 @@ func (s *step) addStatus() {
 	}
 	s.followTimeToWarm()
 	if s.WriteFailure != nil {
-		s.conditions.add(snapshot.ConditionApplyFailing, "WriteRefused", s.WriteFailure.Error())
+		s.raise(condition.ApplyFailing, s.WriteFailure.Error())
 	}
-	pool.Status.Conditions = s.conditions.after(pool.Status.Conditions, s.state.last, s.Now)
+	condition.Date(s.conditions, cmp.Or(s.state.last, pool).Status.Conditions, s.Now)
+	pool.Status.Conditions = append(append([]metav1.Condition{}, pool.Status.Conditions...), s.conditions...)
 }
 
 func (s *step) noteStaleSources() {
 	for _, proposal := range s.pool.Decision.Proposals {
 		if proposal.Health == scheduler.HealthStale {
-			s.conditions.add(snapshot.ConditionSourceStale, "NoAnswer", fmt.Sprintf("%s no longer counts: %s.", proposal.Source, proposal.Reason))
+			s.raise(condition.SourceStale, fmt.Sprintf("%s no longer counts: %s.", proposal.Source, proposal.Reason))
 		}
 	}
 }
 
 func (s *step) noteLateData() {
 	if reading := s.pool.Forecast; reading != nil && reading.SuggestedDelay > 0 {
-		s.conditions.add(snapshot.ConditionDataLate, "SamplesChange", fmt.Sprintf(
+		s.raise(condition.DataLate, fmt.Sprintf(
 			"The newest values of the forecast's query keep changing after they are read. Set forecast.delay: %s.", model.Duration(reading.SuggestedDelay)))
 	}
 }
@@ -74,7 +49,7 @@ func (s *step) noteLateData() {
 func (s *step) noteWaitingPods() {
 	s.wakeAt(s.Seen.Waiting.RecheckAt)
 	if stuck := s.Seen.Waiting.Stuck; len(stuck) > 0 {
-		s.conditions.add(snapshot.ConditionPodsCannotStart, "NodesNotUsed",
-			"No more nodes are held for these pods, which wait for the image cache but did not start on the pool's nodes: "+text.List(stuck, 5)+".")
+		s.raise(condition.PodsCannotStart,
+			"No more nodes are held for these pods, which wait for the image cache but did not start on the pool's nodes: "+condition.List(stuck, 5)+".")
 	}
 }

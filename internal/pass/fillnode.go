@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
@@ -93,10 +93,10 @@ func (s *step) fillNode() string {
 	}
 
 	if room.Problem != nil {
-		s.conditions.add(snapshot.ConditionNodeSizeUnknown, "Unreadable", "Nodes cannot be measured: "+room.Problem.Error()+".")
+		s.raise(condition.NodeSizeUnknown, "Nodes cannot be measured: "+room.Problem.Error()+".")
 	}
 	if exceeds(room.Largest, room.Smallest) {
-		s.conditions.add(snapshot.ConditionNodeSizesDiffer, "SmallestTaken", fmt.Sprintf(
+		s.raise(condition.NodeSizesDiffer, fmt.Sprintf(
 			"The pool's nodes have from %s to %s left. A placeholder has the smallest size, and no two share a node.", describe(room.Smallest), describe(room.Largest)))
 	}
 	if known == nil {
@@ -148,7 +148,7 @@ func (s *step) askForOneNode() {
 	}
 	s.pool.Inputs.Caps = append(s.pool.Inputs.Caps, scheduler.Cap{By: "fillNode", Count: most})
 	if s.state.fill.size == nil && s.Current > 0 {
-		s.conditions.add(snapshot.ConditionNodeSizeUnknown, "Measuring", "No node has been measured yet, so one small placeholder asks for one.")
+		s.raise(condition.NodeSizeMeasuring, "No node has been measured yet, so one small placeholder asks for one.")
 	}
 }
 

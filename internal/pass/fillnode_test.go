@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/forewarm/forewarm/internal/source"
+	"github.com/forewarm/forewarm/internal/demand"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
 )
@@ -31,7 +31,7 @@ func TestFillNode(t *testing.T) {
 	noNodes := measures(provisioner.NodeRoom{Known: true})
 	dryRun := func(w *world) { w.in.Replica.Leading, w.in.Replica.DryRun = false, true }
 	podsWorth := func(placeholders int) event {
-		return func(w *world) { w.in.Seen.Pods = map[string]source.PodCount{"": {All: placeholders}} }
+		return func(w *world) { w.in.Seen.Pods = map[string]demand.PodCount{"": {All: placeholders}} }
 	}
 	batch := filling(`podSelector: app=job, windows: [{cron: "* * * * *", duration: 1h, floor: 9, refill: false}]`)
 	measured := []moment{{after(filling(""), nodesOf("4", "8200Mi")), "active 1 store apply=1"}, {nil, "active 5 apply=5"}}

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/definition"
-	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
+	"github.com/forewarm/forewarm/internal/pool/definition"
 	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/scheduler"
 )

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/condition"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
 )
@@ -18,7 +19,7 @@ type frozenState struct {
 }
 
 func (s *step) stepInvalid() {
-	s.conditions.add(snapshot.ConditionInvalid, "InvalidDefinition", s.Definition.Problems.Error())
+	s.raise(condition.Invalid, s.Definition.Problems.Error())
 	s.decideFrozen(s.frozenInputs("The count is kept, because the pool's definition is no longer valid."))
 	s.onlyLower()
 }
@@ -26,10 +27,10 @@ func (s *step) stepInvalid() {
 // stepRemoved keeps the pool for pruneAfter, because a truncated file is often valid YAML.
 func (s *step) stepRemoved() {
 	pruneAfter := s.Replica.Config.PruneAfter
-	s.conditions.add(snapshot.ConditionRemoved, "NotInFile", fmt.Sprintf(
+	s.raise(condition.Removed, fmt.Sprintf(
 		"The pool is not in the file. After %s of that, its objects, overrides and holds are deleted.", pruneAfter))
 	if !s.HasObjects {
-		s.conditions.add(snapshot.ConditionRemoved, "NotInFile",
+		s.raise(condition.Removed,
 			"It has no object in a namespace that the daemon watches. Objects in any other namespace stay, and forewarm doctor lists them.")
 	}
 	inputs := s.frozenInputs("The count is kept until the pool is pruned, because it is no longer in the file.")
@@ -50,7 +51,7 @@ func (s *step) stepRemoved() {
 }
 
 func (s *step) stepUnreadable() {
-	s.conditions.add(snapshot.ConditionRecordUnreadable, "Unreadable",
+	s.raise(condition.RecordUnreadable,
 		fmt.Sprintf("ConfigMap %s/%s: %v.", s.Replica.Namespace, s.RecordName, s.Stored.Err))
 	inputs := s.frozenInputs("The count is kept, because the pool's stored record cannot be read.")
 	inputs.NoFall = inputs.NoRise

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
@@ -56,7 +56,7 @@ func (s *step) followTimeToWarm() {
 		lead = longestAutoLead
 	}
 	if measured.Seconds > lead.Seconds() {
-		s.conditions.add(snapshot.ConditionLeadTimeTooShort, "NodesTakeLonger", fmt.Sprintf("New nodes take %s to be warm, but leadTime is %s. Set leadTime: %.0fm.",
+		s.raise(condition.LeadTimeTooShort, fmt.Sprintf("New nodes take %s to be warm, but leadTime is %s. Set leadTime: %.0fm.",
 			time.Duration(math.Ceil(measured.Seconds))*time.Second, lead, leadFor(measured).Minutes()))
 	}
 }

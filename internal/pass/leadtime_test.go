@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/provisioner"
 )
@@ -71,7 +71,7 @@ func TestWindowsAndHoldsAreOnTimeAgainWhenTheBootTimeDoubles(t *testing.T) {
 	assert.Equal(t, 9, w.in.Current)
 
 	w.settle(nodesTake(2*time.Hour, 20))
-	assert.Equal(t, snapshot.ConditionLeadTimeTooShort, w.out.Snapshot.Status.Conditions[0].Type)
+	assert.Equal(t, condition.LeadTimeTooShort.Type, w.out.Snapshot.Status.Conditions[0].Type)
 }
 
 func TestALeadTimeDoesNotFallWhileItIsWarmingAWindow(t *testing.T) {

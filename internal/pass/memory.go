@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"github.com/forewarm/forewarm/internal/cluster/workload"
 	"github.com/forewarm/forewarm/internal/store"
-	"github.com/forewarm/forewarm/internal/workload"
 	"github.com/forewarm/forewarm/scheduler"
 )
 

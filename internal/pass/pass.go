@@ -5,13 +5,15 @@ package pass
 import (
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/budget"
-	"github.com/forewarm/forewarm/internal/definition"
-	"github.com/forewarm/forewarm/internal/snapshot"
-	"github.com/forewarm/forewarm/internal/source"
+	"github.com/forewarm/forewarm/internal/cluster/workload"
+	"github.com/forewarm/forewarm/internal/demand"
+	"github.com/forewarm/forewarm/internal/money/budget"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
+	"github.com/forewarm/forewarm/internal/pool/definition"
 	"github.com/forewarm/forewarm/internal/store"
-	"github.com/forewarm/forewarm/internal/workload"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
 )
@@ -59,7 +61,7 @@ type Input struct {
 	WriteFailure error
 
 	// Seen is the sources' answer to Needs. Only an active pool has one.
-	Seen source.Observations
+	Seen demand.Observations
 }
 
 // Output is all that a pass causes.
@@ -90,7 +92,7 @@ type step struct {
 	Input
 	state      State
 	pool       *snapshot.Pool
-	conditions conditions
+	conditions []metav1.Condition
 	writes     Writes
 	wake       time.Duration
 }

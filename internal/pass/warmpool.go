@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/internal/store"
 )
 
@@ -35,7 +35,7 @@ func (s *step) noteWarmPool() {
 		s.writes.WarmPool = s.Definition.WarmPool
 	}
 	if problems := s.Definition.SpecProblems; len(problems) > 0 {
-		s.conditions.add(snapshot.ConditionSpecIgnored, "LastGoodSpecKept", problems.Error())
+		s.raise(condition.SpecIgnored, problems.Error())
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/definition"
+	"github.com/forewarm/forewarm/internal/pool/definition"
 	"github.com/forewarm/forewarm/internal/store"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/server/api"
 )
 
 // right is what a request needs: a role of a token in auth.tokens, or a verb on pools of a Kubernetes one.

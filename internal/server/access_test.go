@@ -14,8 +14,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/forewarm/forewarm/internal/api"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
+	"github.com/forewarm/forewarm/internal/server/api"
 )
 
 const oneNode = `{"nodeCount": 1, "ttl": "1h"}`

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/server/api"
 )
 
 const hook = "/hooks/alertmanager"

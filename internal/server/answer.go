@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/server/api"
 	"github.com/forewarm/forewarm/internal/store"
 )
 

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/api"
-	"github.com/forewarm/forewarm/internal/definition"
+	"github.com/forewarm/forewarm/internal/pool/definition"
+	"github.com/forewarm/forewarm/internal/server/api"
 	"github.com/forewarm/forewarm/internal/store"
 )
 

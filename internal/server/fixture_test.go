@@ -22,9 +22,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/api"
 	"github.com/forewarm/forewarm/internal/daemon"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
+	"github.com/forewarm/forewarm/internal/server/api"
 	"github.com/forewarm/forewarm/internal/store"
 )
 

@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/forewarm/forewarm/internal/api"
-	"github.com/forewarm/forewarm/internal/snapshot"
-	"github.com/forewarm/forewarm/internal/source"
+	"github.com/forewarm/forewarm/internal/demand"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
+	"github.com/forewarm/forewarm/internal/server/api"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -46,7 +46,7 @@ func forecastOf(pool *snapshot.Pool) *api.Forecast {
 	case proposal.Health == scheduler.HealthStale:
 	case !reading.At.IsZero():
 		forecast.Demand, forecast.Bound = finite(reading.Demand), finite(reading.Bound)
-		forecast.Replicas = new(max(proposal.Total, source.NodesFor(reading.HeldBound, settings.PerNode)))
+		forecast.Replicas = new(max(proposal.Total, demand.NodesFor(reading.HeldBound, settings.PerNode)))
 	case proposal.Total > 0: // remembered from before a restart
 		forecast.Replicas = &proposal.Total
 	}

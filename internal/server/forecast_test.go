@@ -12,10 +12,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/demand"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
-	"github.com/forewarm/forewarm/internal/snapshot"
-	"github.com/forewarm/forewarm/internal/source"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
+	"github.com/forewarm/forewarm/internal/server/api"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -44,7 +44,7 @@ pools:
 	forecast := succeeds[api.Forecast](t, got)
 	assert.Equal(t, 450.0, *forecast.Demand)
 	assert.GreaterOrEqual(t, *forecast.Bound, 450.0)
-	assert.EqualValues(t, source.NodesFor(*forecast.Bound, 100), gjson.Get(got.body, location).Num)
+	assert.EqualValues(t, demand.NodesFor(*forecast.Bound, 100), gjson.Get(got.body, location).Num)
 	assert.Equal(t, new(100.0), succeeds[api.History](t, f.admin(http.MethodGet, web+"/history", "")).PerNode)
 	assertRefused(t, f.admin(http.MethodGet, "/api/v1/pools/ci/forecast", ""), http.StatusNotFound, "has no forecast")
 
@@ -59,7 +59,7 @@ func TestTheKEDAExamplesPoolHoldsNoPlaceholdersBesideKEDAsPods(t *testing.T) {
 	require.NoError(t, err)
 	pool, problems := file.Resolve("web", nil)
 	require.Empty(t, problems)
-	reading := source.ForecastReading{Known: true, At: noon, Demand: 300, Served: 300, Target: 450, Bound: 500, HeldBound: 500}
+	reading := demand.ForecastReading{Known: true, At: noon, Demand: 300, Served: 300, Target: 450, Bound: 500, HeldBound: 500}
 	decision, _ := scheduler.Decide(pool.Policy, noon, scheduler.Inputs{Readings: []scheduler.Reading{reading.Proposal(*pool.Forecast)}}, scheduler.Memory{})
 	assert.Equal(t, new(5), forecastOf(&snapshot.Pool{Config: pool, Forecast: &reading, Decision: decision}).Replicas)
 	assert.Zero(t, decision.Count)
@@ -67,13 +67,13 @@ func TestTheKEDAExamplesPoolHoldsNoPlaceholdersBesideKEDAsPods(t *testing.T) {
 
 func TestAForecastThatIsNotKnownIsNeverZero(t *testing.T) {
 	for name, c := range map[string]struct {
-		reading source.ForecastReading
+		reading demand.ForecastReading
 		total   int
 		want    *int
 	}{
 		"still loading":               {},
 		"remembered after a restart":  {total: 7, want: new(7)},
-		"failing, with a last figure": {reading: source.ForecastReading{At: noon}, want: new(0)},
+		"failing, with a last figure": {reading: demand.ForecastReading{At: noon}, want: new(0)},
 	} {
 		pool := &snapshot.Pool{Config: config.Pool{Forecast: &config.Forecast{}}, Forecast: &c.reading}
 		pool.Decision.Proposals = []scheduler.Proposal{{Source: snapshot.SourceForecast, Health: scheduler.HealthUnknown, Total: c.total}}
@@ -82,6 +82,6 @@ func TestAForecastThatIsNotKnownIsNeverZero(t *testing.T) {
 }
 
 func TestHistoryCarriesTheOutlook(t *testing.T) {
-	pool := &snapshot.Pool{Forecast: &source.ForecastReading{Outlook: []source.ForecastPoint{{At: noon, Demand: 3, Bound: math.NaN()}}}}
+	pool := &snapshot.Pool{Forecast: &demand.ForecastReading{Outlook: []demand.ForecastPoint{{At: noon, Demand: 3, Bound: math.NaN()}}}}
 	assert.Equal(t, []api.ForecastPoint{{At: noon, Demand: new(3.0)}}, outlookOf(pool))
 }

@@ -14,9 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/api"
-	"github.com/forewarm/forewarm/internal/definition"
-	"github.com/forewarm/forewarm/internal/holds"
+	"github.com/forewarm/forewarm/internal/pool/definition"
+	"github.com/forewarm/forewarm/internal/server/api"
 	"github.com/forewarm/forewarm/internal/store"
 )
 
@@ -63,7 +62,7 @@ func (s *server) putHold(c *call) (api.Hold, error) {
 	}
 	answer := undecided(c.pool, hold, "")
 	if pool := s.refreshed(c, c.pool); pool != nil {
-		answer = holdOf(c, pool, holds.SharesOf(pool), hold)
+		answer = holdOf(c, pool, sharesOf(pool), hold)
 	}
 	answer.Warnings = append(warnings, s.frozenWarnings(c.pool)...)
 	return answer, nil

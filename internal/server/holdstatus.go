@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/forewarm/forewarm/internal/api"
-	"github.com/forewarm/forewarm/internal/holds"
-	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/condition"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
+	"github.com/forewarm/forewarm/internal/server/api"
 	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/scheduler"
 )
@@ -43,11 +43,11 @@ func (s *server) findHold(c *call) (api.Hold, error) {
 	if i < 0 {
 		return api.Hold{}, problem(http.StatusNotFound, "pool %s has no hold %s: it has expired, was released or was never made", c.pool, quote(id))
 	}
-	return holdOf(c, pool, holds.SharesOf(pool), live[i]), nil
+	return holdOf(c, pool, sharesOf(pool), live[i]), nil
 }
 
 func holdsOf(c *call, pool *snapshot.Pool) []api.Hold {
-	shares, shown := holds.SharesOf(pool), []api.Hold{}
+	shares, shown := sharesOf(pool), []api.Hold{}
 	for _, hold := range pool.Record.LiveHolds(c.now) {
 		shown = append(shown, holdOf(c, pool, shares, hold))
 	}
@@ -55,7 +55,7 @@ func holdsOf(c *call, pool *snapshot.Pool) []api.Hold {
 }
 
 // holdOf puts a hold's share into words.
-func holdOf(c *call, pool *snapshot.Pool, shares holds.Shares, stored store.Hold) api.Hold {
+func holdOf(c *call, pool *snapshot.Pool, shares holdShares, stored store.Hold) api.Hold {
 	unknown := whyWarmIsUnknown(pool, c.daemon)
 	hold, at := undecided(pool.Name, stored, unknown), pool.At
 	if pool.Frozen {
@@ -83,7 +83,7 @@ func holdOf(c *call, pool *snapshot.Pool, shares holds.Shares, stored store.Hold
 		hold.Message += fmt.Sprintf(" Only %d granted: %s.", share.Granted, explainCap(*share.Cap, share.Older))
 	}
 	if _, counted := pool.Inputs.RealPods[stored.PodSelector]; stored.Floor > 0 && !counted {
-		hold.Message += " Its real pods are not known." + cause(pool, snapshot.ConditionSourceFailing)
+		hold.Message += " Its real pods are not known." + cause(pool, condition.SourceFailing.Type)
 	}
 	return hold
 }
@@ -110,8 +110,8 @@ func explainCap(ceiling scheduler.Cap, before int) string {
 	switch {
 	case ceiling.By == "suspended":
 		return "the pool is suspended"
-	case ceiling.By == holds.CapPlaceholdersDisabled:
-		return "the pool has " + holds.CapPlaceholdersDisabled
+	case ceiling.By == capPlaceholdersDisabled:
+		return "the pool has " + capPlaceholdersDisabled
 	case before > 0:
 		return fmt.Sprintf("the pool is capped at %d by %s, and older holds want %d", ceiling.Count, ceiling.By, before)
 	default:

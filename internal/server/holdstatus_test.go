@@ -8,8 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/forewarm/forewarm/internal/holds"
-	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
 	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/scheduler"
 )
@@ -126,5 +125,5 @@ func TestOneAnswerForeseesOnlySoManyStarts(t *testing.T) {
 	assert.Nil(t, shown[500].Granted)
 	assert.EqualValues(t, "scheduled", shown[500].State)
 	assert.NotNil(t, shown[mostHolds-1].Granted, "a hold in force always has its share")
-	assert.Equal(t, new(0), holdOf(&call{}, pool, holds.SharesOf(pool), pool.Record.Holds[500]).Granted, "and so has one that is asked for alone")
+	assert.Equal(t, new(0), holdOf(&call{}, pool, sharesOf(pool), pool.Record.Holds[500]).Granted, "and so has one that is asked for alone")
 }

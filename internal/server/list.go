@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/advice"
-	"github.com/forewarm/forewarm/internal/api"
-	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/condition"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
+	"github.com/forewarm/forewarm/internal/server/api"
 )
 
 // summaries keeps each snapshot's summary, because finding the next change takes several decisions.
@@ -74,7 +74,7 @@ func (s *server) listPools(c *call) (api.PoolList, error) {
 			return api.PoolList{}, err
 		} else if visible {
 			summary.Usage = s.usageOf(summary.Name)
-			summary.Advice = advice.ForAll(summary.Name, summary.Conditions, time.Duration(summary.LeadTimeSeconds*float64(time.Second)), c.now)
+			summary.Advice = condition.ExplainAll(summary.Name, summary.Conditions, time.Duration(summary.LeadTimeSeconds*float64(time.Second)), c.now)
 			list.Pools = append(list.Pools, summary)
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	"slices"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/api"
-	"github.com/forewarm/forewarm/internal/ledger"
-	"github.com/forewarm/forewarm/internal/report"
+	"github.com/forewarm/forewarm/internal/money/ledger"
+	"github.com/forewarm/forewarm/internal/money/report"
+	"github.com/forewarm/forewarm/internal/server/api"
 )
 
 var reportParameters = []parameter{

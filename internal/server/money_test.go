@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/forewarm/forewarm/internal/api"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
+	"github.com/forewarm/forewarm/internal/server/api"
 )
 
 const pricedPools = `

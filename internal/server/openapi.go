@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/server/api"
 )
 
 // openAPIDocument and its parts are as much of OpenAPI 3.0 as the routes need.

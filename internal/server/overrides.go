@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/forewarm/forewarm/internal/api"
-	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
+	"github.com/forewarm/forewarm/internal/server/api"
 )
 
 // urlQuery matches in compact JSON. Validation keeps credentials out of overrides, but knows a parameter only by its name.

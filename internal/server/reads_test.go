@@ -14,10 +14,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/api"
-	"github.com/forewarm/forewarm/internal/budget"
-	"github.com/forewarm/forewarm/internal/ledger"
-	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/money/budget"
+	"github.com/forewarm/forewarm/internal/money/ledger"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
+	"github.com/forewarm/forewarm/internal/server/api"
 )
 
 const office = `

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/forewarm/forewarm/internal/definition"
-	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
+	"github.com/forewarm/forewarm/internal/pool/definition"
 	"github.com/forewarm/forewarm/internal/store"
 )
 

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/forewarm/forewarm/internal/budget"
-	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/money/budget"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
 	"github.com/forewarm/forewarm/internal/store"
 )
 

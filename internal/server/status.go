@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/advice"
-	"github.com/forewarm/forewarm/internal/api"
-	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/condition"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
+	"github.com/forewarm/forewarm/internal/server/api"
 	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/provisioner"
 )
@@ -71,7 +71,7 @@ func (s *server) statusOf(c *call, pool *snapshot.Pool) api.Status {
 		Holds: holdsOf(c, pool), Overrides: overridesOf(pool, c.now), Triggers: []api.Trigger{}, Forecast: forecastOf(pool),
 		Usage: s.usageOf(pool.Name), Spend: s.Budgets.SpendOf(pool),
 	}
-	status.Advice = advice.ForAll(pool.Name, status.Conditions, pool.Config.Policy.LeadTime, c.now)
+	status.Advice = condition.ExplainAll(pool.Name, status.Conditions, pool.Config.Policy.LeadTime, c.now)
 	for _, trigger := range pool.Triggers {
 		status.Triggers = append(status.Triggers, api.Trigger{Name: trigger.Name, Value: trigger.Value, At: trigger.At.UTC(), Problem: textOf(trigger.Problem)})
 	}

@@ -4,7 +4,7 @@ import (
 	"net/http"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/definition"
+	"github.com/forewarm/forewarm/internal/pool/definition"
 )
 
 // target is what Kubernetes is asked about. An empty name is every one.

@@ -7,7 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
-	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/condition"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
 	"github.com/forewarm/forewarm/internal/store"
 )
 
@@ -15,7 +16,7 @@ import (
 const longestCause = 600
 
 // freezing has the conditions that come with a frozen pool.
-var freezing = []string{snapshot.ConditionRecordUnreadable, snapshot.ConditionRemoved, snapshot.ConditionInvalid, snapshot.ConditionWorkloadMissing}
+var freezing = []string{condition.RecordUnreadable.Type, condition.Removed.Type, condition.Invalid.Type, condition.WorkloadMissing.Type}
 
 // frozenWarnings has one warning if the pool is frozen, and otherwise none.
 func (s *server) frozenWarnings(name string) []string {
@@ -36,11 +37,11 @@ func whyFrozen(pool *snapshot.Pool) string {
 
 // cause is a condition as text to end a message with. It is empty if the pool does not have it.
 func cause(pool *snapshot.Pool, conditionType string) string {
-	condition := meta.FindStatusCondition(pool.Status.Conditions, conditionType)
-	if condition == nil {
+	raised := meta.FindStatusCondition(pool.Status.Conditions, conditionType)
+	if raised == nil {
 		return ""
 	}
-	return fmt.Sprintf(" %s: %s", conditionType, shorten(strings.ReplaceAll(condition.Message, "\n", "; "), longestCause))
+	return fmt.Sprintf(" %s: %s", conditionType, shorten(strings.ReplaceAll(raised.Message, "\n", "; "), longestCause))
 }
 
 // sharedPodsWarnings names an earlier floor that does not refill. It still counts its finished pods, which hide those of this hold.

@@ -11,10 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/forewarm/forewarm/internal/api"
-	"github.com/forewarm/forewarm/internal/definition"
+	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
-	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
+	"github.com/forewarm/forewarm/internal/pool/definition"
+	"github.com/forewarm/forewarm/internal/server/api"
 	"github.com/forewarm/forewarm/internal/store"
 )
 
@@ -53,7 +54,7 @@ func TestEveryChangeToAFrozenPoolSaysWhyItIsFrozen(t *testing.T) {
 	f := start(t, twoPools)
 	changed := f.change(http.MethodPatch, web, `{"workload": {"kind": "Deployment", "name": "typo"}}`)
 	testcluster.Eventually(t, func(c *assert.CollectT) {
-		assert.NotEmpty(c, cause(f.daemon.Board.Pool("web"), snapshot.ConditionWorkloadMissing))
+		assert.NotEmpty(c, cause(f.daemon.Board.Pool("web"), condition.WorkloadMissing.Type))
 	})
 	assert.Contains(t, fmt.Sprint(changed.Warnings), "typo")
 
@@ -123,7 +124,7 @@ func TestAFloorWaitsForItsPodsToHaveNodes(t *testing.T) {
 func TestAFloorSaysWhyItsPodsAreNotKnown(t *testing.T) {
 	pool := &snapshot.Pool{Record: store.Record{Holds: []store.Hold{{Floor: 4}, {NodeCount: 1}}}}
 	pool.Status.Known = true
-	pool.Status.Conditions = []metav1.Condition{{Type: snapshot.ConditionSourceFailing, Message: "real pods: pods is forbidden."}}
+	pool.Status.Conditions = []metav1.Condition{{Type: condition.SourceFailing.Type, Message: "real pods: pods is forbidden."}}
 	holds := holdsOf(&call{now: noon}, decided(pool))
 	assert.Equal(t, "0 of 4 warm. Its real pods are not known. SourceFailing: real pods: pods is forbidden.", holds[0].Message)
 	assert.Equal(t, "0 of 1 warm.", holds[1].Message)

@@ -16,8 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/forewarm/forewarm/internal/ics"
-	"github.com/forewarm/forewarm/internal/watch"
+	"github.com/forewarm/forewarm/internal/cluster/watch"
+	"github.com/forewarm/forewarm/internal/demand/ics"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
 )

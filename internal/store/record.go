@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/workload"
+	"github.com/forewarm/forewarm/internal/cluster/workload"
 	"github.com/forewarm/forewarm/scheduler"
 )
 

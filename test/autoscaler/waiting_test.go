@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
-	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/test/internal/scene"
 )
@@ -55,7 +55,7 @@ func TestAPodThatCanNeverFitGivesItsNodeBack(t *testing.T) {
 
 	s.CreatePods(1, misfit)
 	waitForSpares(daemon, 1)
-	daemon.WaitForCondition("ci", snapshot.ConditionPodsCannotStart, s.Namespace+"/job-")
+	daemon.WaitForCondition("ci", condition.PodsCannotStart.Type, s.Namespace+"/job-")
 
 	waitForNodes(t, fleet, 0)
 	assert.Equal(t, 1, fleet.Bought())

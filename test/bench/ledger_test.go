@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/forewarm/forewarm/internal/api"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
-	"github.com/forewarm/forewarm/internal/ledger"
+	"github.com/forewarm/forewarm/internal/money/ledger"
+	"github.com/forewarm/forewarm/internal/server/api"
 	"github.com/forewarm/forewarm/test/internal/scene"
 )
 

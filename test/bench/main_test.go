@@ -17,8 +17,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/forewarm/forewarm/internal/cluster/watch"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
-	"github.com/forewarm/forewarm/internal/watch"
 	"github.com/forewarm/forewarm/test/internal/scene"
 )
 

@@ -12,15 +12,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/forewarm/forewarm/internal/advice"
-	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
+	"github.com/forewarm/forewarm/internal/server/api"
 	"github.com/forewarm/forewarm/provisioner"
 )
 
@@ -57,7 +56,7 @@ func newClusterProxy(t *testing.T) *clusterProxy {
 }
 
 func explainAPoolInTrouble(b *browser) {
-	want := advice.For("stuck", provisioner.ConditionShort, "Unschedulable")
+	want := condition.ShortUnschedulable.Explain("stuck")
 	b.sees("[data-pool=stuck]", "Short", want.Cause)
 	b.press("[data-pool=stuck] a")
 	b.sees("#conditions", "Short. "+want.Cause+" What to do: "+strings.ReplaceAll(want.Fix, "`", ""))
@@ -100,9 +99,9 @@ func (d *dashboardScene) dateAShortageByItsPod(b *browser) {
 		status = d.daemon.Status(c, "stuck")
 		assert.NotEmpty(c, status.Conditions)
 	})
-	short := meta.FindStatusCondition(status.Conditions, provisioner.ConditionShort)
+	short := condition.Short.In(status.Conditions)
 	require.NotNil(b.t, short)
 	assert.WithinDuration(b.t, pods.Items[0].CreationTimestamp.Time, short.LastTransitionTime.Time, 0)
-	assert.Equal(b.t, advice.Error, status.Advice[0].Severity)
+	assert.Equal(b.t, condition.Error, status.Advice[0].Severity)
 	b.sees("[data-pool=stuck] .state", "Short")
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
-	"github.com/forewarm/forewarm/internal/snapshot"
+	"github.com/forewarm/forewarm/internal/server/api"
 	"github.com/forewarm/forewarm/scheduler"
 	"github.com/forewarm/forewarm/test/internal/scene"
 )
@@ -68,7 +68,7 @@ pools:
 	for held := false; !held; {
 		waitFor(60, 4)
 		prometheus.Stop()
-		daemon.WaitForCondition("web", snapshot.ConditionSourceFailing, "connection refused")
+		daemon.WaitForCondition("web", condition.SourceFailing.Type, "connection refused")
 		if held = daemon.Status(t, "web").Decision.Count == 4; !held {
 			require.NoError(t, prometheus.Start(t.Context()))
 		}

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/demand"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
-	"github.com/forewarm/forewarm/internal/source"
 	"github.com/forewarm/forewarm/scheduler"
 	"github.com/forewarm/forewarm/test/internal/scene"
 )
@@ -30,7 +30,7 @@ func TestTheJupyterHubRecipeHasTheWeekThatItsPageGives(t *testing.T) {
 	require.NoError(t, err)
 	pool, problems := file.Resolve("hub", nil)
 	require.Empty(t, problems)
-	calendars, err := source.LoadCalendars(t.Context(), file.Calendars, source.CalendarsOf(pool))
+	calendars, err := demand.LoadCalendars(t.Context(), file.Calendars, demand.CalendarsOf(pool))
 	require.NoError(t, err)
 	// The second Monday is a public holiday.
 	start := time.Date(2027, 1, 11, 0, 0, 0, 0, pool.Policy.Location)
@@ -40,7 +40,7 @@ func TestTheJupyterHubRecipeHasTheWeekThatItsPageGives(t *testing.T) {
 		week = append(week, fmt.Sprint(step.At.In(start.Location()).Format("Mon 15:04 "), step.Count))
 	}
 	assert.Equal(t, []string{"Mon 00:00 1", "Mon 09:45 6", "Mon 10:15 1", "Wed 09:45 10", "Wed 10:15 1", "Thu 13:45 2", "Thu 14:15 1"}, week)
-	assert.Empty(t, source.CalendarWarnings(calendars.Get(), []config.Pool{pool}, span))
+	assert.Empty(t, demand.CalendarWarnings(calendars.Get(), []config.Pool{pool}, span))
 }
 
 func TestTheJupyterHubRecipeStartsAClassOnWarmNodes(t *testing.T) {

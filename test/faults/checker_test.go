@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	appsv1 "k8s.io/api/apps/v1"
 
+	"github.com/forewarm/forewarm/internal/cluster/watch"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
-	"github.com/forewarm/forewarm/internal/watch"
 )
 
 // editedCount is what the tests themselves write into a Deployment.

@@ -12,9 +12,9 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/internal/daemon"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
-	"github.com/forewarm/forewarm/internal/snapshot"
 	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/test/internal/scene"
 )
@@ -58,7 +58,7 @@ pools:
 	testcluster.Eventually(t, func(c *assert.CollectT) {
 		conditions := replica.Board.Pool("other").Status.Conditions
 		require.Len(c, conditions, 1)
-		assert.Equal(c, snapshot.ConditionRemoved, conditions[0].Type)
+		assert.Equal(c, condition.Removed.Type, conditions[0].Type)
 	})
 
 	stepTo(12)

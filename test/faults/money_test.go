@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/forewarm/forewarm/internal/cluster/watch"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
-	"github.com/forewarm/forewarm/internal/ledger"
-	"github.com/forewarm/forewarm/internal/watch"
+	"github.com/forewarm/forewarm/internal/money/ledger"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/test/internal/scene"
 )

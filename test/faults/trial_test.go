@@ -18,8 +18,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/forewarm/forewarm/internal/api"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
+	"github.com/forewarm/forewarm/internal/server/api"
 	"github.com/forewarm/forewarm/test/internal/scene"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/forewarm/forewarm/internal/boundary"
+	"github.com/forewarm/forewarm/internal/pool/boundary"
 )
 
 // A schema is the part of OpenAPI that a structural CRD may use.

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/forewarm/forewarm/internal/boundary"
+	"github.com/forewarm/forewarm/internal/pool/boundary"
 )
 
 const root = "../../.."
@@ -41,7 +41,7 @@ func TestEveryFieldOfTheSchemaHasARuleForWarmPools(t *testing.T) {
 	_, paths, err := generate(root)
 	require.NoError(t, err)
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
-		assert.True(t, covered(path) || boundary.Rules[path].Class != boundary.Unclassified, "%s needs a line in internal/boundary/rules.go", path)
+		assert.True(t, covered(path) || boundary.Rules[path].Class != boundary.Unclassified, "%s needs a line in internal/pool/boundary/rules.go", path)
 	}
 	for path := range boundary.Rules {
 		assert.True(t, paths[strings.TrimSuffix(path, ".*")], "the schema has no field %s", path)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/forewarm/forewarm/internal/boundary"
+	"github.com/forewarm/forewarm/internal/pool/boundary"
 )
 
 // editorSchema describes a manifest. It refers to the file's schema beside it, which knows the fields of several types too.

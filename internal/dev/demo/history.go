@@ -9,7 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/forewarm/forewarm/internal/ledger"
+	"github.com/forewarm/forewarm/internal/money/ledger"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/forewarm/forewarm/internal/api"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
+	"github.com/forewarm/forewarm/internal/server/api"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/forewarm/forewarm/internal/api"
+	"github.com/forewarm/forewarm/internal/server/api"
 )
 
 // ZoneAtNoon names a time zone in which it is about noon, so that no budget's day ends during a test.

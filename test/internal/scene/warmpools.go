@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
-	"github.com/forewarm/forewarm/internal/warmpool"
+	"github.com/forewarm/forewarm/internal/pool/warmpool"
 )
 
 var asTest = metav1.PatchOptions{FieldManager: "test"}

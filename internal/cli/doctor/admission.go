@@ -1,0 +1,71 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forewarm/forewarm/internal/condition"
+)
+
+// checkAdmission asks the API server, in a dry run, whether it would accept the pool's pods.
+// That covers LimitRanges, Pod Security, policies and a missing ServiceAccount.
+func (pc *poolCheck) checkAdmission(ctx context.Context) {
+	if template := pc.placeholder(); template != nil {
+		pc.tryPod(ctx, "a placeholder", true, template.DeepCopy())
+	}
+	if pc.objects.DaemonSet != nil {
+		pc.tryPod(ctx, "an image-cache pod", false, pc.objects.DaemonSet.Spec.Template.DeepCopy())
+	}
+	if pc.objects.Warmup != nil {
+		pc.tryPod(ctx, "a warm-up pod", false, pc.objects.Warmup.Spec.Template.DeepCopy())
+	}
+}
+
+// admitTolerations gives the templates the tolerations that admission adds to a placeholder, as it does for a GPU on GKE and EKS.
+// The daemon passes those on to the cache.
+func (pc *poolCheck) admitTolerations(ctx context.Context) {
+	template := pc.placeholder()
+	if template == nil || !pc.pool.Spec.Backend.RunsPods() {
+		return
+	}
+	admitted, err := pc.dryRun(ctx, template.DeepCopy())
+	if err != nil {
+		return // checkAdmission reports it
+	}
+	template.Spec.Tolerations = admitted.Spec.Tolerations
+	for _, set := range pc.cacheSets() {
+		set.Spec.Template.Spec.Tolerations = slices.Concat(set.Spec.Template.Spec.Tolerations, admitted.Spec.Tolerations)
+	}
+}
+
+func (pc *poolCheck) dryRun(ctx context.Context, template *corev1.PodTemplateSpec) (*corev1.Pod, error) {
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.Name = "forewarm-doctor"
+	// The daemon creates its classes when it first runs, and checkPriority reports any other that is missing.
+	classes, _ := pc.classes()
+	if !slices.ContainsFunc(classes, func(class schedulingv1.PriorityClass) bool { return class.Name == pod.Spec.PriorityClassName }) {
+		pod.Spec.PriorityClassName = ""
+	}
+	return pc.Client.CoreV1().Pods(pc.pool.Spec.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+}
+
+func (pc *poolCheck) tryPod(ctx context.Context, what string, placeholder bool, template *corev1.PodTemplateSpec) {
+	_, err := pc.dryRun(ctx, template)
+	refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+	switch {
+	case err == nil || strings.Contains(err.Error(), "exceeded quota"):
+		// The pool's own placeholders may be what fills a quota; checkQuotas allows for that.
+	case !refused || strings.Contains(err.Error(), `cannot create resource "pods"`):
+		pc.unreadable("admission", err)
+	default:
+		refusal := condition.Refused(err.Error(), placeholder)
+		pc.addProblem("admission", refusal.With(fmt.Sprintf("namespace %s would refuse %s: %s", pc.pool.Spec.Namespace, what, refusal.Message)))
+	}
+}

@@ -1,0 +1,120 @@
+// Package workload reads what a pool takes from the Deployment, StatefulSet or ReplicaSet that it follows.
+package workload
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podresource "k8s.io/component-helpers/resource"
+	"k8s.io/utils/ptr"
+
+	"github.com/forewarm/forewarm/config"
+)
+
+// Shape is the part of a workload that placeholders copy. Its JSON form is stored: only add to it.
+//
+// Pod affinity, labels, priority and other volumes are left out, or placeholders would join the workload's
+// Services, repel its pods and resist preemption.
+type Shape struct {
+	// Of is kind/namespace/name.
+	Of       string                `json:"of"`
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+
+	Requests         corev1.ResourceList           `json:"requests,omitempty"`
+	NodeSelector     map[string]string             `json:"nodeSelector,omitempty"`
+	NodeAffinity     *corev1.NodeAffinity          `json:"nodeAffinity,omitempty"`
+	Tolerations      []corev1.Toleration           `json:"tolerations,omitempty"`
+	Images           []string                      `json:"images,omitempty"`
+	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
+	// VolumeImages are those of its image volumes.
+	VolumeImages     []string                  `json:"volumeImages,omitempty"`
+	RuntimeClassName string                    `json:"runtimeClassName,omitempty"`
+	ResourceClaims   []corev1.PodResourceClaim `json:"resourceClaims,omitempty"`
+}
+
+func shapeOf(ref config.Workload, selector *metav1.LabelSelector, pod corev1.PodSpec) Shape {
+	shape := Shape{
+		Of: Name(ref), Selector: selector, Requests: Requests(pod),
+		NodeSelector: pod.NodeSelector, Tolerations: pod.Tolerations, ImagePullSecrets: pod.ImagePullSecrets,
+		RuntimeClassName: ptr.Deref(pod.RuntimeClassName, ""), ResourceClaims: pod.ResourceClaims,
+	}
+	if pod.OS != nil && pod.OS.Name == corev1.Windows {
+		shape.NodeSelector = config.Overlay(map[string]string{corev1.LabelOSStable: string(corev1.Windows)}, pod.NodeSelector)
+	}
+	for _, volume := range pod.Volumes {
+		if volume.Image != nil && volume.Image.Reference != "" {
+			shape.VolumeImages = append(shape.VolumeImages, volume.Image.Reference)
+		}
+	}
+	if pod.Affinity != nil {
+		shape.NodeAffinity = pod.Affinity.NodeAffinity
+	}
+	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
+		if !slices.Contains(shape.Images, container.Image) {
+			shape.Images = append(shape.Images, container.Image)
+		}
+	}
+	return shape
+}
+
+// Requests is what the scheduler reserves for a pod: init containers, sidecars and overhead included.
+// As when a pod is created from a template, a limit stands in for a missing request.
+func Requests(spec corev1.PodSpec) corev1.ResourceList {
+	spec.InitContainers, spec.Containers = withDefaultRequests(spec.InitContainers), withDefaultRequests(spec.Containers)
+	requests := podresource.PodRequests(&corev1.Pod{Spec: spec}, podresource.PodResourcesOptions{})
+	for name, amount := range requests {
+		if amount.IsZero() {
+			delete(requests, name)
+		}
+	}
+	if spec.Resources != nil {
+		return config.Overlay(spec.Resources.Limits, requests)
+	}
+	return requests
+}
+
+func withDefaultRequests(containers []corev1.Container) []corev1.Container {
+	containers = slices.Clone(containers)
+	for i := range containers {
+		resources := &containers[i].Resources
+		resources.Requests = config.Overlay(resources.Limits, resources.Requests)
+	}
+	return containers
+}
+
+// Fill gives a pool what it does not write itself. As with overrides, maps merge and lists are replaced whole.
+func (s Shape) Fill(pool config.Pool) config.Pool {
+	spec := &pool.Spec
+	spec.Requests = config.Overlay(s.Requests, spec.Requests)
+	spec.NodeSelector = config.Overlay(s.NodeSelector, spec.NodeSelector)
+	if spec.NodeAffinity == nil {
+		spec.NodeAffinity = s.NodeAffinity
+	}
+	if spec.Tolerations == nil {
+		spec.Tolerations = s.Tolerations
+	} else if pool.KindTolerations {
+		spec.Tolerations = slices.Concat(spec.Tolerations, s.Tolerations)
+	}
+	if spec.Cache.Images == nil && !spec.SelectsWindows() {
+		spec.Cache.Images, spec.Cache.VolumeImages = s.Images, s.VolumeImages
+	}
+	spec.RuntimeClassName, spec.ResourceClaims = s.RuntimeClassName, nil
+	for _, claim := range s.ResourceClaims {
+		// A pod can use only the templates of its own namespace. Uncopied reports the rest.
+		if claim.ResourceClaimTemplateName != nil && spec.Namespace == Ref(pool).Namespace && spec.Backend.RunsPods() {
+			spec.ResourceClaims = append(spec.ResourceClaims, claim)
+		}
+	}
+	if spec.ImagePullSecrets == nil {
+		spec.ImagePullSecrets = s.ImagePullSecrets
+	}
+	if pool.PodSelector == nil {
+		pool.PodSelector, _ = metav1.LabelSelectorAsSelector(s.Selector) // the API server has validated it
+	}
+	if len(pool.PodNamespaces) == 0 {
+		pool.PodNamespaces = []string{Ref(pool).Namespace}
+	}
+	pool.Policy.Limit = pool.Limit()
+	return pool
+}

@@ -1,0 +1,159 @@
+package demand
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/demand/ics"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+// calendarFirstRetry doubles after each failure, up to the calendar's refresh interval.
+const calendarFirstRetry = 2 * time.Second
+
+// selection is what a calendar's filter made of one version of its document.
+type selection struct {
+	hash   [sha256.Size]byte
+	events *ics.Events
+	err    error
+}
+
+// feedFor returns a running feed that will soon fetch the document. The caller holds mu.
+func (c *Calendars) feedFor(definition config.Calendar) *icsFeed {
+	if i := slices.IndexFunc(c.feeds, func(feed *icsFeed) bool { return sameFeed(feed.definition, definition) }); i >= 0 {
+		signal(c.feeds[i].wake)
+		return c.feeds[i]
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	feed := &icsFeed{definition: definition, stop: stop, wake: make(chan struct{}, 1)}
+	feed.remote = downloader{endpoint: definition.Endpoint, userAgent: definition.UserAgent}
+	c.feeds = append(c.feeds, feed)
+	c.running.Go(func() { c.refresh(ctx, feed) })
+	return feed
+}
+
+// entriesOf gives the calendars that the next fetch is for, which answers any wake so far.
+func (c *Calendars) entriesOf(feed *icsFeed) (entries []*calendarEntry, interval time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	select {
+	case <-feed.wake:
+	default:
+	}
+	interval = 7 * calendarDay
+	for _, entry := range c.entries {
+		if entry.feed == feed {
+			entries, interval = append(entries, entry), min(interval, entry.definition.RefreshInterval)
+		}
+	}
+	return entries, max(interval, 10*time.Millisecond)
+}
+
+func (c *Calendars) refresh(ctx context.Context, feed *icsFeed) {
+	defer feed.remote.close()
+	for retry := calendarFirstRetry; ctx.Err() == nil; {
+		entries, wait := c.entriesOf(feed)
+		if c.load(ctx, feed, entries) {
+			retry = calendarFirstRetry
+		} else {
+			wait, retry = min(retry, wait), min(2*retry, wait)
+		}
+		select {
+		case <-ctx.Done():
+		case <-feed.wake:
+		case <-time.After(wait):
+		}
+	}
+}
+
+// load fetches a document once for all its calendars, and parses it only if it is new to one of them.
+func (c *Calendars) load(ctx context.Context, feed *icsFeed, entries []*calendarEntry) (ok bool) {
+	now := time.Now().Round(0)
+	data, readErr := feed.read(ctx)
+	hash, parse := sha256.Sum256(data), sync.OnceValues(func() (*ics.Document, error) { return ics.Parse(data) })
+	if readErr == nil && feed.definition.Pool != "" {
+		select {
+		case c.ownTurn <- struct{}{}:
+			defer func() { <-c.ownTurn }()
+		case <-ctx.Done():
+			return false
+		}
+	}
+	var altered []*calendarEntry
+	for _, entry := range entries {
+		var events *ics.Events
+		err := readErr
+		if err == nil {
+			events, err = c.prepare(entry, hash, parse, now)
+		}
+		if ctx.Err() != nil {
+			return false
+		}
+		if err != nil {
+			err = fmt.Errorf("load %s: %w", feed.origin(), err)
+		}
+		if ok = ok || err == nil; c.record(entry, events, now, err) {
+			altered = append(altered, entry)
+		}
+		entry.markTried()
+	}
+	c.announce(altered...)
+	return ok
+}
+
+// prepare does all the slow work, so that no pass waits for it.
+func (c *Calendars) prepare(entry *calendarEntry, hash [sha256.Size]byte, parse func() (*ics.Document, error), now time.Time) (*ics.Events, error) {
+	selected := &entry.selected
+	if selected.hash != hash {
+		document, err := parse()
+		if *selected = (selection{hash: hash, err: err}); err == nil {
+			selected.events, selected.err = document.Select(filterOf(entry.definition))
+		}
+	}
+	if selected.err != nil {
+		return nil, selected.err
+	}
+	for _, pattern := range c.patternsFor(entry.name) {
+		selected.events.HasCount(pattern)
+	}
+	return selected.events, selected.events.Prepare(scheduler.Interval{Start: now.AddDate(-1, 0, 0), End: now.AddDate(2, 0, 0)})
+}
+
+func filterOf(definition config.Calendar) ics.Filter {
+	return ics.Filter{Summary: definition.Match, Description: definition.MatchDescription, Exclude: definition.Exclude}
+}
+
+// record keeps the last good events through a failure, and says whether anything is new.
+func (c *Calendars) record(entry *calendarEntry, events *ics.Events, fetchedAt time.Time, problem error) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	oldEvents, oldCopy := entry.events, c.followed(entry)
+	if problem == nil {
+		entry.events, entry.fetchedAt, problem = events, fetchedAt, events.Skipped
+		// A fetch that has just ended is the latest word, whatever the clock of the copy's writer says.
+		if stored := c.copies[entry.name]; stored != nil && stored.FetchedAt.After(fetchedAt) {
+			entry.fetchedAt = stored.FetchedAt
+		}
+	}
+	newProblem := fmt.Sprint(problem) != fmt.Sprint(entry.problem)
+	entry.problem = problem
+	stored := c.followed(entry)
+	_, wasPartial := c.snapshot[entry.name].(scheduler.PartialCalendar)
+	runOut := stored != nil && !wasPartial && !time.Now().Before(stored.Span.End)
+	newEvents := entry.events != oldEvents || stored != oldCopy || runOut
+	switch {
+	case newProblem && problem != nil:
+		c.log.Warn("calendar has a problem", "calendar", entry.name, "error", problem, "usable", entry.events != nil || stored != nil)
+	case problem == nil && (newProblem || newEvents):
+		c.log.Info("calendar loaded", "calendar", entry.name, "events", events.Len())
+	}
+	if newEvents {
+		c.publish()
+	}
+	return newEvents || newProblem
+}

@@ -1,0 +1,250 @@
+package demand
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/forecast"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+const (
+	// forecastGrace is how long past its step a reading may wait for a slow answer before it is no longer known.
+	forecastGrace = 90 * time.Second
+	// forecastRefitWait is the longest that a feed waits for its turn to refit. It tries again after its next poll.
+	forecastRefitWait = 15 * time.Second
+)
+
+// Forecasts keeps the pools' forecasts up to date in the background. It is safe for concurrent use.
+type Forecasts struct {
+	changed func(pool string)
+	log     *slog.Logger
+	now     func() time.Time
+	running sync.WaitGroup
+	// One fit and one prediction run at a time. That leaves the processor to
+	// scheduled pools, and no prediction queues behind a fit.
+	fitting, predicting *semaphore.Weighted
+
+	mu     sync.Mutex
+	pools  map[string]*forecastPool
+	feeds  []*forecastFeed
+	closed bool
+}
+
+// forecastPool is one pool's use of a feed.
+type forecastPool struct {
+	name string
+	feed *forecastFeed
+	// These are guarded by Forecasts.mu.
+	settings forecastSettings
+	reading  ForecastReading
+	// model belongs to the feed's goroutine.
+	model forecastModel
+}
+
+// NewForecasts calls changed, from its own goroutines, whenever a pool has a new reading.
+func NewForecasts(changed func(pool string), log *slog.Logger) *Forecasts {
+	return &Forecasts{
+		changed: changed, log: log, now: time.Now, pools: map[string]*forecastPool{},
+		fitting: semaphore.NewWeighted(1), predicting: semaphore.NewWeighted(1),
+	}
+}
+
+// Set starts, updates or, if the pool has none, removes a pool's forecast. It is cheap when nothing has changed.
+func (f *Forecasts) Set(pool config.Pool, holidays []scheduler.Calendar) {
+	if pool.Forecast == nil {
+		f.Remove(pool.Name)
+		return
+	}
+	query := forecastQuery{pool.Forecast.Prometheus, pool.Forecast.Query, pool.Forecast.Step, pool.Forecast.History, pool.Forecast.Delay}
+	settings := forecastSettings{*pool.Forecast, pool.Policy.LeadTime, cmp.Or(pool.Policy.Location, time.UTC), holidays}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed {
+		return
+	}
+	entry := f.pools[pool.Name]
+	if entry == nil || !reflect.DeepEqual(entry.feed.query, query) {
+		f.remove(pool.Name)
+		entry = &forecastPool{name: pool.Name, feed: f.feedFor(query)}
+		entry.feed.pools = append(entry.feed.pools, entry)
+		f.pools[pool.Name] = entry
+	}
+	if entry.settings.zone == nil || !entry.settings.sameModel(settings) {
+		signal(entry.feed.wake)
+	}
+	entry.settings = settings
+}
+
+// feedFor shares a feed between pools, and a server's limits between its feeds.
+func (f *Forecasts) feedFor(query forecastQuery) *forecastFeed {
+	limits := newForecastLimits()
+	for _, feed := range f.feeds {
+		if feed.query.server.URL == query.server.URL {
+			if limits = feed.limits; reflect.DeepEqual(feed.query, query) {
+				return feed
+			}
+		}
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	feed := &forecastFeed{query: query, limits: limits, stop: stop, wake: make(chan struct{}, 1), log: f.log}
+	f.feeds = append(f.feeds, feed)
+	f.running.Go(func() { feed.run(ctx, f.now, func(problem error) { f.update(ctx, feed, problem) }) })
+	return feed
+}
+
+// update gives each of a feed's pools a new reading, or the feed's problem. Only then does it refit any.
+func (f *Forecasts) update(ctx context.Context, feed *forecastFeed, problem error) {
+	f.mu.Lock()
+	pools := slices.Clone(feed.pools)
+	f.mu.Unlock()
+	for _, pool := range pools {
+		if pool.model.follows(&feed.history) {
+			for _, sample := range feed.revised {
+				pool.model.revise(sample, pool.model.settings.Forecast)
+			}
+		}
+		f.publish(ctx, pool, problem)
+	}
+	if feed.revised = nil; problem != nil {
+		return
+	}
+	turn, cancel := context.WithTimeout(ctx, min(feed.query.step/2, forecastRefitWait))
+	defer cancel()
+	for _, pool := range pools {
+		if f.refit(turn, pool) {
+			f.publish(ctx, pool, nil)
+		}
+	}
+}
+
+func (f *Forecasts) publish(ctx context.Context, pool *forecastPool, problem error) {
+	f.mu.Lock()
+	settings, before := pool.settings, pool.reading
+	f.mu.Unlock()
+
+	reading := ForecastReading{Problem: problem}
+	if problem == nil {
+		reading = f.read(ctx, pool, settings)
+	}
+	if failed := reading; failed.Problem != nil {
+		reading = before
+		reading.Known, reading.Problem, reading.Doubted = false, failed.Problem, failed.Doubted
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	reading.SuggestedDelay = pool.feed.late.suggestion(f.now(), settings.Step)
+	f.mu.Lock()
+	pool.reading = reading
+	f.mu.Unlock()
+	f.logChange(pool.name, before, reading)
+	f.changed(pool.name)
+}
+
+// read fits a model only if there is none. One with outdated settings goes on answering until its turn to be refitted.
+func (f *Forecasts) read(ctx context.Context, pool *forecastPool, settings forecastSettings) ForecastReading {
+	history, turn := &pool.feed.history, f.predicting
+	fitted := pool.model.follows(history)
+	if !fitted {
+		turn = f.fitting
+	}
+	if err := turn.Acquire(ctx, 1); err != nil {
+		return ForecastReading{Problem: err}
+	}
+	defer turn.Release(1)
+	if !fitted {
+		if err := pool.model.fit(settings, history); err != nil {
+			return ForecastReading{Problem: fmt.Errorf("fit the forecast: %w", err)}
+		}
+	}
+	return pool.model.read(f.now(), settings, history)
+}
+
+// refit renews a model that needs it, if its turn comes before ctx ends. It reports whether the reading is outdated.
+func (f *Forecasts) refit(ctx context.Context, pool *forecastPool) bool {
+	f.mu.Lock()
+	settings := pool.settings
+	f.mu.Unlock()
+	if !pool.model.follows(&pool.feed.history) {
+		return false
+	}
+	suits := pool.model.suits(settings)
+	if suits && !pool.model.model.FitDue() || f.fitting.Acquire(ctx, 1) != nil {
+		return false
+	}
+	defer f.fitting.Release(1)
+	if suits {
+		pool.model.model.Refit()
+		return false
+	}
+	_ = pool.model.fit(settings, &pool.feed.history) // a failure leaves no model, so the next reading tries again and reports it
+	return true
+}
+
+func (f *Forecasts) logChange(pool string, before, after ForecastReading) {
+	switch {
+	case after.Problem != nil && fmt.Sprint(before.Problem) != after.Problem.Error():
+		f.log.Warn("forecast has a problem", "pool", pool, "error", after.Problem)
+	case after.Known && !before.Known:
+		f.log.Info("forecast is ready", "pool", pool, "method", after.Method)
+	case after.Method != before.Method && after.Method == string(forecast.MethodFixed):
+		f.log.Info("forecast falls back to a fixed headroom", "pool", pool)
+	}
+}
+
+// Reading never blocks. A pool without a forecast has the zero value.
+func (f *Forecasts) Reading(pool string, now time.Time) ForecastReading {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	entry := f.pools[pool]
+	if entry == nil {
+		return ForecastReading{}
+	}
+	reading := entry.reading
+	if reading.Known && now.Sub(reading.At).Abs() > entry.feed.query.step+entry.feed.query.delay+forecastGrace {
+		reading.Known = false
+		reading.Problem = fmt.Errorf("the newest sample is from %s; Prometheus is slow, or the clock has moved", reading.At.Format(time.RFC3339))
+	}
+	return reading
+}
+
+// Remove stops a pool's forecast.
+func (f *Forecasts) Remove(pool string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.remove(pool)
+}
+
+func (f *Forecasts) remove(pool string) {
+	entry := f.pools[pool]
+	if entry == nil {
+		return
+	}
+	delete(f.pools, pool)
+	feed := entry.feed
+	if feed.pools = slices.DeleteFunc(feed.pools, func(p *forecastPool) bool { return p == entry }); len(feed.pools) == 0 {
+		feed.stop()
+		f.feeds = slices.DeleteFunc(f.feeds, func(other *forecastFeed) bool { return other == feed })
+	}
+}
+
+// Close stops every forecast and waits for them to end.
+func (f *Forecasts) Close() {
+	f.mu.Lock()
+	f.closed = true
+	for pool := range f.pools {
+		f.remove(pool)
+	}
+	f.mu.Unlock()
+	f.running.Wait()
+}

@@ -1,0 +1,131 @@
+// Package demand watches and polls what a pool's count depends on: calendars, workloads, real pods, triggers and forecasts.
+package demand
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/cluster/watch"
+	"github.com/forewarm/forewarm/internal/cluster/workload"
+	"github.com/forewarm/forewarm/internal/condition"
+	"github.com/forewarm/forewarm/provisioner"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+// A Source observes one kind of thing in the background, and announces the pools whose answer has changed.
+// Neither method blocks, and calls for one pool do not overlap.
+type Source interface {
+	// Watch starts what the pool needs, and stops what it has ceased to need. It is cheap if nothing has changed.
+	Watch(Needs)
+	// Read adds the latest answer for the needs that Watch was last given. It starts and stops nothing.
+	// What is not known is left out or marked so, and what fails is among the Failures.
+	Read(needs Needs, now time.Time, into *Observations)
+}
+
+// Observations are what the sources know of one pool at one moment.
+type Observations struct {
+	Calendars map[string]scheduler.Calendar
+	// Workload is nil if the pool follows none, or if WorkloadProblem is set. That is watch.ErrLoading at first.
+	Workload        *workload.Workload
+	WorkloadProblem error
+	// Pods has the keys of Needs.Pods, and is empty while they are unknown.
+	Pods map[string]PodCount
+	// PodGroups divides the same pods by the selectors that they match, if there are several.
+	PodGroups []scheduler.PodGroup
+	Waiting   Waiting
+	Starts    Starts
+	// BusyNodes is set for a nodePool pool, once it is known. Pods then has the same figure.
+	BusyNodes *int
+
+	// Readings are the sources' proposals. Triggers and Forecast have the figures behind them.
+	Readings []scheduler.Reading
+	Triggers []TriggerReading
+	Forecast *ForecastReading
+	// Failures are the sources that have no answer.
+	Failures []condition.Problem
+}
+
+func (o *Observations) fail(c condition.Condition, what string, err error) {
+	if err != nil && !errors.Is(err, watch.ErrLoading) {
+		o.Failures = append(o.Failures, c.With(fmt.Sprintf("%s: %v.", what, err)))
+	}
+}
+
+func (o *Observations) propose(reading scheduler.Reading, subtractPods bool) {
+	if subtractPods {
+		pods, known := o.Pods[""]
+		reading.InUse, reading.Known = pods.All, reading.Known && known
+	}
+	o.Readings = append(o.Readings, reading)
+}
+
+// Options connect the sources to the daemon.
+type Options struct {
+	// Client is nil when there is no cluster.
+	Client kubernetes.Interface
+	// Slots is called only with a Client.
+	Slots     SlotsFunc
+	BusyNodes func(provisioner.Spec) (busy int, known bool)
+	// Changed announces one pool, and AllChanged every pool. Neither may block.
+	Changed    func(pool string)
+	AllChanged func()
+	Log        *slog.Logger
+}
+
+// Set is all the sources.
+type Set struct {
+	Calendars *Calendars
+	forecasts *Forecasts
+	// stages are read in order. The needs of a later stage may depend on what an earlier one saw.
+	stages [][]Source
+}
+
+// NewSet watches nothing until a pool needs it. End ctx and call Close to stop it.
+func NewSet(ctx context.Context, options Options) *Set {
+	s := &Set{Calendars: NewCalendars(options.AllChanged, options.Log), forecasts: NewForecasts(options.Changed, options.Log)}
+	s.Calendars.poolChanged = options.Changed
+	s.stages = [][]Source{{
+		calendarSource{s.Calendars},
+		NewWorkloads(ctx, options.Client, options.Changed),
+	}, {
+		NewPods(ctx, options.Client, options.Changed, options.Slots),
+		busyNodes(options.BusyNodes),
+		percentageSource{},
+		NewTriggers(ctx, options.Changed),
+		forecastSource{s.forecasts, s.Calendars},
+	}}
+	return s
+}
+
+// Observe brings a pool's watches into line with its needs, and reads them.
+func (s *Set) Observe(now time.Time, needsAfter func(Observations) Needs) (seen Observations) {
+	for _, stage := range s.stages {
+		needs := needsAfter(seen)
+		for _, source := range stage {
+			source.Watch(needs)
+			source.Read(needs, now, &seen)
+		}
+	}
+	return seen
+}
+
+// Stop ends all that is watched for a pool.
+func (s *Set) Stop(pool string) {
+	for _, stage := range s.stages {
+		for _, source := range stage {
+			source.Watch(Needs{Pool: config.Pool{Name: pool}})
+		}
+	}
+}
+
+// Close waits for the background work to end.
+func (s *Set) Close() {
+	s.Calendars.Close()
+	s.forecasts.Close()
+}

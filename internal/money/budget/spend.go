@@ -1,0 +1,131 @@
+package budget
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/money/ledger"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
+	"github.com/forewarm/forewarm/internal/server/api"
+)
+
+// SpendOf is nil while the pool's part of the ledger cannot be read.
+func (t *Tracker) SpendOf(pool *snapshot.Pool) *api.Spend {
+	view := t.ledger.View()
+	if _, metered := view.Meter(pool.Name); !metered || view.Problem(pool.Name, view.Today.Month()) != nil {
+		return nil
+	}
+	var sums [len(periods)]ledger.Totals
+	for _, p := range periods {
+		sums[p] = view.Sum(pool.Name, p.days(view.Today))
+	}
+	coming, _ := t.aheadOf(view, pool)
+	spend := t.describe(view, scope{pool: pool.Name}, pool.Config.Budget, sums, coming)
+	spend.Team = pool.Config.Team
+	return &spend
+}
+
+// List gives spend against budget. A team, and the total, are there only if visible allows every pool that counts in them.
+// Visible is asked about "" for pools at large.
+func (t *Tracker) List(file *config.File, visible func(pool string) bool) api.SpendList {
+	t.mu.Lock()
+	pools := maps.Clone(t.pools)
+	t.mu.Unlock()
+	view := t.ledger.View()
+	list := api.SpendList{Time: view.Now, Timezone: view.Zone.String(), Teams: []api.Spend{}, Pools: []api.Spend{}}
+	list.Warnings = view.Notes(view.Today.Month())
+	problem := view.Problem("", view.Today.Month())
+	if problem != nil {
+		list.Warnings = append(list.Warnings, ledger.Warning(problem, visible("")))
+	}
+	sums, coming := spentIn(view), t.aheadIn(view, pools)
+	describe := func(s scope, budget config.Budget) api.Spend {
+		return t.describe(view, s, budget, *cmp.Or(sums[s], &[len(periods)]ledger.Totals{}), coming[s])
+	}
+
+	for _, name := range slices.Sorted(maps.Keys(pools)) {
+		if pool := pools[name].Config; visible(name) && (problem == nil || view.Problem(name, view.Today.Month()) == nil) {
+			spend := describe(scope{pool: name}, pool.Budget)
+			spend.Team = pool.Team
+			list.Pools = append(list.Pools, spend)
+		}
+	}
+	if problem != nil {
+		return list
+	}
+	whole := wholeTeams(view, pools, visible)
+	for _, team := range file.Teams {
+		if visible("") || whole[team.Name] {
+			list.Teams = append(list.Teams, describe(scope{team: team.Name}, team.Budget))
+		}
+	}
+	if visible("") {
+		list.Total = new(describe(scope{}, file.Budget))
+	}
+	return list
+}
+
+// wholeTeams are those that have pools or have had some this month, all of which are visible.
+func wholeTeams(view ledger.View, pools map[string]*snapshot.Pool, visible func(pool string) bool) map[string]bool {
+	memberships := map[scope]bool{}
+	view.Visit(view.Today.Month(), func(pool string, entry ledger.Entry) { memberships[scope{pool, entry.Team}] = true })
+	for name, pool := range pools {
+		memberships[scope{name, pool.Config.Team}] = true
+	}
+	whole := map[string]bool{}
+	for m := range memberships {
+		soFar, met := whole[m.team]
+		whole[m.team] = (soFar || !met) && visible(m.pool)
+	}
+	return whole
+}
+
+func (t *Tracker) describe(view ledger.View, s scope, budget config.Budget, sums [len(periods)]ledger.Totals, coming ahead) api.Spend {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var shown [len(periods)]api.Period
+	for _, p := range periods {
+		shown[p] = api.Period{Figures: sums[p].Figures(), Budget: p.of(budget), EndsAt: p.end(view).UTC()}
+		projected := sums[p].Cost + coming[p]
+		if shown[p].Cost != nil {
+			shown[p].Projected = new(ledger.Round(projected))
+		}
+		if amount := p.of(budget); amount != nil {
+			l := limit{s, p, *amount}
+			shown[p].State = l.state(sums[p].Cost, projected, t.atRisk[l])
+		}
+	}
+	return api.Spend{Pool: s.pool, Team: s.team, Day: shown[daily], Month: shown[monthly]}
+}
+
+// spent is each scope's totals so far in each period.
+type spent map[scope]*[len(periods)]ledger.Totals
+
+func (s spent) of(scope scope, p period) ledger.Totals {
+	if s[scope] == nil {
+		return ledger.Totals{}
+	}
+	return s[scope][p]
+}
+
+// spentIn charges a team with what was booked under it, also by pools that have since gone or moved.
+func spentIn(view ledger.View) spent {
+	sums := spent{}
+	add := func(pool string, entry ledger.Entry) {
+		for _, scope := range scopesOf(pool, entry.Team) {
+			if sums[scope] == nil {
+				sums[scope] = &[len(periods)]ledger.Totals{}
+			}
+			if sums[scope][monthly].Add(entry.Totals); entry.Day == view.Today {
+				sums[scope][daily].Add(entry.Totals)
+			}
+		}
+	}
+	view.Visit(view.Today.Month(), add)
+	for pool, meter := range view.Meters() {
+		add(pool, ledger.Entry{Day: view.Today, Team: meter.Team, Totals: meter.Empty()})
+	}
+	return sums
+}

@@ -1,0 +1,101 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/forewarm/forewarm/internal/money/ledger"
+	"github.com/forewarm/forewarm/internal/server/api"
+)
+
+// key names a row.
+type key struct {
+	day        ledger.Day
+	pool, team string
+}
+
+func (q Query) keyOf(pool string, entry ledger.Entry) key {
+	switch q.By {
+	case "day":
+		return key{day: entry.Day}
+	case "team":
+		return key{team: entry.Team}
+	}
+	return key{pool: pool, team: entry.Team}
+}
+
+func (q Query) selects(pool, team string) bool {
+	return (q.Pool == "" || q.Pool == pool) && (q.Team == "" || q.Team == team)
+}
+
+// Build reports on the pools that are visible, which must be quick to ask. Its advice on budgets comes from spend.
+func Build(view ledger.View, query Query, visible func(pool string) bool, spend api.SpendList) api.Report {
+	var total ledger.Totals
+	rows, pools := map[key]*ledger.Totals{}, map[string]*history{}
+	add := func(pool string, entry ledger.Entry) {
+		if !query.selects(pool, entry.Team) || !visible(pool) {
+			return
+		}
+		k := query.keyOf(pool, entry)
+		row := rows[k]
+		if row == nil {
+			row = &ledger.Totals{}
+			rows[k] = row
+		}
+		row.Add(entry.Totals)
+		total.Add(entry.Totals)
+		if pools[pool] == nil {
+			pools[pool] = &history{first: entry.Day}
+		}
+		pools[pool].add(entry)
+	}
+	view.Visit(query.Days, add)
+
+	// A pool that spent nothing has no entries, and still belongs in the report.
+	meters, last := view.Meters(), min(query.Days.Last, view.Today)
+	for pool, meter := range meters {
+		if query.Days.First <= last && ledger.DayOf(meter.Opened, view.Zone) <= last && (pools[pool] == nil || last == view.Today) {
+			add(pool, ledger.Entry{Day: last, Team: meter.Team, Totals: meter.Empty()})
+		}
+	}
+	if query.By == "day" {
+		fillDays(rows, ledger.Days{First: query.Days.First, Last: last}, total)
+	}
+
+	report := api.Report{
+		From: query.Days.First.String(), Until: query.Days.Last.String(), Timezone: view.Zone.String(), By: query.By,
+		Rows: sortedRows(rows, query), Total: total.Figures(), Warnings: view.Notes(query.Days),
+		Advice: append(budgetAdvice(spend, query, view.Today), poolAdvice(pools, meters, last)...),
+	}
+	for _, problem := range []error{view.Problem(query.Pool, query.Days), view.WriteProblem()} {
+		if problem != nil {
+			report.Warnings = slices.Compact(append(report.Warnings, ledger.Warning(problem, visible(""))))
+		}
+	}
+	return report
+}
+
+// fillDays adds the days on which nothing was spent. Before the first entry, the ledger may not have been kept, so nothing is known.
+func fillDays(rows map[key]*ledger.Totals, days ledger.Days, total ledger.Totals) {
+	begun := false
+	for day := days.First; day <= days.Last; day++ {
+		if begun = begun || rows[key{day: day}] != nil; begun && rows[key{day: day}] == nil {
+			rows[key{day: day}] = &ledger.Totals{HasCost: total.HasCost, HasStarts: total.HasStarts}
+		}
+	}
+}
+
+func sortedRows(rows map[key]*ledger.Totals, query Query) []api.ReportRow {
+	sorted := make([]api.ReportRow, 0, len(rows))
+	for _, k := range slices.SortedFunc(maps.Keys(rows), func(a, b key) int {
+		return cmp.Or(cmp.Compare(a.day, b.day), cmp.Compare(a.pool, b.pool), cmp.Compare(a.team, b.team))
+	}) {
+		row := api.ReportRow{Pool: k.pool, Team: k.team, Figures: rows[k].Figures()}
+		if query.By == "day" {
+			row.Day = k.day.String()
+		}
+		sorted = append(sorted, row)
+	}
+	return sorted
+}

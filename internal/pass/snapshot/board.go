@@ -1,0 +1,131 @@
+// Package snapshot is where the daemon publishes what it knows, and where the server and the metrics read it.
+package snapshot
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/pool/definition"
+	"github.com/forewarm/forewarm/provisioner"
+)
+
+// Daemon is the state of this replica.
+type Daemon struct {
+	Version   string
+	Owner     provisioner.Owner
+	Namespace string
+	// Image holds /forewarm-idle.
+	Image     string
+	DryRun    bool
+	StartedAt time.Time
+
+	// Identity is this replica's name in the Lease, and Leader the holder's, which is empty while there is none.
+	Identity, Leader string
+	Leading          bool
+
+	// NotReady says what the daemon waits for at its start. It is empty once every pool has been published.
+	NotReady string
+	// ClusterError is set while the API server cannot be reached or refuses the daemon. Pools may then be out of date.
+	ClusterError error
+
+	// Config is the last good file, and ConfigError why a newer one was refused.
+	Config         *config.File
+	ConfigError    error
+	ConfigLoadedAt time.Time
+	// Reloads and ReloadFailures count the changed files that were taken and refused.
+	Reloads, ReloadFailures int
+
+	// WarmPools is live, unlike the rest. It may be nil.
+	WarmPools definition.WarmPools
+}
+
+// Sources lists where pools are defined, in order of precedence.
+func (d Daemon) Sources() []definition.Source { return definition.Sources(d.Config, d.WarmPools) }
+
+// Board is safe for concurrent use.
+type Board struct {
+	mu     sync.RWMutex
+	daemon Daemon
+	pools  map[string]*track
+}
+
+// NewBoard returns a board with no pools.
+func NewBoard(daemon Daemon) *Board {
+	return &Board{daemon: daemon, pools: map[string]*track{}}
+}
+
+// Daemon returns the replica's state.
+func (b *Board) Daemon() Daemon {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return b.daemon
+}
+
+// UpdateDaemon changes the replica's state.
+func (b *Board) UpdateDaemon(update func(*Daemon)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	update(&b.daemon)
+}
+
+// Publish replaces a pool's snapshot.
+func (b *Board) Publish(pool *Pool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.pools[pool.Name] == nil {
+		b.pools[pool.Name] = &track{}
+	}
+	b.pools[pool.Name].advance(pool)
+}
+
+// Remove forgets a pool and its history.
+func (b *Board) Remove(name string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.pools, name)
+}
+
+// Pool returns nil if there is no such pool.
+func (b *Board) Pool(name string) *Pool {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	if track := b.pools[name]; track != nil {
+		return track.pool
+	}
+	return nil
+}
+
+// Pools is sorted by name.
+func (b *Board) Pools() []*Pool {
+	b.mu.RLock()
+	pools := make([]*Pool, 0, len(b.pools))
+	for _, track := range b.pools {
+		pools = append(pools, track.pool)
+	}
+	b.mu.RUnlock()
+	slices.SortFunc(pools, func(a, b *Pool) int { return cmp.Compare(a.Name, b.Name) })
+	return pools
+}
+
+// History returns a pool's last day, oldest first. The first sample may be older, if it still held a day ago.
+func (b *Board) History(name string) []Sample {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	if track := b.pools[name]; track != nil {
+		return slices.Clone(track.samples)
+	}
+	return nil
+}
+
+// Usage adds up a pool's placeholders until now.
+func (b *Board) Usage(name string, now time.Time) Usage {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	if track := b.pools[name]; track != nil {
+		return track.usageAt(now)
+	}
+	return Usage{}
+}

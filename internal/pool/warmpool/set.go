@@ -1,0 +1,203 @@
+package warmpool
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/cluster/watch"
+	"github.com/forewarm/forewarm/internal/pool/boundary"
+	"github.com/forewarm/forewarm/internal/pool/definition"
+	"github.com/forewarm/forewarm/internal/store"
+)
+
+var errNotWatched = errors.New("they are not watched")
+
+// Options connect a Set to the daemon. No callback may block.
+type Options struct {
+	Client dynamic.Interface
+	// File gives the configuration in force.
+	File func() *config.File
+	// Changed announces a WarmPool that has come, gone or changed its spec, and StatusChanged any other change to one.
+	Changed, StatusChanged func(pool string)
+	// StateChanged is called when the answer of Problem changes.
+	StateChanged func()
+}
+
+// A Set is the cluster's WarmPools. It implements definition.WarmPools, and is safe for concurrent use.
+type Set struct {
+	options Options
+
+	mu      sync.Mutex
+	problem func() error // nil until Start
+	entries map[string]*entry
+	// byAge has each namespace's entries, oldest first.
+	byAge map[string][]*entry
+}
+
+type entry struct {
+	pool    *definition.WarmPool
+	status  Status
+	version string
+}
+
+// NewSet returns a Set that knows nothing until Start.
+func NewSet(options Options) *Set {
+	return &Set{options: options, entries: map[string]*entry{}, byAge: map[string][]*entry{}}
+}
+
+// Load lists the WarmPools once, for a command that does not watch. Problem gives the outcome.
+func Load(ctx context.Context, cluster dynamic.Interface, file *config.File) *Set {
+	s := NewSet(Options{File: func() *config.File { return file }, Changed: func(string) {}, StatusChanged: func(string) {}})
+	list, err := client{cluster.Resource(Resource)}.List(ctx, metav1.ListOptions{})
+	s.problem = func() error { return err }
+	for i := 0; err == nil && i < len(list.Items); i++ {
+		s.put(trim(&list.Items[i]))
+	}
+	return s
+}
+
+// Start watches the whole cluster until ctx ends. A second call does nothing.
+func (s *Set) Start(ctx context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.problem != nil {
+		return
+	}
+	s.problem = watch.Start(ctx, watch.Options[*unstructured.Unstructured, *object]{
+		Resource: "WarmPools", Source: watch.From(client{s.options.Client.Resource(Resource)}, s.options.Client),
+		Example: &unstructured.Unstructured{}, Trim: trim, Put: s.put, Remove: s.remove, StateChanged: s.options.StateChanged,
+	}).Problem
+}
+
+// Problem says why WarmPools may be missing or out of date. It is nil if none can be, and before Start.
+func (s *Set) Problem() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.problem == nil {
+		return nil
+	}
+	return s.problem()
+}
+
+// Get implements definition.WarmPools.
+func (s *Set) Get(pool string) (*definition.WarmPool, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch e := s.entries[pool]; {
+	case e != nil:
+		return e.pool, nil
+	case s.problem == nil:
+		return nil, errNotWatched
+	}
+	return nil, s.problem()
+}
+
+// Names implements definition.WarmPools.
+func (s *Set) Names() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Sorted(maps.Keys(s.entries))
+}
+
+// lookUp gives a WarmPool and the status that the cluster holds for it.
+func (s *Set) lookUp(pool string) (found entry, exists bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e := s.entries[pool]; e != nil {
+		return *e, true
+	}
+	return entry{}, false
+}
+
+// put and remove are called from one goroutine.
+func (s *Set) put(o *object) {
+	name := o.poolName()
+	last, known := s.lookUp(name)
+	if o.DeletionTimestamp != nil || known && last.pool.Identity.UID != o.UID {
+		s.remove(o)
+		known = false
+	}
+	if o.DeletionTimestamp != nil {
+		return
+	}
+	next := entry{pool: last.pool, status: o.status, version: o.ResourceVersion}
+	changed := !known || last.pool.Generation != o.Generation
+	if changed {
+		next.pool = &definition.WarmPool{
+			WarmPool:   config.WarmPool{Namespace: o.Namespace, Name: o.Name, Spec: o.spec},
+			Identity:   store.WarmPoolIdentity{UID: o.UID, CreatedAt: o.CreationTimestamp.UTC()},
+			Generation: o.Generation, Surplus: known && last.pool.Surplus,
+		}
+		if accepted := o.status.AcceptedSpec; accepted != "" {
+			next.pool.LastGood = json.RawMessage(accepted)
+		}
+	}
+	// The status may not have caught up with the last generation.
+	if changed && known {
+		if spec, _ := last.pool.InForce(s.options.File()); spec != nil {
+			next.pool.LastGood = spec
+		}
+	}
+	s.store(name, next)
+	if changed {
+		s.options.Changed(name)
+	} else {
+		s.options.StatusChanged(name)
+	}
+}
+
+func (s *Set) store(name string, next entry) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e := s.entries[name]; e != nil {
+		*e = next
+		return
+	}
+	s.entries[name] = &next
+	siblings := s.byAge[next.pool.Namespace]
+	at, _ := slices.BinarySearchFunc(siblings, &next, olderFirst)
+	s.byAge[next.pool.Namespace] = slices.Insert(siblings, at, &next)
+	s.rank(next.pool.Namespace, at, boundary.MaxPerNamespace)
+}
+
+func (s *Set) remove(o *object) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e := s.entries[o.poolName()]
+	if e == nil {
+		return
+	}
+	delete(s.entries, o.poolName())
+	if s.byAge[o.Namespace] = slices.DeleteFunc(s.byAge[o.Namespace], func(other *entry) bool { return other == e }); len(s.byAge[o.Namespace]) == 0 {
+		delete(s.byAge, o.Namespace)
+	}
+	s.rank(o.Namespace, boundary.MaxPerNamespace-1)
+	s.options.Changed(o.poolName())
+}
+
+// rank settles whether the entries at some places in a namespace are surplus. The caller holds the lock.
+func (s *Set) rank(namespace string, places ...int) {
+	for _, place := range places {
+		siblings, surplus := s.byAge[namespace], place >= boundary.MaxPerNamespace
+		if place < len(siblings) && siblings[place].pool.Surplus != surplus {
+			pool := *siblings[place].pool
+			pool.Surplus = surplus
+			siblings[place].pool = &pool
+			s.options.Changed(pool.PoolName())
+		}
+	}
+}
+
+func olderFirst(a, b *entry) int {
+	return cmp.Or(a.pool.Identity.CreatedAt.Compare(b.pool.Identity.CreatedAt), cmp.Compare(a.pool.Name, b.pool.Name))
+}

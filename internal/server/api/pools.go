@@ -1,0 +1,171 @@
+// Package api holds the JSON forms of the HTTP API, and a client for it. Only add to the forms: programs depend on them.
+package api
+
+import (
+	"encoding/json"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forewarm/forewarm/internal/condition"
+	"github.com/forewarm/forewarm/provisioner"
+	"github.com/forewarm/forewarm/scheduler"
+)
+
+// Daemon is the replica that answered, and how it sees the caller.
+type Daemon struct {
+	Version   string    `json:"version"`
+	Instance  string    `json:"instance"`
+	Namespace string    `json:"namespace"`
+	DryRun    bool      `json:"dryRun"`
+	Time      time.Time `json:"time"`
+	StartedAt time.Time `json:"startedAt"`
+
+	Replica string `json:"replica"`
+	Leader  string `json:"leader" doc:"The replica that holds the Lease; empty while none does."`
+	Leading bool   `json:"leading"`
+
+	ConfigLoadedAt time.Time `json:"configLoadedAt"`
+	ConfigError    string    `json:"configError,omitempty" doc:"Why the latest file was refused. The one before it stays in force."`
+	ClusterError   string    `json:"clusterError,omitempty" doc:"Set while the cluster cannot be reached. Pools may be out of date."`
+
+	MaxHoldTTLSeconds float64 `json:"maxHoldTTLSeconds"`
+	Caller            Caller  `json:"caller"`
+}
+
+// Caller is whoever sent the request.
+type Caller struct {
+	Name  string   `json:"name" doc:"Empty without a token."`
+	Role  string   `json:"role" enum:"viewer,requester,admin"`
+	Pools []string `json:"pools,omitempty" doc:"The pools that the token is limited to."`
+}
+
+// PoolList is the pools that the caller may see, by name.
+type PoolList struct {
+	Pools  []PoolSummary `json:"pools"`
+	Daemon Daemon        `json:"daemon"`
+}
+
+// PoolSummary is a pool in a line.
+type PoolSummary struct {
+	Name   string `json:"name"`
+	Origin string `json:"origin" enum:"file,api,warmPool"`
+	Team   string `json:"team,omitempty"`
+	Wanted int    `json:"wanted"`
+	Warm   *int   `json:"warm" doc:"Null while the pool's objects cannot be seen."`
+	// WarmIsEstimate is set for a CapacityBuffer.
+	WarmIsEstimate  bool               `json:"warmIsEstimate,omitempty"`
+	Pending         int                `json:"pending,omitempty"`
+	Running         int                `json:"running,omitempty"`
+	Preemptions     int                `json:"preemptions,omitempty"`
+	CostPerHour     *float64           `json:"costPerHour,omitempty" doc:"Of one placeholder."`
+	LeadTimeSeconds float64            `json:"leadTimeSeconds"`
+	Usage           Usage              `json:"usage"`
+	Winner          string             `json:"winner,omitempty"`
+	Reason          string             `json:"reason"`
+	Next            *Change            `json:"next,omitempty" doc:"The next change of the count, if every source keeps its answer."`
+	Holds           int                `json:"holds,omitempty"`
+	Suspended       bool               `json:"suspended,omitempty"`
+	Frozen          bool               `json:"frozen,omitempty"`
+	Conditions      []metav1.Condition `json:"conditions"`
+
+	Advice []condition.Explanation `json:"advice" doc:"The likely cause and next step for each condition, in their order."`
+}
+
+// Change is the count from one instant on.
+type Change struct {
+	At     time.Time `json:"at"`
+	Wanted int       `json:"wanted"`
+	Reason string    `json:"reason"`
+}
+
+// Pool is a pool's settings and status.
+type Pool struct {
+	Name     string   `json:"name"`
+	Settings Settings `json:"settings"`
+	Status   Status   `json:"status"`
+}
+
+// Settings is the main part of a pool's configuration, with its overrides and defaults in it.
+type Settings struct {
+	Namespace string            `json:"namespace"`
+	Timezone  string            `json:"timezone"`
+	Backend   string            `json:"backend"`
+	Requests  map[string]string `json:"requests" doc:"The size of one placeholder."`
+
+	NodeCount             int     `json:"nodeCount"`
+	Floor                 int     `json:"floor"`
+	MaxNodeCount          *int    `json:"maxNodeCount,omitempty"`
+	LeadTimeSeconds       float64 `json:"leadTimeSeconds"`
+	AutoLeadTime          bool    `json:"autoLeadTime,omitempty"`
+	ScaleDownDelaySeconds float64 `json:"scaleDownDelaySeconds"`
+	Suspended             bool    `json:"suspended"`
+	CircuitBreakerEnabled bool    `json:"circuitBreakerEnabled"`
+
+	Windows     []string `json:"windows" doc:"Their names."`
+	Zones       []string `json:"zones"`
+	Images      []string `json:"images"`
+	PodSelector string   `json:"podSelector,omitempty"`
+	Workload    string   `json:"workload,omitempty"`
+	CostPerHour *float64 `json:"costPerHour,omitempty"`
+}
+
+// Status is what a pool wants, why, and what the cluster holds for it.
+type Status struct {
+	Name      string    `json:"name"`
+	Origin    string    `json:"origin" enum:"file,api,warmPool"`
+	Team      string    `json:"team,omitempty"`
+	DecidedAt time.Time `json:"decidedAt"`
+	Frozen    bool      `json:"frozen" doc:"The count is left as it is. A condition says why."`
+	Ready     bool      `json:"ready" doc:"Every desired placeholder is warm."`
+
+	provisioner.Status
+	Advice []condition.Explanation `json:"advice" doc:"The likely cause and next step for each condition, in their order."`
+
+	LeadTimeSeconds float64 `json:"leadTimeSeconds" doc:"The lead time in force, which leadTime: auto moves."`
+
+	Decision  scheduler.Decision `json:"decision"`
+	Next      *Change            `json:"next,omitempty" doc:"The next change of the count, if every source keeps its answer."`
+	Holds     []Hold             `json:"holds"`
+	Overrides []Override         `json:"overrides"`
+	Triggers  []Trigger          `json:"triggers"`
+	Forecast  *Forecast          `json:"forecast,omitempty"`
+	Usage     Usage              `json:"usage"`
+	Spend     *Spend             `json:"spend,omitempty" doc:"Today and this month, against the pool's own budget. Left out while the ledger cannot be read."`
+}
+
+// Override is a field that was set through the API.
+type Override struct {
+	Field     string          `json:"field"`
+	Value     json.RawMessage `json:"value" doc:"Without the query of any URL."`
+	SetAt     time.Time       `json:"setAt"`
+	By        string          `json:"by,omitempty"`
+	ExpiresAt time.Time       `json:"expiresAt,omitzero"`
+}
+
+// Trigger is the last good value of a polled trigger.
+type Trigger struct {
+	Name    string    `json:"name"`
+	Value   *float64  `json:"value" doc:"Null until a poll has succeeded."`
+	At      time.Time `json:"at,omitzero"`
+	Problem string    `json:"problem,omitempty" doc:"Why the latest poll failed."`
+}
+
+// Usage is what a pool's placeholders have added up to over all the days in the ledger.
+type Usage struct {
+	PlaceholderSeconds float64  `json:"placeholderSeconds"`
+	Cost               *float64 `json:"cost,omitempty" doc:"Needs a price."`
+}
+
+// Outcome answers a change to a pool.
+type Outcome struct {
+	Pool     string   `json:"pool"`
+	Message  string   `json:"message"`
+	Warnings []string `json:"warnings" doc:"Why the change may not have the effect that was meant."`
+	Status   *Status  `json:"status,omitempty" doc:"After the change. Missing if the pool is gone, or has not been decided yet."`
+}
+
+// BreakerRequest opens or closes a pool's circuit breaker.
+type BreakerRequest struct {
+	Enabled *bool `json:"enabled" doc:"True marks every image-cache pod ready."`
+}

@@ -1,0 +1,62 @@
+package metrics
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/money/budget"
+	"github.com/forewarm/forewarm/internal/money/ledger"
+	"github.com/forewarm/forewarm/internal/pass/snapshot"
+)
+
+// withMoney gives a replica a pool that has held one placeholder for the hour since noon, with a saved and a cold start.
+func withMoney(t *testing.T, r *replica) *replica {
+	file, err := config.Parse("f.yaml", []byte(`
+budget: {monthly: 900}
+teams: [{name: search, budget: {monthly: 800}}]
+pools: [{name: web, team: search, hardwareProfile: {cpu: 1}, costPerHour: 0.5, nodeCount: 1, budget: {daily: 40}}]`))
+	require.NoError(t, err)
+	pool, _ := file.Resolve("web", nil)
+	r.board.UpdateDaemon(func(daemon *snapshot.Daemon) { daemon.Config = file })
+	clock := func() time.Time { return r.now }
+	l := ledger.New(ledger.Options{Now: clock, Steady: clock, ReadOnly: true})
+	seen := ledger.Observation{
+		Known: true, Scheduled: 2, TimeToWarm: 95, Placeholders: []ledger.Placeholder{{Node: "a"}, {Node: "b"}},
+		Terms: &ledger.Terms{Team: "search", Price: pool.Price(), CountsStarts: true},
+	}
+	l.Observe("web", seen)
+	seen.Placeholders, seen.Starts = seen.Placeholders[1:], []ledger.Start{
+		{ID: "saved", Node: "a", Worth: 1, Created: noon, Started: noon.Add(time.Second)},
+		{ID: "cold", Node: "c", Worth: 1, Created: noon, NodeReady: noon.Add(80 * time.Second), Started: noon.Add(90 * time.Second)},
+	}
+	l.Observe("web", seen)
+	r.now = noon.Add(time.Hour)
+	r.collector.budgets = budget.NewTracker(l, func(string) {})
+	r.collector.budgets.Decided(&snapshot.Pool{Name: "web", Config: pool}, file)
+	return r
+}
+
+func TestTheLeaderExportsSpendAndStartsByTeam(t *testing.T) {
+	assert.Subset(t, withMoney(t, newReplica(snapshot.Daemon{Leading: true})).scrape(t, ""), map[string]float64{
+		`pool_spend{period="day",pool="web",team="search"}`:           0.5,
+		`pool_projected_spend{period="day",pool="web",team="search"}`: 6,
+		`pool_budget{period="day",pool="web",team="search"}`:          40,
+		`team_spend{period="month",team="search"}`:                    0.5,
+		`team_projected_spend{period="month",team="search"}`:          366,
+		`team_budget{period="month",team="search"}`:                   800,
+		`total_budget{period="month"}`:                                900,
+		`ledger_failing`:                                              0,
+
+		`pool_saved_starts_total{pool="web",team="search"}`:                              1,
+		`pool_saved_seconds{period="day",pool="web",team="search"}`:                      95,
+		`pool_start_wait_seconds_bucket{pool="web",start="warm",team="search",le="1"}`:   1,
+		`pool_start_wait_seconds_bucket{pool="web",start="cold",team="search",le="60"}`:  0,
+		`pool_start_wait_seconds_bucket{pool="web",start="cold",team="search",le="120"}`: 1,
+		`pool_start_wait_seconds_sum{pool="web",start="cold",team="search"}`:             90,
+	})
+	assert.Empty(t, withMoney(t, newReplica(snapshot.Daemon{})).scrape(t, "team_"))
+}

@@ -41,7 +41,7 @@ func (p *poolReader) readNodePool(o *object) {
 // fitBackend refuses what the backend cannot do, and keeps a NodePool's image cache to that NodePool's nodes.
 func (p *poolReader) fitBackend(o *object) {
 	spec := &p.pool.Spec
-	if spec.FillNode && (spec.Backend == provisioner.BackendNodePool || spec.Backend == provisioner.BackendPerNode) {
+	if traits := spec.Backend.Traits(); spec.FillNode && (traits.WholeNodes || traits.OnEveryNode) {
 		o.get("backend").problem("does not go with fillNode", "remove one of the two")
 	}
 	if spec.NodePool != "" {

@@ -105,7 +105,7 @@ func (p *poolReader) readMoney(o *object) {
 func (p *poolReader) needPrice(at value) {
 	pool := p.pool
 	// Requests that come from the cluster are priced when they are known.
-	sizedLater := pool.Spec.NodePool == "" && pool.Spec.Requests == nil && len(pool.Prices) > 0
+	sizedLater := pool.Spec.NeedsShape() && pool.Spec.Requests == nil && len(pool.Prices) > 0
 	if pool.Price() != nil || sizedLater || pool.Spec.DisablePlaceholders || p.profileFailed {
 		return
 	}

@@ -26,7 +26,7 @@ func (f *File) readPool(o *object, name string) Pool {
 	o.get("forecast").fields(p.readForecast)
 	p.readTriggers(o.get("triggers"))
 	p.readMoney(o)
-	if p.pool.Spec.Requests == nil && p.pool.Spec.Backend != provisioner.BackendNodePool && !p.profileFailed && !o.get("workload").set() && !p.pool.Spec.DisablePlaceholders {
+	if p.pool.Spec.Requests == nil && p.pool.Spec.NeedsShape() && !p.profileFailed && !o.get("workload").set() {
 		o.get("hardwareProfile").problem("the pool does not say how large a placeholder is",
 			"add hardwareProfile: {cpu: 4, memory: 8Gi}, or a workload to follow")
 	}

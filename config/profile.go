@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/forewarm/forewarm/internal/fit"
 )
 
 const gpuResource corev1.ResourceName = "nvidia.com/gpu"
@@ -129,15 +131,11 @@ func (p *poolReader) readLimits(v value) {
 
 // Limit is the most placeholders of Spec.Requests that fit within Limits. It is nil if Limits names no requested resource.
 func (p Pool) Limit() *int {
-	var most *int
-	for name, limit := range p.Limits {
-		if each := p.Spec.Requests[name]; each.Sign() > 0 {
-			if fit, _ := divide(limit, each); most == nil || fit < *most {
-				most = &fit
-			}
-		}
+	most, scarcest := fit.Under(fit.AmountsOf(p.Spec.Requests), fit.AmountsOf(p.Limits))
+	if scarcest == "" {
+		return nil
 	}
-	return most
+	return &most
 }
 
 // readFillNode gives a pool that fills nodes the small placeholder with which it brings its first node to measure.

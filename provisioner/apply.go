@@ -86,8 +86,8 @@ func (r *Reconciler) prepare(target Target, now time.Time) (*view, error) {
 	if s == nil {
 		return nil, nil
 	}
-	if !s.loaded() || !r.nodes.Loaded() || !r.classes.Loaded() {
-		return nil, fmt.Errorf("apply pool %s: %w", spec.Name, cmp.Or(watch.FirstProblem(s.problem(), r.nodes.Problem(), r.classes.Problem()), watch.ErrLoading))
+	if !s.loaded() || !r.cluster.Nodes.Loaded() || !r.classes.Loaded() {
+		return nil, fmt.Errorf("apply pool %s: %w", spec.Name, cmp.Or(watch.FirstProblem(s.problem(), r.cluster.Nodes.Problem(), r.classes.Problem()), watch.ErrLoading))
 	}
 	return r.view(s, spec, now, h), nil
 }
@@ -140,7 +140,7 @@ func (t Target) validate() error {
 		return errors.New("warm-up steps need the image cache's DaemonSet")
 	case (spec.Backend == BackendNodePool) != (spec.NodePool != ""):
 		return errors.New("NodePool goes with BackendNodePool, and with no other")
-	case spec.Cache.IdleImage == "" && (spec.usesDaemonSet() || spec.cachesOnPlaceholders()):
+	case spec.Cache.IdleImage == "" && (spec.UsesDaemonSet() || spec.cachesOnPlaceholders()):
 		return errors.New("caching images needs an image that holds /forewarm-idle")
 	}
 	return nil

@@ -10,17 +10,39 @@ type Backend string
 
 // registry has every backend, the default first.
 var registry = []registration{
-	{name: BackendDeployment, runsPods: true, create: func() backend { return deploymentBackend{} }},
-	{name: BackendCapacityBuffer, create: func() backend { return &bufferBackend{} }},
-	{name: BackendNodePool, create: func() backend { return &nodePoolBackend{} }},
-	{name: BackendPerNode, runsPods: true, create: func() backend { return perNodeBackend{} }},
+	{BackendDeployment, Traits{RunsPods: true}, func() backend { return deploymentBackend{} }},
+	{BackendCapacityBuffer, Traits{Check: "capacity-buffer", grants: bufferGrants}, func() backend { return &bufferBackend{} }},
+	{BackendNodePool, Traits{WholeNodes: true, ShrinksInSteps: true, Check: "static-node-pool", grants: nodePoolGrants}, func() backend { return &nodePoolBackend{} }},
+	{BackendPerNode, Traits{RunsPods: true, OnEveryNode: true}, func() backend { return perNodeBackend{} }},
 }
 
 type registration struct {
-	name     Backend
-	runsPods bool
-	create   func() backend
+	name   Backend
+	traits Traits
+	create func() backend
 }
+
+// Traits say what a backend is. Other packages go by these, and not by its name.
+type Traits struct {
+	// RunsPods is set if it holds capacity with placeholder pods, and not as free room on nodes.
+	RunsPods bool
+	// WholeNodes is set if it counts nodes. It then needs no shape, and a floor counts the busy nodes in place of real pods.
+	WholeNodes bool
+	// OnEveryNode is set if it holds a slice of the nodes that exist, for which no autoscaler launches one.
+	OnEveryNode bool
+	// ShrinksInSteps is set if it needs further calls of Scale after its count has fallen.
+	ShrinksInSteps bool
+	// Check is doctor's name for a finding that the cluster cannot serve the backend.
+	Check string
+
+	grants func(Spec) []Grant
+}
+
+// Traits takes an unknown backend for the default.
+func (b Backend) Traits() Traits { return registry[b.index()].traits }
+
+// NeedsShape reports whether the pool's placeholders must have a size.
+func (s Spec) NeedsShape() bool { return !s.DisablePlaceholders && !s.Backend.Traits().WholeNodes }
 
 // BackendNames lists the backends, the default first.
 func BackendNames() (names []string) {
@@ -29,9 +51,6 @@ func BackendNames() (names []string) {
 	}
 	return names
 }
-
-// RunsPods reports whether the backend holds capacity with placeholder pods, and not as free room on nodes.
-func (b Backend) RunsPods() bool { return registry[b.index()].runsPods }
 
 // index takes an unknown backend for the default. Apply refuses one.
 func (b Backend) index() int {

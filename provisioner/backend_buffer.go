@@ -85,7 +85,7 @@ func (b *bufferBackend) applyTemplate(ctx context.Context, v *view, api *bufferA
 }
 
 func (b *bufferBackend) observe(v *view, status *Status) (map[string]int, []nodeTiming) {
-	room := v.freeRoom()
+	room := v.freeRoom(status.DesiredPods)
 	status.Spare = spareRoom(room, status.DesiredPods)
 	warmByZone, timings := v.observeRoom(room, status)
 	b.report(v, status)
@@ -97,13 +97,7 @@ func (b *bufferBackend) observe(v *view, status *Status) (map[string]int, []node
 
 func (b *bufferBackend) report(v *view, status *Status) {
 	if absent := b.api(v.scope).absent; absent != nil {
-		reason := condition.BackendUnavailable
-		if errors.Is(absent, errNoCRD) {
-			reason = condition.BackendNotInstalled
-		} else if apierrors.IsForbidden(absent) {
-			reason = condition.BackendForbidden
-		}
-		status.raise(reason, absent.Error())
+		bufferProblem(absent).AddTo(&status.Conditions)
 		return
 	}
 	if !v.main.writable() {
@@ -127,6 +121,29 @@ func (b *bufferBackend) report(v *view, status *Status) {
 	case limited != nil && limited.Status == metav1.ConditionTrue:
 		status.raise(condition.ShortQuota, limited.Message)
 	}
+}
+
+func bufferProblem(absent error) condition.Problem {
+	switch {
+	case errors.Is(absent, errNoCRD):
+		return condition.BackendNotInstalled.With(absent.Error())
+	case apierrors.IsForbidden(absent):
+		return condition.BackendForbidden.With(absent.Error())
+	}
+	return condition.BackendUnavailable.With(absent.Error())
+}
+
+func (b *bufferBackend) inspect(_ context.Context, options Options, _ Spec, want *Objects, found *Inspection) error {
+	resource, err := discoverBuffers(options)
+	switch {
+	case err == nil:
+		want.CapacityBuffer.SetAPIVersion(resource.GroupVersion().String())
+		return nil
+	case errors.Is(err, errNoCRD), errors.Is(err, errClusterScoped):
+		found.Backend, err = bufferProblem(err), nil
+	}
+	want.CapacityBuffer = nil
+	return err
 }
 
 func renderPodTemplate(owner Owner, spec Spec) *corev1.PodTemplate {

@@ -50,7 +50,7 @@ func (s *nodePoolState) setTarget(target Target) {
 func (s *nodePoolState) replicas(busy int) (replicas int, reason string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return max(busy, ptr.Deref(s.target.BusyNodes, busy)+s.target.Count), s.target.Reason
+	return max(busy, ptr.Deref(s.target.InUse, busy)+s.target.Count), s.target.Reason
 }
 
 // shrinkIsDue lets a node that has just become free wait a moment for the next pod, unless no spare node is wanted.
@@ -76,7 +76,7 @@ func (b *nodePoolBackend) applyCount(ctx context.Context, v *view, target Target
 	state := b.state(live.Name)
 	state.setTarget(target)
 	want, _ := state.replicas(b.nodesOf(live.Name).busy)
-	if want <= live.replicas && live.heldBy(b.manager(v.spec.Name)) {
+	if want <= live.replicas && live.heldBy(b.r.options.Owner.manager(v.spec.Name)) {
 		return nil
 	}
 	_, err := b.setReplicas(ctx, live, v.spec.Name, max(want, live.replicas), target.Reason)
@@ -85,7 +85,7 @@ func (b *nodePoolBackend) applyCount(ctx context.Context, v *view, target Target
 
 func (b *nodePoolBackend) applyUpkeep(ctx context.Context, v *view, target Target) error {
 	live, _ := b.usable(v.spec)
-	if live == nil || !live.heldBy(b.manager(v.spec.Name)) {
+	if live == nil || !live.heldBy(b.r.options.Owner.manager(v.spec.Name)) {
 		return nil
 	}
 	state := b.state(live.Name)
@@ -156,6 +156,6 @@ func (r *Reconciler) BusyNodes(spec Spec) (busy int, known bool) {
 		return 0, false
 	}
 	r.track(spec)
-	b.watchAll()
+	b.follow(spec.Name)
 	return b.nodesOf(spec.NodePool).busy, b.problem() == nil
 }

@@ -7,6 +7,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/forewarm/forewarm/internal/cluster"
 )
 
 // BackendPerNode holds a slice of each matching node with a DaemonSet of placeholder pods, while the count is above zero.
@@ -63,7 +65,7 @@ func (perNodeBackend) observe(v *view, status *Status) (map[string]int, []nodeTi
 		nodes = max(v.main.nodes, len(v.placeholders))
 	}
 	before := len(v.placeholders)
-	v.placeholders = slices.DeleteFunc(v.placeholders, func(p *pod) bool { return p.unschedulable != nil })
+	v.placeholders = slices.DeleteFunc(v.placeholders, func(p *cluster.Pod) bool { return p.Unschedulable != nil })
 	inUse := before - len(v.placeholders)
 	status.DesiredPods = max(nodes-inUse, 0)
 	warmByZone := v.countPlaceholders(status)

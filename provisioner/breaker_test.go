@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/forewarm/forewarm/internal/cluster"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
 
@@ -51,14 +52,14 @@ func TestTheAutomaticBreakerClosesAfterAWhileWithNoNodes(t *testing.T) {
 
 // cacheView has a node for each letter: its cache pod holds the image (h), is pending (p), is degraded (d) or is missing (-).
 func cacheView(nodes string) *imageCache {
-	v := &view{spec: Spec{Cache: ImageCache{Images: []string{"shop"}}}, clock: clock{now: noon}, history: &history{}, node: func(string) *node { return &node{usable: true} }}
-	var pods []*pod
+	v := &view{spec: Spec{Cache: ImageCache{Images: []string{"shop"}}}, clock: clock{now: noon}, history: &history{}, node: func(string) *cluster.Node { return &cluster.Node{Usable: true} }}
+	var pods []*cluster.Pod
 	for i, state := range nodes {
 		age := map[rune]time.Duration{'h': 2 * time.Hour, 'p': time.Minute, 'd': 10 * time.Minute}[state]
 		if state != '-' {
-			pods = append(pods, &pod{
-				ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(noon.Add(-age))}, role: RoleImageCache, node: fmt.Sprint(i),
-				containers: []container{{name: cachedImage{reference: "shop"}.container(), pulled: state == 'h'}},
+			pods = append(pods, &cluster.Pod{
+				ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(noon.Add(-age))}, Node: fmt.Sprint(i),
+				Own: &cluster.Own{Containers: []cluster.Container{{Name: cachedImage{reference: "shop"}.container(), Pulled: state == 'h'}}},
 			})
 		}
 	}

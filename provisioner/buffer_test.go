@@ -182,7 +182,6 @@ func TestOnlyAPoolWithABufferHasTheCRDLookedForAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := fake.NewClientset()
 		r := NewReconciler(Options{Client: client, Dynamic: dynamicfake.NewSimpleDynamicClient(runtime.NewScheme())})
-		r.watchOccupants = func() {}
 		go (&bufferBackend{}).follow(t.Context(), r, r.scopeOf(""))
 		synctest.Wait()
 		for _, backend := range []Backend{BackendNodePool, BackendCapacityBuffer} {

@@ -54,11 +54,11 @@ func (b *bufferBackend) follow(ctx context.Context, r *Reconciler, s *scope) {
 		// A CRD that is missing or forbidden is looked for again only while a pool needs it.
 		err := b.api(s).absent
 		definite := errors.Is(err, errNoCRD) || errors.Is(err, errClusterScoped) || errors.Is(err, errNoDynamic) || apierrors.IsForbidden(err)
-		if definite && (time.Since(asked) < r.rediscoverEvery || len(r.poolsWhere(func(h *history) bool { return h.usesBuffer })) == 0) {
+		if definite && (time.Since(asked) < r.rediscoverEvery || len(r.poolsWhere(func(h *history) bool { return h.backend == BackendCapacityBuffer })) == 0) {
 			return
 		}
 		asked = time.Now()
-		resource, err := r.discoverBuffers()
+		resource, err := discoverBuffers(r.options)
 		if err == nil {
 			err = b.watch(ctx, r, s, resource)
 		}
@@ -77,14 +77,14 @@ func (b *bufferBackend) publish(r *Reconciler, s *scope, api *bufferAPI) {
 	}
 }
 
-func (r *Reconciler) discoverBuffers() (schema.GroupVersionResource, error) {
+func discoverBuffers(options Options) (schema.GroupVersionResource, error) {
 	var none schema.GroupVersionResource
-	if r.options.Dynamic == nil {
+	if options.Dynamic == nil {
 		return none, errNoDynamic
 	}
 	for _, version := range bufferVersions {
 		served := schema.GroupVersion{Group: bufferGroup, Version: version}
-		list, err := r.options.Client.Discovery().ServerResourcesForGroupVersion(served.String())
+		list, err := options.Client.Discovery().ServerResourcesForGroupVersion(served.String())
 		if apierrors.IsNotFound(err) {
 			continue
 		} else if err != nil {

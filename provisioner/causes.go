@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/forewarm/forewarm/internal/cluster"
 	"github.com/forewarm/forewarm/internal/condition"
 )
 
@@ -26,23 +27,23 @@ func (v *view) explainShortage(status *Status, refusal string) {
 	}
 	for _, p := range v.placeholders { // those with no node come first
 		switch {
-		case p.finished():
-		case p.unschedulable != nil:
-			short(condition.ShortUnschedulable.With(p.unschedulable.Message))
+		case p.Finished():
+		case p.Unschedulable != nil:
+			short(condition.ShortUnschedulable.With(p.Unschedulable.Message))
 			status.Conditions[len(status.Conditions)-1].LastTransitionTime = v.waitingSince(p)
 			return
-		case p.phase != corev1.PodRunning:
+		case p.Phase != corev1.PodRunning:
 			if failures := v.failures(p, nil); len(failures) > 0 {
 				short(condition.ShortNotStarting.With(failures[0].sentence()))
 				return
 			}
-		case !v.node(p.node).isUsable():
-			short(condition.ShortNodeUnavailable.With(fmt.Sprintf("node %s is not ready, is cordoned or is being removed", p.node)))
+		case !v.node(p.Node).IsUsable():
+			short(condition.ShortNodeUnavailable.With(fmt.Sprintf("node %s is not ready, is cordoned or is being removed", p.Node)))
 			return
 		}
 	}
 	for _, p := range v.placeholders {
-		if n := v.node(p.node); n != nil && p.phase == corev1.PodRunning && !v.warm(p) {
+		if n := v.node(p.Node); n != nil && p.Phase == corev1.PodRunning && !v.warm(p) {
 			short(v.cache.whyNotOn(n))
 			return
 		}
@@ -51,9 +52,9 @@ func (v *view) explainShortage(status *Status, refusal string) {
 
 // waitingSince is the creation of the oldest placeholder that no node has room for. It takes any one of those.
 // Every replica reads the same time, also after a restart.
-func (v *view) waitingSince(oldest *pod) metav1.Time {
+func (v *view) waitingSince(oldest *cluster.Pod) metav1.Time {
 	for _, p := range v.placeholders {
-		if p.unschedulable != nil && !p.finished() && p.CreationTimestamp.Before(&oldest.CreationTimestamp) {
+		if p.Unschedulable != nil && !p.Finished() && p.CreationTimestamp.Before(&oldest.CreationTimestamp) {
 			oldest = p
 		}
 	}
@@ -61,15 +62,15 @@ func (v *view) waitingSince(oldest *pod) metav1.Time {
 }
 
 // failures says what keeps a pod from starting. For an overdue pod it always says something.
-func (v *view) failures(p *pod, events []*event) []CacheFailure {
+func (v *view) failures(p *cluster.Pod, events []*event) []CacheFailure {
 	return v.startFailures(p, events, v.reached(v.overdueAt(p)))
 }
 
-func (v *view) startFailures(p *pod, events []*event, overdue bool) []CacheFailure {
+func (v *view) startFailures(p *cluster.Pod, events []*event, overdue bool) []CacheFailure {
 	var failures []CacheFailure
-	for _, c := range p.containers {
+	for _, c := range p.Containers {
 		if cause := v.containerFailure(c, events, overdue); cause != "" {
-			failures = append(failures, CacheFailure{Node: p.node, Image: c.image, Cause: cause})
+			failures = append(failures, CacheFailure{Node: p.Node, Image: c.Image, Cause: cause})
 		}
 	}
 	if len(failures) > 0 {
@@ -80,28 +81,28 @@ func (v *view) startFailures(p *pod, events []*event, overdue bool) []CacheFailu
 		return nil
 	}
 	cause := fmt.Sprintf("pod %s has not started after %s", p.Name, v.spec.Cache.degradedAfter())
-	if p.unschedulable != nil {
-		cause = "unschedulable: " + p.unschedulable.Message
+	if p.Unschedulable != nil {
+		cause = "unschedulable: " + p.Unschedulable.Message
 	} else if warning := latest(events, func(e *event) bool { return e.warning }); warning != nil {
 		cause = warning.reason + ": " + warning.message
 	}
-	return []CacheFailure{{Node: p.node, Cause: cause}}
+	return []CacheFailure{{Node: p.Node, Cause: cause}}
 }
 
-func (v *view) containerFailure(c container, events []*event, overdue bool) string {
-	if c.pulled && strings.HasPrefix(c.name, imageContainerPrefix) {
+func (v *view) containerFailure(c cluster.Container, events []*event, overdue bool) string {
+	if c.Pulled && strings.HasPrefix(c.Name, imageContainerPrefix) {
 		return ""
 	}
 	// While one pull hangs the kubelet updates no status, and an older one leaves the cause out of a back-off.
-	failed := latest(events, func(e *event) bool { return e.container == c.name && strings.HasPrefix(e.message, "Failed to pull") })
-	last := latest(events, func(e *event) bool { return e.container == c.name })
+	failed := latest(events, func(e *event) bool { return e.container == c.Name && strings.HasPrefix(e.message, "Failed to pull") })
+	last := latest(events, func(e *event) bool { return e.container == c.Name })
 	switch {
-	case c.pulled || last != nil && last.reason == "Pulled":
-		if !strings.Contains(c.problem, "ImagePull") {
-			return c.problem
+	case c.Pulled || last != nil && last.reason == "Pulled":
+		if !strings.Contains(c.Problem, "ImagePull") {
+			return c.Problem
 		}
-	case c.problem != "" && (failed == nil || strings.Contains(c.problem, "ErrImagePull")):
-		return c.problem
+	case c.Problem != "" && (failed == nil || strings.Contains(c.Problem, "ErrImagePull")):
+		return c.Problem
 	case failed != nil:
 		return failed.message
 	case overdue && last != nil && last.reason == "Pulling":

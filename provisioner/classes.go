@@ -34,7 +34,7 @@ func (r *Reconciler) newClassCache() *watch.Cache[*class] {
 }
 
 func (s Spec) usesPlaceholderClass() bool {
-	return !s.DisablePlaceholders && s.PriorityClassName == "" && s.NodePool == ""
+	return !s.DisablePlaceholders && s.PriorityClassName == "" && !s.Backend.Traits().WholeNodes
 }
 
 func placeholderClass(owner Owner) *class {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/forewarm/forewarm/internal/cluster"
 	"github.com/forewarm/forewarm/internal/cluster/watch"
 )
 
@@ -69,7 +70,7 @@ func (r *Reconciler) lastRefusal(daemonSet *object) string {
 }
 
 // launchRefused reports whether an autoscaler has said that it launches no node for a placeholder.
-func (r *Reconciler) launchRefused(p *pod) (refused, known bool) {
+func (r *Reconciler) launchRefused(p *cluster.Pod) (refused, known bool) {
 	known = true
 	for _, fields := range refusalFields {
 		events := r.eventCache(p.Namespace, fields)
@@ -80,7 +81,7 @@ func (r *Reconciler) launchRefused(p *pod) (refused, known bool) {
 }
 
 func trimEvent(live *corev1.Event) *event {
-	e := &event{ObjectMeta: identity(live)}
+	e := &event{ObjectMeta: cluster.Identity(live)}
 	name := live.InvolvedObject.Name
 	if dash := strings.LastIndex(name, "-"); live.InvolvedObject.Kind == "Pod" && dash > 0 {
 		name = name[:dash]

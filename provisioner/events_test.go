@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forewarm/forewarm/internal/cluster"
 )
 
 func TestWhichEventsRefuseALaunch(t *testing.T) {
@@ -21,7 +23,7 @@ func TestWhichEventsRefuseALaunch(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
-			placeholder := &pod{ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: "c3pp-web-854d68f65b-jc7bw", UID: "waiting"}}
+			placeholder := &cluster.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: "c3pp-web-854d68f65b-jc7bw", UID: "waiting"}}
 			_, err := kube.Client.CoreV1().Events(f.namespace).Create(t.Context(), &corev1.Event{
 				ObjectMeta:     metav1.ObjectMeta{Name: "about"},
 				InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: f.namespace, Name: placeholder.Name, UID: placeholder.UID},

@@ -12,9 +12,11 @@ import (
 type history struct {
 	preemptions atomic.Int64
 	stem        string
-	// These two are guarded by the Reconciler's lock.
-	namespace  string
-	usesBuffer bool
+	// These three are guarded by the Reconciler's lock.
+	namespace string
+	// backend is "" for a pool with no placeholders.
+	backend    Backend
+	fillsNodes bool
 
 	timings timings
 	shrink  shrinkProgress

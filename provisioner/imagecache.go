@@ -10,6 +10,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forewarm/forewarm/internal/cluster"
 )
 
 // One in refreshShare of a pool's nodes is refreshed at a time.
@@ -20,23 +22,23 @@ type imageCache struct {
 	*view
 	// daemonSet is nil if it is missing or not wanted, and may be foreign.
 	daemonSet *object
-	pods      []*pod
+	pods      []*cluster.Pod
 	// containers are those that a pod needs to hold the pool's images.
 	containers []string
 	// holders has, by node, the cache pod that holds them, once the node has done its warm-up steps too.
-	holders map[string]*pod
+	holders map[string]*cluster.Pod
 	// emptySince is zero unless the DaemonSet has neither nodes nor pods.
 	emptySince time.Time
 }
 
-func newImageCache(v *view, daemonSet *object, pods []*pod) *imageCache {
-	c := &imageCache{view: v, daemonSet: daemonSet, pods: pods, holders: map[string]*pod{}}
+func newImageCache(v *view, daemonSet *object, pods []*cluster.Pod) *imageCache {
+	c := &imageCache{view: v, daemonSet: daemonSet, pods: pods, holders: map[string]*cluster.Pod{}}
 	for _, image := range v.spec.Cache.cached() {
 		c.containers = append(c.containers, image.container())
 	}
 	for _, p := range pods {
 		if c.isReady(p) {
-			c.holders[p.node] = p
+			c.holders[p.Node] = p
 		}
 	}
 	c.emptySince = v.history.noNodes.since(daemonSet.writable() && daemonSet.nodes == 0 && len(pods) == 0, v.now)
@@ -46,26 +48,26 @@ func newImageCache(v *view, daemonSet *object, pods []*pod) *imageCache {
 func (s Spec) cacheID() objectID { return objectID{kindDaemonSet, s.Namespace, s.cacheName()} }
 
 // every reports whether a pod has a container for each image, and each passes a test.
-func (c *imageCache) every(p *pod, passes func(container) bool) bool {
+func (c *imageCache) every(p *cluster.Pod, passes func(cluster.Container) bool) bool {
 	return !slices.ContainsFunc(c.containers, func(name string) bool {
-		return !slices.ContainsFunc(p.containers, func(has container) bool { return has.name == name && passes(has) })
+		return !slices.ContainsFunc(p.Containers, func(has cluster.Container) bool { return has.Name == name && passes(has) })
 	})
 }
 
-func (c *imageCache) holds(p *pod) bool {
-	return !p.finished() && c.every(p, func(has container) bool { return has.pulled })
+func (c *imageCache) holds(p *cluster.Pod) bool {
+	return !p.Finished() && c.every(p, func(has cluster.Container) bool { return has.Pulled })
 }
 
-func (c *imageCache) isReady(p *pod) bool { return c.holds(p) && c.steps.doneOn(p.node) }
+func (c *imageCache) isReady(p *cluster.Pod) bool { return c.holds(p) && c.steps.doneOn(p.Node) }
 
 // isOn reports whether a node has a cache pod that is ready, or the pool has no cache.
 func (c *imageCache) isOn(node string) bool {
-	return c.holders[node] != nil || !c.spec.usesDaemonSet() && !c.spec.cachesOnPlaceholders()
+	return c.holders[node] != nil || !c.spec.UsesDaemonSet() && !c.spec.cachesOnPlaceholders()
 }
 
 func (c *imageCache) apply(ctx context.Context) error {
 	var errs []error
-	if spec, owner := c.safeSpec(), c.r.options.Owner; spec.usesDaemonSet() {
+	if spec, owner := c.safeSpec(), c.r.options.Owner; spec.UsesDaemonSet() {
 		breaker, trippedAt := c.breaker()
 		spec.Cache.BreakerOpen = breaker.Open
 		want := renderCache(owner, spec)
@@ -79,7 +81,7 @@ func (c *imageCache) apply(ctx context.Context) error {
 			errs = append(errs, c.applyPods(ctx, live, want, breaker))
 		}
 	}
-	return errors.Join(append(errs, inParallel(c.dueForRefresh(), func(p *pod) error { return c.scope.pods.remove(ctx, p) }))...)
+	return errors.Join(append(errs, inParallel(c.dueForRefresh(), func(p *cluster.Pod) error { return c.r.removePod(ctx, p) }))...)
 }
 
 func (c *imageCache) applyDaemonSet(ctx context.Context, want *appsv1.DaemonSet, breaker Breaker, trippedAt time.Time) (*object, error) {
@@ -103,17 +105,17 @@ func (c *imageCache) applyPods(ctx context.Context, live *object, want *appsv1.D
 	wantHash := want.Spec.Template.Annotations[annotationSpecHash]
 	c.requeueWaitingPods(ctx, live)
 	replaceable := live.recreates(wantHash)
-	var stale []*pod
+	var stale []*cluster.Pod
 	for _, p := range c.pods {
-		if replaceable && p.specHash != wantHash || p.labelledReady != (breaker.Open || c.isReady(p)) {
+		if replaceable && p.Annotations[annotationSpecHash] != wantHash || labelledReady(p) != (breaker.Open || c.isReady(p)) {
 			stale = append(stale, p)
 		}
 	}
-	err := inParallel(stale, func(p *pod) error {
-		if replaceable && p.specHash != wantHash {
-			return c.scope.pods.remove(ctx, p)
+	err := inParallel(stale, func(p *cluster.Pod) error {
+		if replaceable && p.Annotations[annotationSpecHash] != wantHash {
+			return c.r.removePod(ctx, p)
 		}
-		return c.scope.pods.setMetadata(ctx, p, "labels", LabelImagesReady, readyLabel(!p.labelledReady))
+		return c.r.setPodMetadata(ctx, p, "labels", LabelImagesReady, readyLabel(!labelledReady(p)))
 	})
 	if len(stale) > 0 {
 		c.r.view(c.scope, c.spec, c.now, c.history).cache.requeueWaitingPods(ctx, live)
@@ -122,12 +124,12 @@ func (c *imageCache) applyPods(ctx context.Context, live *object, want *appsv1.D
 }
 
 // lacking gives the cache pods that are not ready.
-func (c *imageCache) lacking() (pending, degraded []*pod) {
+func (c *imageCache) lacking() (pending, degraded []*cluster.Pod) {
 	stepsRefused := c.refusalOf(c.steps.daemonSet, c.steps.pods).Found()
 	for _, p := range c.pods {
 		switch {
 		case c.isReady(p):
-		case c.imagesOverdue(p) || c.steps.overdueOn(p.node) || stepsRefused && c.steps.current[p.node] == nil && c.reached(c.overdueAt(p)):
+		case c.imagesOverdue(p) || c.steps.overdueOn(p.Node) || stepsRefused && c.steps.current[p.Node] == nil && c.reached(c.overdueAt(p)):
 			degraded = append(degraded, p)
 		default:
 			pending = append(pending, p)
@@ -136,42 +138,42 @@ func (c *imageCache) lacking() (pending, degraded []*pod) {
 	return pending, degraded
 }
 
-func (c *imageCache) imagesOverdue(p *pod) bool {
+func (c *imageCache) imagesOverdue(p *cluster.Pod) bool {
 	return !c.holds(p) && c.hasContainers(p) && c.reached(c.overdueAt(p))
 }
 
 // hasContainers is false for a pod from an earlier list of images, whose age says nothing about the new ones.
-func (c *imageCache) hasContainers(p *pod) bool {
-	return c.every(p, func(container) bool { return true })
+func (c *imageCache) hasContainers(p *cluster.Pod) bool {
+	return c.every(p, func(cluster.Container) bool { return true })
 }
 
 // dueForRefresh gives the pods to delete now, so that their successors pull moved tags.
 // Only a few are away at once, so that hard-affinity pods have somewhere to go and a registry's outage spreads slowly.
-func (c *imageCache) dueForRefresh() []*pod {
+func (c *imageCache) dueForRefresh() []*cluster.Pod {
 	interval := c.spec.Cache.RefreshInterval
 	if interval <= 0 || !slices.ContainsFunc(c.spec.Cache.cached(), cachedImage.canMove) {
 		return nil
 	}
-	var pods []*pod
+	var pods []*cluster.Pod
 	var expected int
 	switch {
 	case c.daemonSet.writable():
 		pods, expected = c.pods, c.daemonSet.nodes
-	case c.main.writable() && c.spec.cachesOnPlaceholders() && !c.spec.usesDaemonSet():
+	case c.main.writable() && c.spec.cachesOnPlaceholders() && !c.spec.UsesDaemonSet():
 		pods, expected = c.placeholders, max(c.main.state.replicas, c.main.nodes)
 	}
 	away := max(expected-len(pods), 0)
-	var due []*pod
+	var due []*cluster.Pod
 	for _, p := range pods {
 		switch {
-		case p.node == "" || p.finished():
+		case p.Node == "" || p.Finished():
 		case !c.holds(p) && !c.imagesOverdue(p):
 			away++
-		case c.node(p.node).isUsable() && c.holds(p) && c.reached(p.CreationTimestamp.Add(interval)):
+		case c.node(p.Node).IsUsable() && c.holds(p) && c.reached(p.CreationTimestamp.Add(interval)):
 			due = append(due, p)
 		}
 	}
-	slices.SortStableFunc(due, func(a, b *pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	slices.SortStableFunc(due, func(a, b *cluster.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	room := max(expected/refreshShare, 1) - away
 	return due[:min(len(due), max(room, 0))]
 }

@@ -8,7 +8,7 @@ import (
 // classDanger says how a cache pod of the pool's own class could evict a real pod, or is "".
 func (c *imageCache) classDanger() string {
 	found := c.r.classes.List(c.spec.Cache.PriorityClassName)
-	if !c.spec.usesDaemonSet() || len(found) == 0 || !preempts(found[0]) {
+	if !c.spec.UsesDaemonSet() || len(found) == 0 || !preempts(found[0]) {
 		return ""
 	}
 	own := found[0]

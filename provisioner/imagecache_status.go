@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/forewarm/forewarm/internal/cluster"
 	"github.com/forewarm/forewarm/internal/condition"
 )
 
@@ -25,7 +26,7 @@ func (c *imageCache) report(status *Status) {
 		cache.add(CacheFailure{Node: node, Cause: underDiskPressure})
 	}
 	for _, p := range c.pods {
-		if p.labelledReady {
+		if labelledReady(p) {
 			cache.ReadyPods++
 		}
 		if len(cache.Failures) < maxFailures {
@@ -34,7 +35,7 @@ func (c *imageCache) report(status *Status) {
 	}
 	c.steps.report(cache)
 
-	switch lackImages := slices.DeleteFunc(slices.Clone(degraded), func(p *pod) bool { return !c.imagesOverdue(p) }); {
+	switch lackImages := slices.DeleteFunc(slices.Clone(degraded), func(p *cluster.Pod) bool { return !c.imagesOverdue(p) }); {
 	case refusal.Found():
 		refusal.AddTo(&status.Conditions)
 	case len(lackImages) > 0:
@@ -53,7 +54,7 @@ func (c *imageCache) report(status *Status) {
 	}
 }
 
-func (c *imageCache) imageFailures(p *pod) []CacheFailure {
+func (c *imageCache) imageFailures(p *cluster.Pod) []CacheFailure {
 	if c.holds(p) || !c.hasContainers(p) {
 		return nil
 	}
@@ -61,9 +62,9 @@ func (c *imageCache) imageFailures(p *pod) []CacheFailure {
 }
 
 // failuresOn says what keeps a cache pod from being ready: first its images, then its node's steps.
-func (c *imageCache) failuresOn(p *pod) []CacheFailure {
+func (c *imageCache) failuresOn(p *cluster.Pod) []CacheFailure {
 	failures := c.imageFailures(p)
-	if steps := c.steps.current[p.node]; steps != nil {
+	if steps := c.steps.current[p.Node]; steps != nil {
 		failures = append(failures, c.steps.failures(steps)...)
 	}
 	return failures
@@ -95,7 +96,7 @@ func (c *imageCache) refusal() condition.Problem {
 }
 
 // refusalOf says why a DaemonSet lacks pods and what to set, if its pods are refused.
-func (v *view) refusalOf(daemonSet *object, pods []*pod) condition.Problem {
+func (v *view) refusalOf(daemonSet *object, pods []*cluster.Pod) condition.Problem {
 	if !daemonSet.writable() || len(pods) >= daemonSet.nodes {
 		return condition.Problem{}
 	}

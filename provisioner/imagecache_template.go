@@ -9,7 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/forewarm/forewarm/internal/fit"
 )
 
 const (
@@ -116,19 +117,13 @@ func sized(written corev1.ResourceRequirements) corev1.ResourceRequirements {
 	return size
 }
 
-// cacheOverhead is what the pool's cache pod and warm-up pod together take from each of its nodes.
-func (s Spec) cacheOverhead() amounts {
-	total := amounts{}
-	add := func(template corev1.PodTemplateSpec) {
-		for name, amount := range podAmounts(resourcehelper.PodRequests(&corev1.Pod{Spec: template.Spec}, resourcehelper.PodResourcesOptions{})) {
-			total[name] += amount
-		}
-	}
-	if s.usesDaemonSet() {
-		add(cacheTemplate(Owner{}, s))
+// cacheOverhead has the requests of the pool's cache pod and warm-up pod, which each of its nodes runs.
+func (s Spec) cacheOverhead() (pods []fit.Amounts) {
+	if s.UsesDaemonSet() {
+		pods = append(pods, fit.AmountsOf(fit.Requests(cacheTemplate(Owner{}, s).Spec)))
 	}
 	if s.warmsUp() {
-		add(warmupTemplate(Owner{}, s))
+		pods = append(pods, fit.AmountsOf(fit.Requests(warmupTemplate(Owner{}, s).Spec)))
 	}
-	return total
+	return pods
 }

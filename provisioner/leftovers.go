@@ -11,7 +11,7 @@ func (r *Reconciler) wanted(spec Spec) (ids []objectID) {
 	if !spec.DisablePlaceholders {
 		ids = r.backends[spec.Backend.index()].objects(spec)
 	}
-	if spec.usesDaemonSet() {
+	if spec.UsesDaemonSet() {
 		ids = append(ids, spec.cacheID())
 	}
 	if spec.warmsUp() {
@@ -37,7 +37,7 @@ func (r *Reconciler) leftovers(spec Spec) (replaced, kept []*object) {
 		case slices.Contains(wanted, o.id()):
 		case o.Name == spec.warmupName():
 			replaced = append(replaced, o)
-		case isCache && spec.usesDaemonSet() && !exists(spec.cacheID()), !isCache && !spec.DisablePlaceholders && !exists(wanted[0]):
+		case isCache && spec.UsesDaemonSet() && !exists(spec.cacheID()), !isCache && !spec.DisablePlaceholders && !exists(wanted[0]):
 			kept = append(kept, o)
 		default:
 			replaced = append(replaced, o)

@@ -170,7 +170,7 @@ func TestTheCacheMeetsALimitRange(t *testing.T) {
 	f.target.Spec.FillNode = true
 	f.eventually(func(c *assert.CollectT) {
 		room := f.NodeRoom(f.target.Spec, time.Now().Add(time.Minute))
-		assert.EqualValues(c, 4000-20-10, room.Smallest.Cpu().MilliValue())
+		assert.EqualValues(c, 4000-20-10, new(room.Smallest.List()).Cpu().MilliValue())
 	})
 }
 

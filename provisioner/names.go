@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -81,10 +80,10 @@ func stem(name string) string {
 }
 
 // poolOf gives the pool that an object's label names, or else the pool that its name suggests. It is "" if the two disagree.
-func poolOf(live metav1.Object) string {
+func poolOf(live metav1.Object, kind string) string {
 	base := live.GetName()
 	pool := cmp.Or(live.GetLabels()[LabelPool], withoutSuffix(strings.TrimPrefix(base, namePrefix)))
-	if _, isDaemonSet := live.(*appsv1.DaemonSet); isDaemonSet && base != objectName(pool) {
+	if kind == kindDaemonSet && base != objectName(pool) {
 		base = withoutSuffix(base)
 	}
 	if base != objectName(pool) || !poolName.MatchString(pool) {

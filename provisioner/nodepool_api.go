@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/forewarm/forewarm/internal/cluster"
 	"github.com/forewarm/forewarm/internal/cluster/watch"
 )
 
@@ -40,7 +41,7 @@ type nodePool struct {
 }
 
 func trimNodePool(live *unstructured.Unstructured) *nodePool {
-	trimmed := &nodePool{ObjectMeta: identity(live), replicas: noReplicas, limit: noReplicas, managers: replicaManagers(live)}
+	trimmed := &nodePool{ObjectMeta: cluster.Identity(live), replicas: noReplicas, limit: noReplicas, managers: replicaManagers(live)}
 	if replicas, set, _ := unstructured.NestedInt64(live.Object, "spec", "replicas"); set {
 		trimmed.replicas = int(replicas)
 	}
@@ -70,7 +71,7 @@ type nodePoolAPI struct {
 
 func (a *nodePoolAPI) attach(r *Reconciler) {
 	a.r = r
-	wake := func() { r.wake(r.poolsOnNodes(false)...) }
+	wake := func() { r.wake(r.poolsWhere(func(h *history) bool { return h.backend == BackendNodePool })...) }
 	source := func(served schema.GroupVersionResource) cache.ListerWatcher {
 		if r.options.Dynamic == nil {
 			return &cache.ListWatch{} // never run
@@ -92,7 +93,7 @@ func (a *nodePoolAPI) attach(r *Reconciler) {
 		Group: func(c *nodeClaim) string { return c.pool }, Changed: func(_, _ *nodeClaim) { wake() },
 		Trim: func(live *unstructured.Unstructured) *nodeClaim {
 			node, _, _ := unstructured.NestedString(live.Object, "status", "nodeName")
-			return &nodeClaim{identity(live), live.GetLabels()[labelNodePool], node}
+			return &nodeClaim{cluster.Identity(live), live.GetLabels()[labelNodePool], node}
 		},
 	})
 }
@@ -145,23 +146,30 @@ func (a *nodePoolAPI) watchAll() {
 		a.watching.Do(func() {
 			go a.r.runLater(a.pools.Run)
 			go a.r.runLater(a.claims.Run)
-			a.r.watchOccupants()
+			a.r.cluster.Pods.Want(roomOnNodes, metav1.NamespaceAll)
 		})
 	}
+}
+
+// follow has a pool woken whenever a node becomes busy or free.
+func (a *nodePoolAPI) follow(pool string) {
+	a.watchAll()
+	busy := func(n *cluster.Node) (nodeRow, bool) { return nodeRow{}, a.r.cluster.IsBusy(n.Name) }
+	a.r.readTable(tableKey{pool, whetherBusy}, measured{}, busy, func(*nodeTable) {})
 }
 
 func (a *nodePoolAPI) problem() error {
 	if a.r.options.Dynamic == nil {
 		return errNoDynamic
 	}
-	return watch.FirstProblem(a.pools.Problem(), a.claims.Problem(), a.r.occupants.Problem(), a.r.nodes.Problem())
+	return watch.FirstProblem(a.pools.Problem(), a.claims.Problem(), a.r.cluster.Pods.Problem(metav1.NamespaceAll), a.r.cluster.Nodes.Problem())
 }
 
 // poolNodes are the nodes of a NodePool, without those that Karpenter is removing.
 type poolNodes struct {
 	// claims includes the nodes that are on their way.
 	claims, busy int
-	all, empty   []*node
+	all, empty   []*cluster.Node
 }
 
 func (a *nodePoolAPI) nodesOf(name string) (c poolNodes) {
@@ -170,12 +178,12 @@ func (a *nodePoolAPI) nodesOf(name string) (c poolNodes) {
 			continue
 		}
 		c.claims++
-		n := a.r.nodes.Get(claim.node)
+		n := a.r.cluster.Nodes.Get(claim.node)
 		if n == nil {
 			continue
 		}
 		c.all = append(c.all, n)
-		if slices.ContainsFunc(a.r.occupants.List(n.Name), func(o *occupant) bool { return !o.overhead }) {
+		if a.r.cluster.IsBusy(n.Name) {
 			c.busy++
 		} else {
 			c.empty = append(c.empty, n)

@@ -31,9 +31,8 @@ func (p *nodePool) holder() string {
 func (p *nodePool) heldBy(manager string) bool { return p.holder() == manager }
 
 // manager tells installations apart by a digest, since a manager's name is short.
-func (a *nodePoolAPI) manager(pool string) string {
-	owner := a.r.options.Owner
-	sum := sha256.Sum256([]byte(owner.Home + "/" + owner.instance()))
+func (o Owner) manager(pool string) string {
+	sum := sha256.Sum256([]byte(o.Home + "/" + o.instance()))
 	return fmt.Sprintf("%s%s/%x", managerPrefix, pool, sum[:4])
 }
 
@@ -42,7 +41,7 @@ func (a *nodePoolAPI) poolOf(live *nodePool) string {
 	if live == nil {
 		return ""
 	}
-	if pool, _, _ := strings.Cut(strings.TrimPrefix(live.holder(), managerPrefix), "/"); live.heldBy(a.manager(pool)) {
+	if pool, _, _ := strings.Cut(strings.TrimPrefix(live.holder(), managerPrefix), "/"); live.heldBy(a.r.options.Owner.manager(pool)) {
 		return pool
 	}
 	return ""
@@ -73,7 +72,7 @@ func (a *nodePoolAPI) applyReplicas(ctx context.Context, name, version, manager 
 
 // setReplicas writes nothing if the NodePool has changed since it was seen, so a stale view cannot lower it by mistake.
 func (a *nodePoolAPI) setReplicas(ctx context.Context, live *nodePool, pool string, replicas int, reason string) (written bool, err error) {
-	_, err = a.applyReplicas(ctx, live.Name, live.ResourceVersion, a.manager(pool), replicas)
+	_, err = a.applyReplicas(ctx, live.Name, live.ResourceVersion, a.r.options.Owner.manager(pool), replicas)
 	if lostRace(err) {
 		return false, unlessWatched(a.pools.Watch, err)
 	}
@@ -93,7 +92,7 @@ func (a *nodePoolAPI) disown(ctx context.Context, name, pool string) error {
 	}
 	version, err := a.applyReplicas(ctx, name, live.ResourceVersion, fieldManager, live.replicas)
 	if err == nil {
-		_, err = a.applyReplicas(ctx, name, version, a.manager(pool), noReplicas)
+		_, err = a.applyReplicas(ctx, name, version, a.r.options.Owner.manager(pool), noReplicas)
 	}
 	return err
 }

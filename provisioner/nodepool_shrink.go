@@ -13,28 +13,28 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/forewarm/forewarm/internal/cluster"
 )
 
 const (
-	// taintShrinking keeps pods off a NodePool's empty nodes while Karpenter chooses which of them to remove.
-	taintShrinking = annotationPrefix + "shrinking"
 	// taintSettling is how long the scheduler gets to see a taint, and to finish the bindings that it had begun.
 	taintSettling = time.Second
 	// surplusWait is how long a node that has become free is kept for the next pod.
 	surplusWait = 5 * time.Second
 	// removalWait is how long one call waits for Karpenter to choose. The taints stay until it has.
 	removalWait = 10 * time.Second
-	// surplusRetry is how often nodes with finished pods are looked at again. The watch does not show those pods.
+	// surplusRetry is how often nodes with finished pods are looked at again. Their deletion wakes no pool.
 	surplusRetry = 15 * time.Second
 	// shrinkRounds is how often one call counts the empty nodes anew.
 	shrinkRounds = 4
 )
 
-func isShrinkingTaint(taint corev1.Taint) bool { return taint.Key == taintShrinking }
+func isShrinkingTaint(taint corev1.Taint) bool { return taint.Key == cluster.TaintShrinking }
 
-func (n *node) isShrinking() bool { return slices.ContainsFunc(n.Spec.Taints, isShrinkingTaint) }
+func isShrinking(n *cluster.Node) bool { return slices.ContainsFunc(n.Spec.Taints, isShrinkingTaint) }
 
-func (c poolNodes) anyShrinking() bool { return slices.ContainsFunc(c.all, (*node).isShrinking) }
+func (c poolNodes) anyShrinking() bool { return slices.ContainsFunc(c.all, isShrinking) }
 
 // lowerReplicas evicts no pod. Karpenter removes empty nodes first, but which of them is its choice, and it drains a pod
 // that has just landed. So every empty node is tainted before the write, and stays so until endShrink.
@@ -56,7 +56,7 @@ func (b *nodePoolBackend) lowerReplicas(ctx context.Context, name, pool string) 
 		if kept = replicas > wanted; replicas >= live.replicas {
 			return kept, nil
 		}
-		if round > 0 && !slices.ContainsFunc(nodes.empty, func(n *node) bool { return !n.isShrinking() }) {
+		if round > 0 && !slices.ContainsFunc(nodes.empty, func(n *cluster.Node) bool { return !isShrinking(n) }) {
 			if written, err := b.setReplicas(ctx, live, pool, replicas, reason); written || err != nil {
 				return kept && written, err
 			}
@@ -97,7 +97,7 @@ func (b *nodePoolBackend) endShrink(ctx context.Context, name string) error {
 // To Karpenter a node with a finished or static pod is not empty, and ranks with the busy ones. So it has to stay while any is busy.
 func (b *nodePoolBackend) leastReplicas(ctx context.Context, nodes poolNodes) (busy, least int, err error) {
 	var landed, occupied atomic.Int64
-	err = inParallel(nodes.empty, func(n *node) error {
+	err = inParallel(nodes.empty, func(n *cluster.Node) error {
 		pods, err := b.r.options.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + n.Name})
 		switch {
 		case err != nil:
@@ -115,9 +115,7 @@ func (b *nodePoolBackend) leastReplicas(ctx context.Context, nodes poolNodes) (b
 	return busy, least, err
 }
 
-func keepsNodeBusy(p corev1.Pod) bool {
-	return !isOverhead(&p) && p.Status.Phase != corev1.PodSucceeded && p.Status.Phase != corev1.PodFailed
-}
+func keepsNodeBusy(p corev1.Pod) bool { return cluster.PodOf(&p, "").KeepsNodeBusy() }
 
 func keepsNodeOccupied(p corev1.Pod) bool {
 	controller := metav1.GetControllerOfNoCopy(&p)
@@ -125,17 +123,17 @@ func keepsNodeOccupied(p corev1.Pod) bool {
 }
 
 // setTaints returns once the cache shows its writes.
-func (b *nodePoolBackend) setTaints(ctx context.Context, nodes []*node, on bool) error {
-	isSet := func(live *node) bool { return live == nil || live.isShrinking() == on }
-	return inParallel(slices.DeleteFunc(slices.Clone(nodes), isSet), func(n *node) error {
+func (b *nodePoolBackend) setTaints(ctx context.Context, nodes []*cluster.Node, on bool) error {
+	isSet := func(live *cluster.Node) bool { return live == nil || isShrinking(live) == on }
+	return inParallel(slices.DeleteFunc(slices.Clone(nodes), isSet), func(n *cluster.Node) error {
 		err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-			live := b.r.nodes.Get(n.Name)
+			live := b.r.cluster.Nodes.Get(n.Name)
 			if isSet(live) {
 				return nil
 			}
 			taints := slices.DeleteFunc(slices.Clone(live.Spec.Taints), isShrinkingTaint)
 			if on {
-				taints = append(taints, corev1.Taint{Key: taintShrinking, Effect: corev1.TaintEffectNoSchedule})
+				taints = append(taints, corev1.Taint{Key: cluster.TaintShrinking, Effect: corev1.TaintEffectNoSchedule})
 			}
 			encoded, _ := json.Marshal(taints) // taints always encode
 			patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"taints":%s}}`, live.ResourceVersion, encoded)
@@ -145,7 +143,7 @@ func (b *nodePoolBackend) setTaints(ctx context.Context, nodes []*node, on bool)
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("set the taints of node %s: %w", n.Name, err)
 		}
-		await(ctx, time.Second, func() bool { return isSet(b.r.nodes.Get(n.Name)) })
+		await(ctx, time.Second, func() bool { return isSet(b.r.cluster.Nodes.Get(n.Name)) })
 		return nil
 	})
 }

@@ -1,18 +1,23 @@
 package provisioner
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/forewarm/forewarm/internal/cluster"
 	"github.com/forewarm/forewarm/internal/cluster/watch"
 	"github.com/forewarm/forewarm/internal/condition"
 )
 
 // karpenterGrace is how long Karpenter gets to follow a change of the replicas.
 const karpenterGrace = time.Minute
+
+var noKarpenter = condition.BackendNotInstalled.With("the cluster has no Karpenter NodePools")
 
 // NodePoolStatus is the state of a pool's Karpenter NodePool.
 type NodePoolStatus struct {
@@ -24,28 +29,57 @@ type NodePoolStatus struct {
 
 // usable gives the pool's NodePool, or else its problem. While the NodePools are loading, it gives neither.
 func (b *nodePoolBackend) usable(spec Spec) (*nodePool, condition.Problem) {
-	b.watchAll()
+	b.follow(spec.Name)
 	switch err := b.problem(); {
 	case errors.Is(err, watch.ErrLoading):
 		return nil, condition.Problem{}
 	case apierrors.IsNotFound(err):
-		return nil, condition.BackendNotInstalled.With("the cluster has no Karpenter NodePools")
+		return nil, noKarpenter
 	case apierrors.IsForbidden(err):
 		return nil, condition.BackendForbidden.With(err.Error())
 	case err != nil:
 		return nil, condition.BackendUnavailable.With(err.Error())
 	}
-	switch live := b.pools.Get(spec.NodePool); {
-	case live == nil || live.DeletionTimestamp != nil:
-		return nil, condition.BackendNotFound.With("NodePool " + spec.NodePool + " does not exist")
-	case live.replicas == noReplicas:
-		return nil, condition.BackendNotStatic.With("NodePool " + spec.NodePool + " has no spec.replicas, which cannot be added: create it anew with replicas: 0")
-	case live.holder() != "" && !live.heldBy(b.manager(spec.Name)):
-		return nil, condition.NameConflict.With(fmt.Sprintf("NodePool %s: its replicas are kept by %s, another pool or installation, so left alone; "+
-			"if that one is gone, set the replicas once to another number with kubectl scale", spec.NodePool, live.holder()))
-	default:
-		return live, condition.Problem{}
+	live := b.pools.Get(spec.NodePool)
+	if problem := live.problem(b.r.options.Owner, spec); problem.Found() {
+		return nil, problem
 	}
+	return live, condition.Problem{}
+}
+
+// problem says why a pool cannot use its NodePool, which is nil if it is missing.
+func (p *nodePool) problem(owner Owner, spec Spec) condition.Problem {
+	switch {
+	case p == nil || p.DeletionTimestamp != nil:
+		return condition.BackendNotFound.With("NodePool " + spec.NodePool + " does not exist")
+	case p.replicas == noReplicas:
+		return condition.BackendNotStatic.With("NodePool " + spec.NodePool + " has no spec.replicas, which cannot be added: create it anew with replicas: 0")
+	case p.holder() != "" && !p.heldBy(owner.manager(spec.Name)):
+		return condition.NameConflict.With(fmt.Sprintf("NodePool %s: its replicas are kept by %s, another pool or installation, so left alone; "+
+			"if that one is gone, set the replicas once to another number with kubectl scale", spec.NodePool, p.holder()))
+	}
+	return condition.Problem{}
+}
+
+func (b *nodePoolBackend) inspect(ctx context.Context, options Options, spec Spec, _ *Objects, found *Inspection) error {
+	list, err := options.Dynamic.Resource(nodePools).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + spec.NodePool})
+	if apierrors.IsNotFound(err) {
+		found.Backend = noKarpenter
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var live *nodePool
+	if len(list.Items) > 0 {
+		live = trimNodePool(&list.Items[0])
+	}
+	if found.Backend = live.problem(options.Owner, spec); !found.Backend.Found() {
+		found.Borrowed = &list.Items[0]
+		if live.limit != noReplicas {
+			found.MostNodes = &live.limit
+		}
+	}
+	return nil
 }
 
 func (b *nodePoolBackend) observe(v *view, status *Status) (map[string]int, []nodeTiming) {
@@ -55,7 +89,7 @@ func (b *nodePoolBackend) observe(v *view, status *Status) (map[string]int, []no
 		status.Known = problem.Found()
 		return nil, nil
 	}
-	nodes, room := b.nodesOf(live.Name), map[*node]int{}
+	nodes, room := b.nodesOf(live.Name), map[*cluster.Node]int{}
 	for _, n := range nodes.empty {
 		room[n] = 1
 	}

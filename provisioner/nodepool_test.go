@@ -82,11 +82,11 @@ func TestScaleFailsUntilItsTaintsAreOff(t *testing.T) {
 	f.eventually(func(c *assert.CollectT) { assert.Equal(c, 1, f.status().NodePool.Replicas) })
 	giveUp()
 	require.Error(t, <-result)
-	require.True(t, f.nodes.Get(nodes[0]).isShrinking())
+	require.True(t, isShrinking(f.Cluster().Nodes.Get(nodes[0])))
 
 	require.NoError(t, f.options.Dynamic.Resource(nodeClaims).Delete(t.Context(), nodes[1], metav1.DeleteOptions{}))
 	f.eventually(func(c *assert.CollectT) { assert.NoError(c, f.Scale(t.Context(), "web", 1, "")) })
-	assert.False(t, f.nodes.Get(nodes[0]).isShrinking())
+	assert.False(t, isShrinking(f.Cluster().Nodes.Get(nodes[0])))
 }
 
 func TestANodePoolsLimitIsAQuantity(t *testing.T) {

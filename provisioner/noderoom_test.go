@@ -23,7 +23,7 @@ func TestNodeRoomIsWhatTheDaemonSetsLeaveOnEachKindOfNode(t *testing.T) {
 				return fmt.Sprint(list.Cpu(), list.Memory(), list.Name("nvidia.com/gpu", resource.DecimalSI), len(list))
 			}
 			assert.True(c, room.Known)
-			assert.Equal(c, []any{nodes, smallest, largest}, []any{room.Nodes, text(room.Smallest), text(room.Largest)})
+			assert.Equal(c, []any{nodes, smallest, largest}, []any{room.Nodes, text(room.Smallest.List()), text(room.Largest.List())})
 		})
 	}
 	kube.Node(t, testcluster.Node{CPU: "1"})
@@ -42,7 +42,7 @@ func TestNodeRoomIsWhatTheDaemonSetsLeaveOnEachKindOfNode(t *testing.T) {
 
 	kube.Node(t, testcluster.Node{CPU: "4", Memory: "16Gi", Labels: own})
 	f.eventually(func(c *assert.CollectT) {
-		assert.Equal(c, "3750m", new(f.NodeRoom(f.target.Spec, f.now()).Smallest[corev1.ResourceCPU]).String())
+		assert.Equal(c, "3750m", new(f.NodeRoom(f.target.Spec, f.now()).Smallest.List()[corev1.ResourceCPU]).String())
 	})
 	f.target.Spec.Requests["nvidia.com/gpu"] = resource.MustParse("1")
 	until(1, "7750m 31Gi 2 3", "7750m 31Gi 2 3")

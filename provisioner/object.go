@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/forewarm/forewarm/internal/cluster"
 )
 
 const leftAlone = ", so left alone; delete that, or rename the pool"
@@ -56,20 +58,12 @@ func (o *object) recreates(specHash string) bool {
 
 func (o *object) isForeign() bool { return o != nil && o.foreign != "" }
 
-// identity is the metadata that every item keeps.
-func identity(object metav1.Object) metav1.ObjectMeta {
-	return metav1.ObjectMeta{
-		Name: object.GetName(), Namespace: object.GetNamespace(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
-		CreationTimestamp: object.GetCreationTimestamp(), DeletionTimestamp: object.GetDeletionTimestamp(),
-	}
-}
-
 func (c *collection) trim(meta manifest) *object {
-	trimmed := &object{ObjectMeta: identity(meta), in: c}
+	trimmed := &object{ObjectMeta: cluster.Identity(meta), in: c}
 	if stem(trimmed.Name) == "" {
 		return trimmed
 	}
-	trimmed.pool = poolOf(meta)
+	trimmed.pool = poolOf(meta, c.Kind)
 	if trimmed.foreign = c.owner.whyForeign(meta, trimmed.pool); trimmed.isForeign() {
 		return trimmed
 	}
@@ -111,4 +105,12 @@ func (o Owner) whyForeign(live metav1.Object, pool string) string {
 		return fmt.Sprintf("kept by the daemon in namespace %q, so left alone; to hand that over, stop that daemon and remove the annotation %s", home, AnnotationHome)
 	}
 	return ""
+}
+
+// ofOtherPool says why an object that is labelled for one pool is not another's, or is "" if the two are the same.
+func ofOtherPool(labelled, pool string) string {
+	if labelled == pool {
+		return ""
+	}
+	return "labelled for pool " + labelled + leftAlone
 }

@@ -70,9 +70,9 @@ func (r *Reconciler) checkWatches(status *Status, s *scope, spec Spec) bool {
 			"namespace %s is not among those watched (%s)", spec.Namespace, strings.Join(slices.Sorted(maps.Keys(r.scopes)), ", ")))
 		return false
 	}
-	err := watch.FirstProblem(s.problem(), r.nodes.Problem(), r.classes.Problem())
+	err := watch.FirstProblem(s.problem(), r.cluster.Nodes.Problem(), r.classes.Problem())
 	if err == nil && spec.usesFreeRoom() {
-		if err = r.occupants.Problem(); err == nil && !s.loaded() {
+		if err = r.cluster.Pods.Problem(metav1.NamespaceAll); err == nil && !s.loaded() {
 			err = watch.ErrLoading
 		}
 	}
@@ -111,10 +111,10 @@ func (v *view) countPlaceholders(status *Status) map[string]int {
 	warmByZone := map[string]int{}
 	for _, p := range v.placeholders {
 		switch {
-		case p.finished():
+		case p.Finished():
 			status.PodStates.Failed++
 			continue
-		case p.phase == corev1.PodRunning:
+		case p.Phase == corev1.PodRunning:
 			status.PodStates.Running++
 		default:
 			status.PodStates.Pending++
@@ -124,7 +124,7 @@ func (v *view) countPlaceholders(status *Status) map[string]int {
 			warm = 1
 		}
 		status.Warm += warm
-		warmByZone[v.node(p.node).zone()] += warm
+		warmByZone[v.node(p.Node).Zone()] += warm
 	}
 	return warmByZone
 }
@@ -147,4 +147,17 @@ func shareOut(count int, pinned []string, warmByZone map[string]int) map[string]
 		shares[zone] = ZoneStatus{Desired: desired, Warm: warmByZone[zone], Shortfall: max(desired-warmByZone[zone], 0)}
 	}
 	return shares
+}
+
+func (v *view) sparePlaceholders() (spare []Spare) {
+	for _, p := range v.placeholders {
+		switch {
+		case p.Finished():
+		case p.Bound:
+			spare = append(spare, Spare{p.Node, p.CreationTimestamp.Time, cmp.Or(p.BoundAt, p.CreationTimestamp.Time)})
+		default:
+			spare = append(spare, Spare{Created: p.CreationTimestamp.Time})
+		}
+	}
+	return spare
 }

@@ -24,9 +24,8 @@ type Target struct {
 	Count int
 	// Reason is quoted in the Event for a change of count.
 	Reason string
-	// BusyNodes, if set, is the answer of Reconciler.BusyNodes that Count was decided from.
-	// A floor then buys no node for a pod that has landed since.
-	BusyNodes *int
+	// InUse, if set, is what the pool's floors were counted against. A backend of whole nodes then buys none for a pod that has landed since.
+	InUse *int
 }
 
 // Options configure a Reconciler. Only Client is required.

@@ -103,9 +103,16 @@ func TestACopyWithTheLabelsKeptIsNotOurs(t *testing.T) {
 func TestAForgottenPoolLeavesNothingInMemory(t *testing.T) {
 	f := newFixture(t)
 	f.target.Spec.Backend = BackendCapacityBuffer
-	f.status()
-	require.Equal(t, []string{"web"}, f.poolsOnNodes(true))
+	tables := func() int {
+		f.tablesMu.Lock()
+		defer f.tablesMu.Unlock()
+		return len(f.tables)
+	}
+	f.eventually(func(c *assert.CollectT) {
+		f.status()
+		assert.Equal(c, 1, tables())
+	})
 	f.Forget("web")
-	assert.Empty(t, f.poolsOnNodes(true))
+	assert.Zero(t, tables())
 	assert.Nil(t, f.historyOf("web"))
 }

@@ -38,11 +38,11 @@ func TestASliceOfEachNodeGivesWayAndComesBack(t *testing.T) {
 
 	workload := f.runWorkload(kube.Namespace(t), nil)
 	untilSlices(1, 1)
-	slots, err := f.Slots(f.target.Spec, f.now())
-	require.NoError(t, err)
 	var held []int
-	for _, node := range slots {
-		held = append(held, node.Placeholders)
+	for _, n := range f.Cluster().Nodes.All() {
+		if n.Takes(f.target.Spec.Placeholder()) {
+			held = append(held, f.HeldOn(n, f.target.Spec, f.target.Spec.Placeholder()))
+		}
 	}
 	assert.ElementsMatch(t, []int{0, 1}, held, "a placeholder that waits holds no room")
 	f.eventually(func(c *assert.CollectT) { assert.Equal(c, corev1.PodRunning, f.reread(c, workload).Status.Phase) })

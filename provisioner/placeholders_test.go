@@ -106,8 +106,8 @@ func TestOnlyRealNodeChangesWakeAPool(t *testing.T) {
 		patched, err := kube.Client.CoreV1().Nodes().Patch(t.Context(), name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, subresources...)
 		require.NoError(t, err)
 		f.eventually(func(c *assert.CollectT) {
-			require.NotNil(c, f.nodes.Get(name))
-			assert.GreaterOrEqual(c, watch.Version(f.nodes.Get(name)), watch.Version(patched))
+			require.NotNil(c, f.Cluster().Nodes.Get(name))
+			assert.GreaterOrEqual(c, watch.Version(f.Cluster().Nodes.Get(name)), watch.Version(patched))
 		})
 	}
 	other := kube.Node(t, testcluster.Node{})

@@ -6,9 +6,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
+
+	"github.com/forewarm/forewarm/internal/fit"
 )
 
 // systemLabels are those by which a pool can choose an operating system.
@@ -36,20 +35,13 @@ func (s Spec) alternatives() (sets [][]corev1.NodeSelectorRequirement) {
 	for key, value := range s.NodeSelector {
 		shared = append(shared, hasLabel(key, value))
 	}
-	for _, term := range requiredTerms(s.NodeAffinity) {
+	for _, term := range fit.RequiredTerms(s.NodeAffinity) {
 		sets = append(sets, slices.Concat(shared, term.MatchExpressions))
 	}
 	if sets == nil {
 		sets = append(sets, shared)
 	}
 	return sets
-}
-
-func requiredTerms(nodes *corev1.NodeAffinity) []corev1.NodeSelectorTerm {
-	if nodes == nil || nodes.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return nil
-	}
-	return nodes.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
 }
 
 // placeholderPlacement has the fields that decide a placeholder's node. It is Linux unless the pool chooses a system.
@@ -93,7 +85,7 @@ func (s Spec) tolerations() (copies []corev1.Toleration) {
 // deviceTolerations are what the ExtendedResourceToleration plugin of GKE and EKS gives a pod with the pool's requests.
 func (s Spec) deviceTolerations() (tolerations []corev1.Toleration) {
 	for _, name := range slices.Sorted(maps.Keys(s.Requests)) {
-		if isExtended(name) {
+		if fit.IsExtended(name) {
 			tolerations = append(tolerations, corev1.Toleration{Key: string(name), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
 		}
 	}
@@ -110,24 +102,6 @@ func withTolerations(have, more []corev1.Toleration) []corev1.Toleration {
 	return have
 }
 
-// selects gives a test of whether a node meets a pod's nodeSelector and nodeAffinity.
-func selects(pod corev1.PodSpec) func(*node) bool {
-	required := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: pod})
-	return func(n *node) bool {
-		matches, _ := required.Match(&n.Node) // an invalid term matches nothing, as in the scheduler
-		return matches
-	}
-}
-
-// repelling gives a taint that keeps new pods with these tolerations off the node, or nil.
-func (n *node) repelling(tolerations []corev1.Toleration) *corev1.Taint {
-	repels := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
-	if taint, found := schedulinghelper.FindMatchingUntoleratedTaint(klog.Background(), n.Spec.Taints, tolerations, repels, true); found {
-		return &taint
-	}
-	return nil
-}
-
 func withinZones(nodes *corev1.NodeAffinity, zones []string) *corev1.Affinity {
 	switch {
 	case len(zones) > 0:
@@ -141,7 +115,7 @@ func withinZones(nodes *corev1.NodeAffinity, zones []string) *corev1.Affinity {
 // narrowed gives a copy of nodes that also requires all that is in by.
 func narrowed(nodes *corev1.NodeAffinity, by corev1.NodeSelectorTerm) *corev1.Affinity {
 	nodes = cmp.Or(nodes.DeepCopy(), &corev1.NodeAffinity{})
-	terms := requiredTerms(nodes)
+	terms := fit.RequiredTerms(nodes)
 	if len(terms) == 0 {
 		terms = []corev1.NodeSelectorTerm{{}}
 	}

@@ -1,158 +1,93 @@
 package provisioner
 
 import (
-	"cmp"
-	"slices"
-	"strconv"
+	"context"
+	"fmt"
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/forewarm/forewarm/internal/cluster"
 )
 
-// A pod is what is kept of a placeholder, a cache pod or a warm-up pod.
-type pod struct {
-	metav1.ObjectMeta
-	pool, role string
-	// node is also set for a DaemonSet's pod that is not bound yet.
-	node       string
-	bound      bool
-	boundAt    time.Time
-	phase      corev1.PodPhase
-	ready      bool
-	containers []container
-	// unschedulable is the scheduler's verdict, while the pod has no node.
-	unschedulable *corev1.PodCondition
-	preempted     bool
+// parallelRequests is how many of one pool's pods or nodes are asked about, or written, at once.
+const parallelRequests = 8
 
-	labelledReady bool
-	specHash      string
-	deletionCost  int
-	// tolerations are a placeholder's, without those that Kubernetes gives every pod.
-	tolerations []corev1.Toleration
-	// These two are a warm-up pod's.
-	stepsHash string
-	progress  *cluster.Progress
-}
-
-type container struct {
-	name, image string
-	pulled      bool
-	// problem is why it cannot start, if the kubelet knows.
-	problem string
-	// firstStarted is zero if it has not started, or has been restarted since.
-	firstStarted time.Time
-}
-
-func trimPod(live *corev1.Pod) *pod {
-	p := &pod{
-		ObjectMeta: identity(live), node: nodeOf(live), bound: live.Spec.NodeName != "", phase: live.Status.Phase, role: live.Labels[LabelRole],
-		labelledReady: live.Labels[LabelImagesReady] == ImagesReady, specHash: live.Annotations[annotationSpecHash],
+// poolOfPod tells a pool's pods from others that carry copies of its labels.
+func (o Owner) poolOfPod(live *corev1.Pod) string {
+	spec, controller := Spec{Name: live.Labels[LabelPool]}, metav1.GetControllerOfNoCopy(live)
+	if controller == nil || live.Labels[LabelInstance] != o.instance() {
+		return ""
 	}
-	if pool := live.Labels[LabelPool]; controlledByPool(live, Spec{Name: pool}) {
-		p.pool = pool
-	}
-	switch p.role {
+	var ours bool
+	switch ofDaemonSet := controller.Kind == kindDaemonSet; live.Labels[LabelRole] {
+	case RoleImageCache:
+		ours = ofDaemonSet && controller.Name == spec.cacheName()
 	case RoleWarmup:
-		p.stepsHash, p.progress = live.Annotations[annotationStepsHash], new(cluster.ProgressOf(live))
+		ours = ofDaemonSet && controller.Name == spec.warmupName() && live.Annotations[cluster.AnnotationSteps] != ""
 	case RolePlaceholder:
-		for _, toleration := range live.Spec.Tolerations {
-			if !strings.HasPrefix(toleration.Key, "node.kubernetes.io/") {
-				p.tolerations = append(p.tolerations, toleration)
-			}
-		}
+		hash, prefixed := strings.CutPrefix(controller.Name, spec.placeholderName()+"-")
+		ours = ofDaemonSet && controller.Name == spec.placeholderName() || controller.Kind == "ReplicaSet" && prefixed && !strings.Contains(hash, "-")
 	}
-	p.deletionCost, _ = strconv.Atoi(live.Annotations[corev1.PodDeletionCost]) // absent is zero
-	for _, condition := range live.Status.Conditions {
-		switch holds := condition.Status == corev1.ConditionTrue; condition.Type {
-		case corev1.PodReady:
-			p.ready = holds
-		case corev1.PodScheduled:
-			if !holds && live.Spec.NodeName == "" {
-				p.unschedulable = &condition
-			} else if holds {
-				p.boundAt = condition.LastTransitionTime.Time
-			}
-		case corev1.DisruptionTarget:
-			p.preempted = holds && condition.Reason == corev1.PodReasonPreemptionByScheduler
-		}
+	if !ours {
+		return ""
 	}
-	p.containers = containersOf(live)
-	return p
+	return spec.Name
 }
 
-func containersOf(live *corev1.Pod) (containers []container) {
-	statuses := slices.Concat(live.Status.InitContainerStatuses, live.Status.ContainerStatuses)
-	for _, spec := range slices.Concat(live.Spec.InitContainers, live.Spec.Containers) {
-		c := container{name: spec.Name, image: spec.Image}
-		if i := slices.IndexFunc(live.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == spec.Name && v.Image != nil }); i >= 0 {
-			c.image = live.Spec.Volumes[i].Image.Reference
-		}
-		if i := slices.IndexFunc(statuses, func(status corev1.ContainerStatus) bool { return status.Name == spec.Name }); i >= 0 {
-			c.observe(statuses[i])
-		}
-		containers = append(containers, c)
-	}
-	return containers
-}
+func roleOf(p *cluster.Pod) string { return p.Labels[LabelRole] }
 
-func (c *container) observe(status corev1.ContainerStatus) {
-	c.pulled = status.ImageID != ""
-	if running := status.State.Running; running != nil && status.RestartCount == 0 {
-		c.firstStarted = running.StartedAt.Time
-	}
-	if waiting := status.State.Waiting; waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing" {
-		c.problem = strings.TrimSuffix(waiting.Reason+": "+waiting.Message, ": ")
-	}
-}
-
-// controlledByPool tells a pool's pods from others that carry copies of its labels.
-func controlledByPool(live *corev1.Pod, spec Spec) bool {
-	controller := metav1.GetControllerOfNoCopy(live)
-	switch {
-	case controller == nil:
-		return false
-	case live.Labels[LabelRole] == RoleImageCache:
-		return controller.Kind == kindDaemonSet && controller.Name == spec.cacheName()
-	case live.Labels[LabelRole] == RoleWarmup:
-		return controller.Kind == kindDaemonSet && controller.Name == spec.warmupName()
-	case controller.Kind == kindDaemonSet:
-		return controller.Name == spec.placeholderName()
-	}
-	hash, prefixed := strings.CutPrefix(controller.Name, spec.placeholderName()+"-")
-	return controller.Kind == "ReplicaSet" && prefixed && !strings.Contains(hash, "-")
-}
-
-func nodeOf(live *corev1.Pod) string {
-	if controller := metav1.GetControllerOfNoCopy(live); live.Spec.NodeName != "" || controller == nil || controller.Kind != kindDaemonSet {
-		return live.Spec.NodeName
-	}
-	for _, term := range requiredTerms(cmp.Or(live.Spec.Affinity, &corev1.Affinity{}).NodeAffinity) {
-		if len(term.MatchFields) == 1 && len(term.MatchFields[0].Values) == 1 {
-			return term.MatchFields[0].Values[0]
-		}
-	}
-	return ""
-}
-
-func (p *pod) finished() bool { return p.phase == corev1.PodFailed || p.phase == corev1.PodSucceeded }
+func labelledReady(p *cluster.Pod) bool { return p.Labels[LabelImagesReady] == ImagesReady }
 
 // startedAt is when the last container started, or zero if that is not known.
-func (p *pod) startedAt() time.Time {
+func startedAt(p *cluster.Pod) time.Time {
 	var last time.Time
-	for _, c := range p.containers {
-		if c.name != pauseContainer && !strings.HasPrefix(c.name, imageContainerPrefix) {
+	for _, c := range p.Containers {
+		if c.Name != pauseContainer && !strings.HasPrefix(c.Name, imageContainerPrefix) {
 			continue
 		}
-		if c.firstStarted.IsZero() {
+		if c.FirstStarted.IsZero() {
 			return time.Time{}
 		}
-		if c.firstStarted.After(last) {
-			last = c.firstStarted
+		if c.FirstStarted.After(last) {
+			last = c.FirstStarted
 		}
 	}
 	return last
+}
+
+// setPodMetadata sets one of the "labels" or "annotations" of a pool's pod.
+func (r *Reconciler) setPodMetadata(ctx context.Context, p *cluster.Pod, field, key, value string) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,%q:{%q:%q}}}`, p.UID, field, key, value)
+	answer, err := r.options.Client.CoreV1().Pods(p.Namespace).Patch(ctx, p.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+	switch {
+	case err == nil:
+		r.cluster.Pods.In(p.Namespace).Wrote(answer)
+	case !lostRace(err):
+		return fmt.Errorf("set %s on pod %s/%s: %w", key, p.Namespace, p.Name, err)
+	}
+	return nil
+}
+
+func (r *Reconciler) removePod(ctx context.Context, p *cluster.Pod) error {
+	err := r.options.Client.CoreV1().Pods(p.Namespace).Delete(ctx, p.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &p.UID}})
+	if err != nil && !lostRace(err) {
+		return fmt.Errorf("delete pod %s/%s: %w", p.Namespace, p.Name, err)
+	}
+	r.cluster.Pods.In(p.Namespace).Deleted(p)
+	return nil
+}
+
+// inParallel tries every item, a few at a time, and returns the first error.
+func inParallel[T any](items []T, request func(T) error) error {
+	var requests errgroup.Group
+	requests.SetLimit(parallelRequests)
+	for _, item := range items {
+		requests.Go(func() error { return request(item) })
+	}
+	return requests.Wait()
 }

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/forewarm/forewarm/internal/cluster"
 	"github.com/forewarm/forewarm/internal/cluster/watch"
 	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/internal/fit"
@@ -18,7 +19,7 @@ func (r *Reconciler) newQuotaCache(s *scope) *watch.Cache[*corev1.ResourceQuota]
 		Resource: "ResourceQuotas", Source: watch.From(r.options.Client.CoreV1().ResourceQuotas(s.namespace), r.options.Client),
 		Example: &corev1.ResourceQuota{}, Group: (*corev1.ResourceQuota).GetNamespace,
 		Trim: func(live *corev1.ResourceQuota) *corev1.ResourceQuota {
-			return &corev1.ResourceQuota{ObjectMeta: identity(live), Spec: live.Spec, Status: live.Status}
+			return &corev1.ResourceQuota{ObjectMeta: cluster.Identity(live), Spec: live.Spec, Status: live.Status}
 		},
 		Changed: func(before, after *corev1.ResourceQuota) {
 			namespace := cmp.Or(after, before).Namespace
@@ -29,13 +30,13 @@ func (r *Reconciler) newQuotaCache(s *scope) *watch.Cache[*corev1.ResourceQuota]
 
 // reportQuota warns when placeholders hold the last of a quota. The API server then refuses a real pod before it can preempt one.
 func (v *view) reportQuota(status *Status) {
-	if !slices.ContainsFunc(v.placeholders, func(p *pod) bool { return !p.finished() }) {
+	if !slices.ContainsFunc(v.placeholders, func(p *cluster.Pod) bool { return !p.Finished() }) {
 		return
 	}
 	all := v.scope.quotas.List(v.spec.Namespace)
 	slices.SortFunc(all, func(a, b *corev1.ResourceQuota) int { return cmp.Compare(a.Name, b.Name) })
 	for _, q := range all {
-		if lacking := fit.QuotaLacking(q.Status, v.spec.Requests); lacking != "" && fit.QuotaShared(q.Spec, v.spec.podClass()) {
+		if room, lacking := fit.QuotaRoom(q.Status, v.spec.Requests); room == 0 && fit.QuotaShared(q.Spec, v.spec.podClass()) {
 			status.raise(condition.QuotaFull, fmt.Sprintf(
 				"ResourceQuota %s/%s has no %s left for another pod of the pool's size, and placeholders hold part of it. A real pod in that namespace is refused before it can preempt one",
 				q.Namespace, q.Name, lacking))

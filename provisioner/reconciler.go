@@ -9,12 +9,12 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/forewarm/forewarm/internal/cluster"
 	"github.com/forewarm/forewarm/internal/cluster/watch"
 )
 
@@ -30,20 +30,22 @@ type Reconciler struct {
 	backends  []backend // in the order of the registry
 	borrowers []borrower
 	scopes    map[string]*scope // by namespace; "" is the whole cluster
-	nodes     *watch.Cache[*node]
+	cluster   *cluster.Picture
 	classes   *watch.Cache[*class]
 	// classTurn is held while a priority class is created.
 	classTurn chan struct{}
-	// occupants are other people's pods, which are not watched until a pool depends on them.
-	occupants      *watch.Cache[*occupant]
-	watchOccupants func()
+	// tablesMu is held while a node is measured, so the last to write a row has read the latest.
+	tablesMu sync.Mutex
+	tables   map[tableKey]*nodeTable
 	// events maps a namespace and a field selector to a *watch.Cache[*event].
 	events sync.Map
 
-	mu      sync.Mutex
-	known   map[string]*history // the pools that were asked about
-	onNodes map[string]bool     // those of them that any node may concern: true if any pod may too
+	mu    sync.Mutex
+	known map[string]*history // the pools that were asked about
 }
+
+// These are the Reconciler's two uses of pods. No pool can have such a name.
+const ownPods, roomOnNodes = "(own pods)", "(room on nodes)"
 
 // NewReconciler returns a Reconciler that knows nothing until Start.
 func NewReconciler(options Options) *Reconciler {
@@ -53,7 +55,8 @@ func NewReconciler(options Options) *Reconciler {
 	r := &Reconciler{
 		options: options, rediscoverEvery: 5 * time.Second, shortWait: shortWait, longWait: longWait, costStall: costStall,
 		started: make(chan context.Context, 1), classTurn: make(chan struct{}, 1),
-		scopes: map[string]*scope{}, known: map[string]*history{}, onNodes: map[string]bool{},
+		scopes: map[string]*scope{}, known: map[string]*history{},
+		cluster: cluster.New(options.Client, options.Owner.poolOfPod), tables: map[tableKey]*nodeTable{},
 	}
 	for _, entry := range registry {
 		r.backends = append(r.backends, entry.create())
@@ -65,13 +68,9 @@ func NewReconciler(options Options) *Reconciler {
 	for _, namespace := range namespaces {
 		r.scopes[namespace] = r.newScope(namespace)
 	}
-	r.nodes = watch.New(watch.Options[*corev1.Node, *node]{
-		Resource: "nodes", Source: watch.From(options.Client.CoreV1().Nodes(), options.Client), Example: &corev1.Node{}, Trim: trimNode,
-		Indexes: map[string]func(*node) string{pressureIndex: (*node).pressureKey},
-		Changed: r.nodeChanged, StateChanged: r.wakeAll,
-	})
-	r.classes, r.occupants = r.newClassCache(), r.newOccupantCache()
-	r.watchOccupants = sync.OnceFunc(func() { go r.runLater(r.occupants.Run) })
+	r.classes = r.newClassCache()
+	r.cluster.Pods.Want(ownPods, namespaces...)
+	r.cluster.Listen(listener{r})
 	for _, b := range r.backends {
 		if b, borrows := b.(borrower); borrows {
 			b.attach(r)
@@ -84,18 +83,20 @@ func NewReconciler(options Options) *Reconciler {
 // Start watches the cluster until ctx ends. It does not block. Call it once.
 func (r *Reconciler) Start(ctx context.Context) {
 	r.started <- ctx
-	go r.nodes.Run(ctx)
+	r.cluster.Start(ctx)
 	go r.classes.Run(ctx)
 	for _, s := range r.scopes {
 		go s.deployments.Run(ctx)
 		go s.daemonSets.Run(ctx)
-		go s.pods.Run(ctx)
 		go s.quotas.Run(ctx)
 	}
 	for _, b := range r.backends {
 		b.start(ctx, r)
 	}
 }
+
+// Cluster is the picture of the nodes and pods that the Reconciler works from.
+func (r *Reconciler) Cluster() *cluster.Picture { return r.cluster }
 
 // runLater runs a watch that not every cluster needs. It waits for Start.
 func (r *Reconciler) runLater(run func(context.Context)) {
@@ -114,7 +115,7 @@ func (r *Reconciler) Synced() bool {
 			return false
 		}
 	}
-	return loaded && r.nodes.Loaded() && r.classes.Loaded()
+	return loaded && r.cluster.Nodes.Loaded() && r.classes.Loaded()
 }
 
 // Count gives the count that the cluster holds for a pool, and whether the pool has any object.
@@ -175,7 +176,7 @@ func (r *Reconciler) Forget(pool string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.known, pool)
-	delete(r.onNodes, pool)
+	r.dropTables(pool)
 }
 
 // owned leaves out objects that are already being deleted.
@@ -195,17 +196,20 @@ func (r *Reconciler) scopeOf(namespace string) *scope {
 func (r *Reconciler) track(spec Spec) *history {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if spec.usesFreeRoom() || spec.FillNode {
-		r.onNodes[spec.Name] = spec.usesFreeRoom()
-		r.watchOccupants()
-	} else {
-		delete(r.onNodes, spec.Name)
-	}
 	if r.known[spec.Name] == nil {
 		r.known[spec.Name] = &history{stem: stem(spec.placeholderName())}
 	}
 	h := r.known[spec.Name]
-	h.namespace, h.usesBuffer = spec.Namespace, spec.Backend == BackendCapacityBuffer && !spec.DisablePlaceholders
+	backend := spec.Backend
+	if spec.DisablePlaceholders {
+		backend = ""
+	}
+	if h.backend != backend || h.fillsNodes != spec.FillNode {
+		r.dropTables(spec.Name)
+	}
+	if h.namespace, h.backend, h.fillsNodes = spec.Namespace, backend, spec.FillNode; spec.usesFreeRoom() || spec.FillNode {
+		r.cluster.Pods.Want(roomOnNodes, metav1.NamespaceAll)
+	}
 	return h
 }
 

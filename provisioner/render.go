@@ -56,6 +56,19 @@ func (o Objects) List() []runtime.Object {
 	return list
 }
 
+// Placeholder is the template of the pool's placeholders. It is nil for a pool that has none, or that counts whole nodes.
+func (o Objects) Placeholder() *corev1.PodTemplateSpec {
+	switch {
+	case o.Deployment != nil:
+		return &o.Deployment.Spec.Template
+	case o.PerNode != nil:
+		return &o.PerNode.Spec.Template
+	case o.PodTemplate != nil:
+		return &o.PodTemplate.Template
+	}
+	return nil
+}
+
 // Render gives the objects that hold count placeholders and the pool's images. They share no memory with spec.
 func Render(owner Owner, spec Spec, count int) Objects {
 	var objects Objects
@@ -65,7 +78,7 @@ func Render(owner Owner, spec Spec, count int) Objects {
 	if !spec.DisablePlaceholders {
 		registry[spec.Backend.index()].create().render(&objects, owner, spec, count)
 	}
-	if spec.usesDaemonSet() {
+	if spec.UsesDaemonSet() {
 		if spec.Cache.PriorityClassName == "" {
 			objects.PriorityClasses = append(objects.PriorityClasses, imageCacheClass(owner))
 		}

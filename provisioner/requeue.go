@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/forewarm/forewarm/internal/cluster"
 )
 
 const (
@@ -22,7 +24,7 @@ const (
 // and it would wait five minutes. The deletion of any bound pod does wake it.
 func (c *imageCache) requeueWaitingPods(ctx context.Context, daemonSet *object) {
 	marked := c.history.newlyMarked(c.pods)
-	if !slices.ContainsFunc(c.placeholders, func(p *pod) bool { return marked[p.node] }) {
+	if !slices.ContainsFunc(c.placeholders, func(p *cluster.Pod) bool { return marked[p.Node] }) {
 		return
 	}
 	pods := c.r.options.Client.CoreV1().Pods(c.spec.Namespace)
@@ -46,14 +48,14 @@ func requeuePod(owner Owner, spec Spec) *corev1.Pod {
 }
 
 // newlyMarked gives the nodes whose cache pod has become ready since the last call. The first call finds none.
-func (h *history) newlyMarked(cachePods []*pod) map[string]bool {
+func (h *history) newlyMarked(cachePods []*cluster.Pod) map[string]bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	ready, nodes := map[types.UID]bool{}, map[string]bool{}
 	for _, p := range cachePods {
-		if p.labelledReady && p.bound {
+		if labelledReady(p) && p.Bound {
 			ready[p.UID] = true
-			nodes[p.node] = h.marked != nil && !h.marked[p.UID]
+			nodes[p.Node] = h.marked != nil && !h.marked[p.UID]
 		}
 	}
 	h.marked = ready

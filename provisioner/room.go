@@ -1,117 +1,108 @@
 package provisioner
 
 import (
-	"cmp"
 	"maps"
-	"math"
 	"slices"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	resourcehelper "k8s.io/component-helpers/resource"
 
+	"github.com/forewarm/forewarm/internal/cluster"
 	"github.com/forewarm/forewarm/internal/cluster/watch"
+	"github.com/forewarm/forewarm/internal/fit"
 )
 
-// amounts are resources in thousandths. As floats they cannot overflow.
-type amounts map[corev1.ResourceName]float64
+// Placeholder is one placeholder as the scheduler weighs it, with the tolerations that admission gives a pod that asks for a device.
+func (s Spec) Placeholder() fit.Pod {
+	placement := s.placeholderPlacement()
+	placement.Tolerations = withTolerations(placement.Tolerations, s.deviceTolerations())
+	pod := fit.PodOf(placement)
+	pod.Requests, pod.OnePerNode = fit.AmountsOf(s.Requests), s.OnePerNode
+	return pod
+}
 
-// podAmounts adds the pod's own slot to its requests.
-func podAmounts(requests corev1.ResourceList) amounts {
-	all := amounts{corev1.ResourcePods: 1000}
-	for name, quantity := range requests {
-		if !quantity.IsZero() {
-			all[name] = math.Round(quantity.AsApproximateFloat64() * 1000)
+// HeldOn counts a pool's placeholders on a node. For a backend with no pods, it counts those that would fit there now.
+func (r *Reconciler) HeldOn(n *cluster.Node, spec Spec, placeholder fit.Pod) (held int) {
+	if spec.usesFreeRoom() {
+		return placeholder.Count(r.cluster.Free(n, nil))
+	}
+	for _, p := range r.cluster.Pods.At(n.Name) {
+		if p.PoolName() == spec.Name && p.Namespace == spec.Namespace && roleOf(p) == RolePlaceholder && p.Occupies() && p.DeletionTimestamp == nil {
+			held++
 		}
 	}
-	return all
+	return held
 }
 
-// An occupant is any pod that takes up room on a node.
-type occupant struct {
-	metav1.ObjectMeta
-	node     string
-	requests amounts
-	// overhead is set for a pod that comes with its node: a DaemonSet's, or a static one.
-	overhead bool
-	// daemonSet is the name of its DaemonSet, or "".
-	daemonSet string
+// Offers names the usable nodes on which a pool holds room, and says of each whether it is warm. It is empty while they cannot be seen.
+func (r *Reconciler) Offers(spec Spec, now time.Time) map[string]bool {
+	h, s := r.track(spec), r.scopeOf(spec.Namespace)
+	if s == nil || len(spec.Requests) == 0 || r.RoomProblem(spec) != nil {
+		return nil
+	}
+	v, offers := r.view(s, spec, now, h), map[string]bool{}
+	if spec.usesFreeRoom() {
+		for n := range v.freeRoom(fit.Unlimited) {
+			offers[n.Name] = v.cache.isOn(n.Name)
+		}
+	}
+	placeholder := spec.Placeholder()
+	for _, p := range v.placeholders {
+		if p.Occupies() && v.node(p.Node).Takes(placeholder) {
+			offers[p.Node] = v.cache.isOn(p.Node)
+		}
+	}
+	return offers
 }
 
-func isOverhead(live *corev1.Pod) bool {
-	controller := metav1.GetControllerOfNoCopy(live)
-	return controller != nil && (controller.Kind == kindDaemonSet || controller.Kind == "Node")
+// RoomProblem says why HeldOn cannot be believed for a pool, or is nil.
+func (r *Reconciler) RoomProblem(spec Spec) error {
+	r.track(spec)
+	var namespaces []string
+	if r.scopeOf(spec.Namespace) != nil {
+		namespaces = append(namespaces, r.scopeOf(spec.Namespace).namespace)
+	}
+	if spec.usesFreeRoom() {
+		namespaces = append(namespaces, metav1.NamespaceAll)
+	}
+	return watch.FirstProblem(r.cluster.Nodes.Problem(), r.cluster.Pods.Problem(namespaces...))
 }
 
-func (r *Reconciler) newOccupantCache() *watch.Cache[*occupant] {
-	return watch.New(watch.Options[*corev1.Pod, *occupant]{
-		Resource: "the pods of all namespaces", Source: watch.From(r.options.Client.CoreV1().Pods(metav1.NamespaceAll), r.options.Client),
-		Fields:  "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed",
-		Example: &corev1.Pod{}, Group: func(o *occupant) string { return o.node },
-		Trim: func(live *corev1.Pod) *occupant {
-			requests := resourcehelper.PodRequests(live, resourcehelper.PodResourcesOptions{})
-			o := &occupant{ObjectMeta: identity(live), node: live.Spec.NodeName, requests: podAmounts(requests), overhead: isOverhead(live)}
-			if o.overhead {
-				o.daemonSet = metav1.GetControllerOfNoCopy(live).Name
+// freeRoom gives how many placeholders would fit on each node that takes one. Of each zone it gives the newest nodes,
+// until the warm ones among them have room for enough.
+func (v *view) freeRoom(enough int) map[*cluster.Node]int {
+	picture, placeholder, room := v.r.cluster, v.spec.Placeholder(), map[*cluster.Node]int{}
+	measure := func(n *cluster.Node) (nodeRow, bool) {
+		if !n.Takes(placeholder) {
+			return nodeRow{}, false
+		}
+		count := placeholder.Count(picture.Free(n, nil))
+		return nodeRow{count: count}, count > 0
+	}
+	v.r.readTable(tableKey{v.spec.Name, howManyFit}, measured{placeholder: placeholder}, measure, func(table *nodeTable) {
+		for _, rows := range table.zones {
+			for i, warm := 0, 0; i < len(rows) && warm < enough; i++ {
+				if room[rows[i].node] = rows[i].count; v.cache.isOn(rows[i].node.Name) {
+					warm += rows[i].count
+				}
 			}
-			return o
-		},
-		Changed: func(before, after *occupant) {
-			if before == nil || after == nil || before.node != after.node || !maps.Equal(before.requests, after.requests) {
-				r.wake(r.poolsOnNodes(cmp.Or(after, before).overhead)...)
-			}
-		},
-		StateChanged: func() { r.wake(r.poolsOnNodes(true)...) },
+		}
 	})
-}
-
-// matchingNodes gives the nodes that a placeholder could go to, if they were usable and it were small enough.
-func (r *Reconciler) matchingNodes(spec Spec) []*node {
-	placement := spec.placeholderPlacement()
-	selected, tolerations := selects(placement), withTolerations(placement.Tolerations, spec.deviceTolerations())
-	return slices.DeleteFunc(r.nodes.All(), func(n *node) bool { return !selected(n) || n.repelling(tolerations) != nil })
-}
-
-// freeRoom gives, for each usable node that a placeholder could go to, how many would fit.
-func (v *view) freeRoom() map[*node]int {
-	size, room := podAmounts(v.spec.Requests), map[*node]int{}
-	for _, n := range v.r.matchingNodes(v.spec) {
-		fit := howManyFit(size, n, v.r.occupants.List(n.Name))
-		if v.spec.OnePerNode {
-			fit = min(fit, 1)
-		}
-		if fit > 0 && n.usable {
-			room[n] = fit
-		}
-	}
 	return room
 }
 
 // observeRoom counts the part of the free room that is warm, and answers as backend.observe does.
-func (v *view) observeRoom(room map[*node]int, status *Status) (map[string]int, []nodeTiming) {
-	maps.DeleteFunc(room, func(n *node, _ int) bool { return !n.usable || !v.cache.isOn(n.Name) })
+func (v *view) observeRoom(room map[*cluster.Node]int, status *Status) (map[string]int, []nodeTiming) {
+	maps.DeleteFunc(room, func(n *cluster.Node, _ int) bool { return !n.Usable || !v.cache.isOn(n.Name) })
 	warmByZone := estimateWarm(status, room)
 	return warmByZone, v.history.timings.fromRoom(room, status.DesiredPods-status.Warm, v.now)
 }
 
-func howManyFit(size amounts, n *node, occupants []*occupant) int {
-	fit := float64(math.MaxInt32)
-	for name, each := range size {
-		allocatable := n.Status.Allocatable[name]
-		free := math.Round(allocatable.AsApproximateFloat64() * 1000)
-		for _, o := range occupants {
-			free -= o.requests[name]
-		}
-		fit = min(fit, free/each)
-	}
-	return int(fit)
-}
-
 // estimateWarm counts free room up to the desired count, taking from each zone in turn.
-func estimateWarm(status *Status, room map[*node]int) map[string]int {
+func estimateWarm(status *Status, room map[*cluster.Node]int) map[string]int {
 	zoneRoom, warmByZone := map[string]int{}, map[string]int{}
-	for n, fit := range room {
-		zoneRoom[n.zone()] += fit
+	for n, count := range room {
+		zoneRoom[n.Zone()] += count
 	}
 	zones := slices.Sorted(maps.Keys(zoneRoom))
 	for ; status.Warm < status.DesiredPods && len(zones) > 0; status.Warm++ {
@@ -122,4 +113,14 @@ func estimateWarm(status *Status, room map[*node]int) map[string]int {
 		}
 	}
 	return warmByZone
+}
+
+// spareRoom takes up to count of the room, from the newest nodes, which are the ones that were bought for it.
+func spareRoom(room map[*cluster.Node]int, count int) (spare []Spare) {
+	for _, n := range slices.SortedFunc(maps.Keys(room), newestFirst) {
+		for range min(room[n], count-len(spare)) {
+			spare = append(spare, Spare{Node: n.Name, Bound: n.CreationTimestamp.Time})
+		}
+	}
+	return spare
 }

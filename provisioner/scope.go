@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/forewarm/forewarm/internal/cluster"
 	"github.com/forewarm/forewarm/internal/cluster/watch"
 )
 
@@ -17,13 +18,13 @@ type scope struct {
 	backends    []backend
 	deployments *collection
 	daemonSets  *collection
-	pods        podSet
+	pods        *cluster.Pods
 	quotas      *watch.Cache[*corev1.ResourceQuota]
 }
 
 func (r *Reconciler) newScope(namespace string) *scope {
 	client := r.options.Client
-	s := &scope{namespace: namespace, backends: r.backends}
+	s := &scope{namespace: namespace, backends: r.backends, pods: r.cluster.Pods}
 	s.deployments = newCollection(r, namespace,
 		&appsv1.Deployment{TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: kindDeployment}},
 		func(namespace string) resourceClient[*appsv1.Deployment, *appsv1.DeploymentList] {
@@ -34,12 +35,6 @@ func (r *Reconciler) newScope(namespace string) *scope {
 		func(namespace string) resourceClient[*appsv1.DaemonSet, *appsv1.DaemonSetList] {
 			return client.AppsV1().DaemonSets(namespace)
 		}, r.wakeAll)
-	s.pods = podSet{client: client, Cache: watch.New(watch.Options[*corev1.Pod, *pod]{
-		Resource: "pods", Source: watch.From(client.CoreV1().Pods(namespace), client), Example: &corev1.Pod{}, Trim: trimPod,
-		Labels: LabelInstance + "=" + r.options.Owner.instance() + "," + LabelRole + " in (" + RolePlaceholder + "," + RoleImageCache + "," + RoleWarmup + ")",
-		Group:  func(p *pod) string { return p.pool }, Indexes: map[string]func(*pod) string{nodeIndex: func(p *pod) string { return p.node }},
-		Changed: r.podChanged, StateChanged: r.wakeAll,
-	})}
 	s.quotas = r.newQuotaCache(s)
 	return s
 }
@@ -65,7 +60,7 @@ func (s *scope) objects(stem string) (found []*object) {
 func (s *scope) find(pool string, id objectID) *object {
 	for _, o := range s.objects(stem(id.name)) {
 		if o.id() == id && !o.isForeign() && o.pool != pool {
-			return &object{ObjectMeta: o.ObjectMeta, foreign: "labelled for pool " + o.pool + leftAlone}
+			return &object{ObjectMeta: o.ObjectMeta, foreign: ofOtherPool(o.pool, pool)}
 		} else if o.id() == id {
 			return o
 		}
@@ -74,12 +69,12 @@ func (s *scope) find(pool string, id objectID) *object {
 }
 
 func (s *scope) loaded() bool {
-	return s.deployments.Loaded() && s.daemonSets.Loaded() && s.pods.Loaded() && !slices.ContainsFunc(s.backends, func(b backend) bool {
+	return s.deployments.Loaded() && s.daemonSets.Loaded() && s.pods.In(s.namespace).Loaded() && !slices.ContainsFunc(s.backends, func(b backend) bool {
 		_, err := b.collections(s)
 		return errors.Is(err, watch.ErrLoading)
 	})
 }
 
 func (s *scope) problem() error {
-	return watch.FirstProblem(s.deployments.Problem(), s.daemonSets.Problem(), s.pods.Problem())
+	return watch.FirstProblem(s.deployments.Problem(), s.daemonSets.Problem(), s.pods.Problem(s.namespace))
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/forewarm/forewarm/internal/cluster"
 )
 
 const (
@@ -32,13 +34,13 @@ type shrinkProgress struct {
 type nodePods struct {
 	zone string
 	warm bool
-	pods []*pod
+	pods []*cluster.Pod
 	kept int
 }
 
 // costsToSet gives the pods that need a deletion cost, so that the count placeholders that stay sit on few nodes, in every zone.
 // Left alone, a ReplicaSet thins all nodes evenly and frees none. It also gives how many placeholders run.
-func (v *view) costsToSet(count int) (pods []*pod, cost, running int) {
+func (v *view) costsToSet(count int) (pods []*cluster.Pod, cost, running int) {
 	if !v.main.writable() || count == 0 || count >= v.main.state.replicas {
 		return nil, 0, 0
 	}
@@ -49,15 +51,15 @@ func (v *view) costsToSet(count int) (pods []*pod, cost, running int) {
 	return pods, cost, running
 }
 
-func (v *view) setCosts(ctx context.Context, pods []*pod, cost int) error {
+func (v *view) setCosts(ctx context.Context, pods []*cluster.Pod, cost int) error {
 	progress := &v.history.shrink
-	return inParallel(pods, func(p *pod) error {
+	return inParallel(pods, func(p *cluster.Pod) error {
 		if !progress.isWaiting() {
 			return nil
 		}
 		err := ctx.Err()
 		if err == nil {
-			err = v.scope.pods.setMetadata(ctx, p, "annotations", corev1.PodDeletionCost, strconv.Itoa(cost))
+			err = v.r.setPodMetadata(ctx, p, "annotations", corev1.PodDeletionCost, strconv.Itoa(cost))
 		}
 		progress.mu.Lock()
 		defer progress.mu.Unlock()
@@ -141,11 +143,11 @@ func (p *shrinkProgress) keepWaiting(stall time.Duration, wake func()) error {
 func (v *view) podsByNode() (groups []*nodePods, total int) {
 	var last *nodePods
 	for _, p := range v.placeholders {
-		if p.phase != corev1.PodRunning || !p.ready {
+		if p.Phase != corev1.PodRunning || !p.Ready {
 			continue
 		}
-		if warm := v.warm(p); last == nil || last.pods[0].node != p.node || last.warm != warm {
-			last = &nodePods{zone: v.node(p.node).zone(), warm: warm}
+		if warm := v.warm(p); last == nil || last.pods[0].Node != p.Node || last.warm != warm {
+			last = &nodePods{zone: v.node(p.Node).Zone(), warm: warm}
 			groups = append(groups, last)
 		}
 		last.pods = append(last.pods, p)
@@ -161,7 +163,7 @@ func interchangeable(groups []*nodePods) bool {
 }
 
 // chooseSurvivors keeps warm placeholders before the others.
-func chooseSurvivors(groups []*nodePods, count int) (keep, drop []*pod) {
+func chooseSurvivors(groups []*nodePods, count int) (keep, drop []*cluster.Pod) {
 	for _, warm := range []bool{true, false} {
 		tier := slices.DeleteFunc(slices.Clone(groups), func(s *nodePods) bool { return s.warm != warm })
 		count -= spread(chooseNodes(tier, count), count)
@@ -205,11 +207,11 @@ func spread(chosen []*nodePods, count int) (kept int) {
 }
 
 // cheapestSeparation gives the fewest pods to set to one cost, so that each of keep costs more than any of drop.
-func cheapestSeparation(keep, drop []*pod) (pods []*pod, cost int) {
-	byCost := func(a, b *pod) int { return cmp.Compare(a.deletionCost, b.deletionCost) }
-	floor, ceiling := slices.MinFunc(keep, byCost).deletionCost, slices.MaxFunc(drop, byCost).deletionCost
-	raise := slices.DeleteFunc(keep, func(p *pod) bool { return p.deletionCost > ceiling })
-	lower := slices.DeleteFunc(drop, func(p *pod) bool { return p.deletionCost < floor })
+func cheapestSeparation(keep, drop []*cluster.Pod) (pods []*cluster.Pod, cost int) {
+	byCost := func(a, b *cluster.Pod) int { return cmp.Compare(a.DeletionCost, b.DeletionCost) }
+	floor, ceiling := slices.MinFunc(keep, byCost).DeletionCost, slices.MaxFunc(drop, byCost).DeletionCost
+	raise := slices.DeleteFunc(keep, func(p *cluster.Pod) bool { return p.DeletionCost > ceiling })
+	lower := slices.DeleteFunc(drop, func(p *cluster.Pod) bool { return p.DeletionCost < floor })
 	if len(raise) < len(lower) && ceiling < math.MaxInt32 {
 		return raise, ceiling + 1
 	}

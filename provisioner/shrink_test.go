@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"pgregory.net/rapid"
 
+	"github.com/forewarm/forewarm/internal/cluster"
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
 
@@ -38,7 +39,7 @@ func TestSurvivorsAreWarmPackedSpreadAndCostMore(t *testing.T) {
 		for range rapid.IntRange(2, 9).Draw(t, "nodes") {
 			s := &nodePods{zone: rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "zone"), warm: rapid.Bool().Draw(t, "warm")}
 			for range size {
-				s.pods = append(s.pods, &pod{deletionCost: rapid.IntRange(-2, 2).Draw(t, "cost")})
+				s.pods = append(s.pods, &cluster.Pod{Own: &cluster.Own{DeletionCost: rapid.IntRange(-2, 2).Draw(t, "cost")}})
 			}
 			if s.warm {
 				warm, warmZones[s.zone] = warm+size, true
@@ -63,11 +64,11 @@ func TestSurvivorsAreWarmPackedSpreadAndCostMore(t *testing.T) {
 
 		pods, cost := cheapestSeparation(slices.Clone(keep), slices.Clone(drop))
 		for _, p := range pods {
-			p.deletionCost = cost
+			p.DeletionCost = cost
 		}
 		for _, kept := range keep {
 			for _, dropped := range drop {
-				require.Greater(t, kept.deletionCost, dropped.deletionCost)
+				require.Greater(t, kept.DeletionCost, dropped.DeletionCost)
 			}
 		}
 	})
@@ -81,7 +82,7 @@ func TestHalvingALargePoolKeepsNearlyTheFewestNodes(t *testing.T) {
 	}
 	for placed := 0; placed < 2000; {
 		if i := random.IntN(len(groups)); sizes[i] < 8 {
-			groups[i].pods, sizes[i], placed = append(groups[i].pods, &pod{}), sizes[i]+1, placed+1
+			groups[i].pods, sizes[i], placed = append(groups[i].pods, &cluster.Pod{Own: &cluster.Own{}}), sizes[i]+1, placed+1
 		}
 	}
 	chooseSurvivors(groups, 1000)

@@ -101,18 +101,16 @@ type ImageCache struct {
 }
 
 // runsPlaceholders is false where the spare capacity is free room on nodes.
-func (s Spec) runsPlaceholders() bool { return !s.DisablePlaceholders && s.Backend.RunsPods() }
+func (s Spec) runsPlaceholders() bool { return !s.DisablePlaceholders && s.Backend.Traits().RunsPods }
 
-func (s Spec) usesFreeRoom() bool { return !s.DisablePlaceholders && !s.Backend.RunsPods() }
+func (s Spec) usesFreeRoom() bool { return !s.DisablePlaceholders && !s.Backend.Traits().RunsPods }
 
-func (s Spec) usesDaemonSet() bool {
+// UsesDaemonSet reports whether the pool has cache pods, which its Affinity selects.
+func (s Spec) UsesDaemonSet() bool {
 	return (s.Cache.hasImages() || len(s.Warmup.Steps) > 0) && !s.Cache.DisableDaemonSet
 }
 
-// HasCachePods reports whether the pool has the pods that its Affinity selects.
-func (s Spec) HasCachePods() bool { return s.usesDaemonSet() }
-
-func (s Spec) warmsUp() bool { return len(s.Warmup.Steps) > 0 && s.usesDaemonSet() }
+func (s Spec) warmsUp() bool { return len(s.Warmup.Steps) > 0 && s.UsesDaemonSet() }
 
 func (c ImageCache) hasImages() bool { return len(c.Images)+len(c.VolumeImages) > 0 }
 

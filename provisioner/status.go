@@ -120,3 +120,11 @@ type TimeToWarm struct {
 	// Samples is the number of nodes measured, at most 20.
 	Samples int `json:"samples"`
 }
+
+// Spare is one placeholder, or its worth of the free room that another backend keeps.
+type Spare struct {
+	// Node is empty while a placeholder waits for one.
+	Node string
+	// Created is zero for free room, and Bound is then when its node joined.
+	Created, Bound time.Time
+}

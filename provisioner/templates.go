@@ -37,7 +37,7 @@ func placeholderTemplate(owner Owner, spec Spec) corev1.PodTemplateSpec {
 	size := corev1.ResourceRequirements{Requests: spec.Requests, Limits: spec.Requests}
 	pod.Containers = []corev1.Container{restrictedContainer(pauseContainer, cmp.Or(spec.PauseImage, defaultPauseImage), size)}
 	if spec.cachesOnPlaceholders() {
-		addImages(pod, spec.Cache, !spec.usesDaemonSet())
+		addImages(pod, spec.Cache, !spec.UsesDaemonSet())
 		shrinkPause(pod)
 	}
 

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/forewarm/forewarm/internal/cluster"
+	"github.com/forewarm/forewarm/internal/fit"
 )
 
 const (
@@ -60,11 +63,11 @@ type waiter struct {
 func (v *view) placeholderTimings() (found []nodeTiming) {
 	var waiters []waiter
 	for _, p := range v.placeholders {
-		w, n := waiter{p.Name, p.CreationTimestamp.Time, v.now}, v.node(p.node)
+		w, n := waiter{p.Name, p.CreationTimestamp.Time, v.now}, v.node(p.Node)
 		if n != nil {
 			w.registered = n.CreationTimestamp.Time
 		}
-		if n == nil && p.unschedulable == nil || n != nil && (!w.registered.After(w.created) || v.history.timings.isSeen(n.Name)) {
+		if n == nil && p.Unschedulable == nil || n != nil && (!w.registered.After(w.created) || v.history.timings.isSeen(n.Name)) {
 			continue
 		}
 		refused, known := v.r.launchRefused(p)
@@ -85,20 +88,20 @@ func (v *view) placeholderTimings() (found []nodeTiming) {
 }
 
 // warmSince is zero for a placeholder that is not warm, or whose node's images or steps have been replaced since.
-func (v *view) warmSince(p *pod) time.Time {
+func (v *view) warmSince(p *cluster.Pod) time.Time {
 	if !v.warm(p) {
 		return time.Time{}
 	}
-	started, pulled := p.startedAt(), time.Time{}
-	if holder := v.cache.holders[p.node]; holder != nil && !v.cache.holds(p) {
-		if pulled = holder.startedAt(); pulled.IsZero() || holder.CreationTimestamp.After(started.Add(cachePodSlack)) {
+	started, pulled := startedAt(p), time.Time{}
+	if holder := v.cache.holders[p.Node]; holder != nil && !v.cache.holds(p) {
+		if pulled = startedAt(holder); pulled.IsZero() || holder.CreationTimestamp.After(started.Add(cachePodSlack)) {
 			return time.Time{}
 		}
 	}
-	if steps := v.steps.current[p.node]; steps != nil && steps.CreationTimestamp.After(started.Add(cachePodSlack)) {
+	if steps := v.steps.current[p.Node]; steps != nil && steps.CreationTimestamp.After(started.Add(cachePodSlack)) {
 		return time.Time{}
 	}
-	return slices.MaxFunc([]time.Time{started, pulled, v.steps.finishedAt(p.node)}, time.Time.Compare)
+	return slices.MaxFunc([]time.Time{started, pulled, v.steps.finishedAt(p.Node)}, time.Time.Compare)
 }
 
 // inOrder times the first node from the first need, and so on. The scheduler gives a new node to any waiting placeholder,
@@ -125,19 +128,19 @@ func (w *timings) inOrder(waiters []waiter) map[string]time.Time {
 
 // waitedForRoom reports a placeholder that got its new node only once another pod had finished with it.
 // A device plugin may need minutes after the node is ready; nothing else takes longer than the launch did.
-func (v *view) waitedForRoom(p *pod, n *node) bool {
-	allowed := max(n.readyAt.Sub(p.CreationTimestamp.Time), time.Minute)
+func (v *view) waitedForRoom(p *cluster.Pod, n *cluster.Node) bool {
+	allowed := max(n.ReadyAt.Sub(p.CreationTimestamp.Time), time.Minute)
 	for name := range v.spec.Requests {
-		if isExtended(name) {
+		if fit.IsExtended(name) {
 			allowed = longestLaunch
 		}
 	}
-	return p.boundAt.Sub(n.readyAt) > allowed
+	return p.BoundAt.Sub(n.ReadyAt) > allowed
 }
 
 // fromRoom times the nodes that came while a pool lacked free room, since it has no pods to go by.
 // A new node is timed from when the oldest of the missing room went missing.
-func (w *timings) fromRoom(room map[*node]int, lacks int, now time.Time) (found []nodeTiming) {
+func (w *timings) fromRoom(room map[*cluster.Node]int, lacks int, now time.Time) (found []nodeTiming) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for n := range room {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forewarm/forewarm/internal/cluster"
 )
 
 func anyNode(string) bool { return true }
@@ -45,9 +47,9 @@ func TestTimeToWarm(t *testing.T) {
 	}
 }
 
-func roomOn(room map[*node]int, count int, created time.Time) {
+func roomOn(room map[*cluster.Node]int, count int, created time.Time) {
 	for range count {
-		n := &node{}
+		n := &cluster.Node{}
 		n.Name, n.CreationTimestamp = fmt.Sprint(len(room)), metav1.NewTime(created)
 		room[n] = 1
 	}
@@ -55,7 +57,7 @@ func roomOn(room map[*node]int, count int, created time.Time) {
 
 func TestABufferThatStaysShortKeepsItsTimeToWarm(t *testing.T) {
 	var w timings
-	room := map[*node]int{}
+	room := map[*cluster.Node]int{}
 	w.fromRoom(room, 40, noon)
 	roomOn(room, 30, noon.Add(50*time.Second))
 	for _, after := range []time.Duration{time.Minute, 2 * time.Minute, time.Hour} {
@@ -68,7 +70,7 @@ func TestABufferThatStaysShortKeepsItsTimeToWarm(t *testing.T) {
 func TestABufferThatIsAlwaysRefillingTimesEachNodeFromItsOwnNeed(t *testing.T) {
 	var w timings
 	var measured *TimeToWarm
-	room := map[*node]int{}
+	room := map[*cluster.Node]int{}
 	for step := range 12 { // a node is needed every 30 s, and takes 60 s
 		now := noon.Add(time.Duration(step) * 30 * time.Second)
 		if step >= 2 {
@@ -81,9 +83,9 @@ func TestABufferThatIsAlwaysRefillingTimesEachNodeFromItsOwnNeed(t *testing.T) {
 }
 
 func TestAPlaceholderThatGotItsNodeFromAFinishedPodIsNoMeasure(t *testing.T) {
-	n := &node{readyAt: noon.Add(time.Minute)}
-	boundAfter := func(wait time.Duration) *pod {
-		return &pod{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(noon)}, boundAt: n.readyAt.Add(wait)}
+	n := &cluster.Node{ReadyAt: noon.Add(time.Minute)}
+	boundAfter := func(wait time.Duration) *cluster.Pod {
+		return &cluster.Pod{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(noon)}, Own: &cluster.Own{BoundAt: n.ReadyAt.Add(wait)}}
 	}
 	assert.False(t, (&view{}).waitedForRoom(boundAfter(10*time.Second), n))
 	assert.True(t, (&view{}).waitedForRoom(boundAfter(4*time.Minute), n))

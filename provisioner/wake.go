@@ -1,18 +1,10 @@
 package provisioner
 
-import "cmp"
+import (
+	"cmp"
 
-// poolsOnNodes names the pools whose capacity is free room. If the size of a node has changed, it adds those that fill nodes.
-func (r *Reconciler) poolsOnNodes(resized bool) (pools []string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for pool, usesFreeRoom := range r.onNodes {
-		if usesFreeRoom || resized {
-			pools = append(pools, pool)
-		}
-	}
-	return pools
-}
+	"github.com/forewarm/forewarm/internal/cluster"
+)
 
 func (r *Reconciler) wake(pools ...string) {
 	for _, pool := range pools {
@@ -56,16 +48,36 @@ func (r *Reconciler) objectChanged(before, after *object) {
 	}
 }
 
-func (r *Reconciler) podChanged(before, after *pod) {
-	if after == nil && before.preempted && before.role == RolePlaceholder {
-		if h := r.historyOf(before.pool); h != nil {
-			h.preemptions.Add(1)
-		}
+// listener is the Reconciler as a cluster.Listener.
+type listener struct{ *Reconciler }
+
+func (r listener) Reset() {
+	r.dropTables("")
+	r.wakeAll()
+}
+
+func (r listener) NodeChanged(before, after *cluster.Node) {
+	name := cmp.Or(after, before).Name
+	r.measureAgain(name)
+	for _, p := range r.cluster.Pods.At(name) {
+		r.wake(p.PoolName())
 	}
-	if before != nil && (after == nil || after.pool != before.pool) {
-		r.wake(before.pool)
+	if (before != nil && before.DiskPressure) != (after != nil && after.DiskPressure) {
+		r.wakeAll() // a pool that has left the node has no pod there to be found by
 	}
-	if after != nil {
-		r.wake(after.pool)
+	r.wake(r.poolsWhere(func(h *history) bool { return h.backend.Traits().WholeNodes })...)
+}
+
+func (r listener) PodChanged(before, after *cluster.Pod) {
+	if h := r.historyOf(before.PoolName()); h != nil && after == nil && before.Preempted && roleOf(before) == RolePlaceholder {
+		h.preemptions.Add(1)
 	}
+	// A pod never leaves the node that it is bound to, but another of its name may have taken its place.
+	if before != nil && before.Bound && (after == nil || after.Node != before.Node) {
+		r.measureAgain(before.Node)
+	}
+	if after != nil && after.Bound {
+		r.measureAgain(after.Node)
+	}
+	r.wake(before.PoolName(), after.PoolName())
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/forewarm/forewarm/internal/cluster"
 )
 
 // timeoutGrace is how long a step that is past its timeout is reported before its pod is replaced. It serves as the back-off.
@@ -17,19 +19,19 @@ type warmupSteps struct {
 	*view
 	// daemonSet is nil if it is missing or not wanted, and may be foreign.
 	daemonSet *object
-	pods      []*pod
+	pods      []*cluster.Pod
 	// current has, by node, the pod that runs the steps as they are written at present.
-	current map[string]*pod
+	current map[string]*cluster.Pod
 }
 
-func newWarmupSteps(v *view, daemonSet *object, pods []*pod) *warmupSteps {
+func newWarmupSteps(v *view, daemonSet *object, pods []*cluster.Pod) *warmupSteps {
 	w := &warmupSteps{view: v, daemonSet: daemonSet, pods: pods}
 	if len(pods) > 0 {
 		hash := v.spec.Warmup.hash()
-		w.current = make(map[string]*pod, len(pods))
+		w.current = make(map[string]*cluster.Pod, len(pods))
 		for _, p := range pods {
-			if p.stepsHash == hash && !p.finished() {
-				w.current[p.node] = p
+			if p.Annotations[annotationStepsHash] == hash && !p.Finished() {
+				w.current[p.Node] = p
 			}
 		}
 	}
@@ -52,13 +54,13 @@ func (s Spec) allowedFor(role string) time.Duration {
 // doneOn reports whether every step has succeeded on a node, or the pool has none.
 func (w *warmupSteps) doneOn(node string) bool {
 	p := w.current[node]
-	return !w.spec.warmsUp() || p != nil && p.progress.Done
+	return !w.spec.warmsUp() || p != nil && p.Progress.Done
 }
 
 // finishedAt is zero for a node that is not done, and for a pool with no steps.
 func (w *warmupSteps) finishedAt(node string) time.Time {
-	if p := w.current[node]; p != nil && p.progress.Done {
-		return p.progress.Since
+	if p := w.current[node]; p != nil && p.Progress.Done {
+		return p.Progress.Since
 	}
 	return time.Time{}
 }
@@ -75,29 +77,29 @@ func (w *warmupSteps) apply(ctx context.Context) error {
 		return err
 	}
 	// A pod that has done the present steps stays, whatever else has changed.
-	stale := slices.DeleteFunc(slices.Clone(w.pods), func(p *pod) bool {
-		return p == w.current[p.node] && p.progress.Done || p.specHash == wantHash && !w.ranOver(p, timeoutGrace)
+	stale := slices.DeleteFunc(slices.Clone(w.pods), func(p *cluster.Pod) bool {
+		return p == w.current[p.Node] && p.Progress.Done || p.Annotations[annotationSpecHash] == wantHash && !w.ranOver(p, timeoutGrace)
 	})
-	return errors.Join(err, inParallel(stale, func(p *pod) error { return w.scope.pods.remove(ctx, p) }))
+	return errors.Join(err, inParallel(stale, func(p *cluster.Pod) error { return w.r.removePod(ctx, p) }))
 }
 
 // timeout is that of the step that a pod is at, or zero.
-func (w *warmupSteps) timeout(p *pod) time.Duration {
-	if i := slices.IndexFunc(w.spec.Warmup.Steps, func(s WarmupStep) bool { return s.Container.Name == p.progress.Step }); i >= 0 {
+func (w *warmupSteps) timeout(p *cluster.Pod) time.Duration {
+	if i := slices.IndexFunc(w.spec.Warmup.Steps, func(s WarmupStep) bool { return s.Container.Name == p.Progress.Step }); i >= 0 {
 		return w.spec.Warmup.Steps[i].Timeout
 	}
 	return 0
 }
 
 // ranOver reports a step that is still running so long after its timeout.
-func (w *warmupSteps) ranOver(p *pod, by time.Duration) bool {
+func (w *warmupSteps) ranOver(p *cluster.Pod, by time.Duration) bool {
 	timeout := w.timeout(p)
-	return timeout > 0 && p.progress.Running && w.reached(p.progress.Since.Add(timeout+by))
+	return timeout > 0 && p.Progress.Running && w.reached(p.Progress.Since.Add(timeout+by))
 }
 
 // overdue reports a pod that has taken too long. A step's first attempt has until its timeout, if it has one.
-func (w *warmupSteps) overdue(p *pod) bool {
-	switch progress := p.progress; {
+func (w *warmupSteps) overdue(p *cluster.Pod) bool {
+	switch progress := p.Progress; {
 	case progress.Done:
 		return false
 	case progress.Failure != "":
@@ -116,9 +118,9 @@ func (w *warmupSteps) overdueOn(node string) bool {
 }
 
 // failures says what keeps a pod's steps from finishing. For an overdue pod it always says something.
-func (w *warmupSteps) failures(p *pod) []CacheFailure {
-	progress, overdue := p.progress, w.overdue(p)
-	failure := CacheFailure{Node: p.node, Step: progress.Step}
+func (w *warmupSteps) failures(p *cluster.Pod) []CacheFailure {
+	progress, overdue := p.Progress, w.overdue(p)
+	failure := CacheFailure{Node: p.Node, Step: progress.Step}
 	switch {
 	case progress.Done:
 		return nil
@@ -142,16 +144,16 @@ func (w *warmupSteps) failures(p *pod) []CacheFailure {
 
 func (w *warmupSteps) report(cache *CacheStatus) {
 	for _, p := range w.pods {
-		if p != w.current[p.node] || p.progress.Done {
+		if p != w.current[p.Node] || p.Progress.Done {
 			continue
 		}
 		w.ranOver(p, timeoutGrace) // for the time of its replacement
 		if len(cache.Failures) < maxFailures {
 			cache.add(w.failures(p)...)
 		}
-		if progress := p.progress; len(cache.Steps) < maxFailures {
+		if progress := p.Progress; len(cache.Steps) < maxFailures {
 			cache.Steps = append(cache.Steps, StepStatus{
-				Node: p.node, Step: progress.Step, Number: progress.Number, Of: progress.Of, State: progress.State(), Since: progress.Since.UTC(),
+				Node: p.Node, Step: progress.Step, Number: progress.Number, Of: progress.Of, State: progress.State(), Since: progress.Since.UTC(),
 			})
 		}
 	}

@@ -53,6 +53,10 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
+  # Real pods may be in any namespace, and the room on a node is worked out from all of its pods.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,4 +1,3 @@
-// Package cluster is the daemon's one picture of the nodes and pods that exist.
 package cluster
 
 import (

@@ -103,7 +103,7 @@ var (
 
 	NodeSizeUnknown = define("NodeSizeUnknown", "Unreadable", Error,
 		"The daemon cannot read the nodes and their pods, so `fillNode` cannot measure them.",
-		"Set the chart's value `fillNode` to true. `forewarm doctor` lists missing rights.")
+		"Set the chart's `watchAllPods` to true. `forewarm doctor` lists missing rights.")
 	NodeSizeMeasuring = defineWait(NodeSizeUnknown.Type, "Measuring", Warning,
 		"The pool has no node to measure, and its one small placeholder has not brought one.",
 		"Check that the autoscaler has a node group that matches the pool's `nodeSelector` and tolerations.")
@@ -128,6 +128,10 @@ var (
 	PodsCannotStart = define("PodsCannotStart", "NodesNotUsed", Warning,
 		"Pods with the hard affinity did not start on the nodes that were brought for them, or those nodes never got their images.",
 		"Run `kubectl describe pod` on one to see why it fits no node. Correct the pod or the pool, and a new pod is tried afresh.")
+
+	PodsNotWatched = define("PodsNotWatched", "Forbidden", Warning,
+		"The daemon may not read the pool's real pods. So reports leave out their starts, and no node is brought for a pod with the hard affinity.",
+		"Set the chart's `watchAllPods` to true, or add the pods' namespaces to `workloadNamespaces`.")
 
 	PriorityClassUnsafe = define("PriorityClassUnsafe", "CouldHarmPods", Error,
 		"The PriorityClass `forewarm-placeholder` was made by someone else, with settings that could harm real pods.",

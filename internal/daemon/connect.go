@@ -37,6 +37,7 @@ func (d *Daemon) connect(ctx context.Context) error {
 		Client: d.options.Client, Dynamic: d.options.Dynamic, Owner: owner,
 		Namespaces: d.watchedNamespaces(), Changed: d.queue.Add, Recorder: d.events,
 	})
+	d.sources.Connect(d.reconciler)
 	d.reconciler.Start(ctx)
 	d.waitFor(ctx, "the pools' objects and the nodes", cachePoll, func() error {
 		if !d.reconciler.Synced() {

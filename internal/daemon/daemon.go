@@ -115,7 +115,7 @@ func New(options Options) *Daemon {
 func (d *Daemon) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	d.sources = demand.NewSet(ctx, demand.Options{
-		Client: d.options.Client, Slots: d.slots, BusyNodes: d.busyNodes, Changed: d.queue.Add, AllChanged: d.queueAll, Log: d.log,
+		Client: d.options.Client, Changed: d.queue.Add, AllChanged: d.queueAll, Log: d.log,
 	})
 	d.sources.Calendars.Set(d.options.Config.Calendars)
 	var background sync.WaitGroup

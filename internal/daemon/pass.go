@@ -12,6 +12,7 @@ import (
 	"github.com/forewarm/forewarm/internal/pass"
 	"github.com/forewarm/forewarm/internal/pass/snapshot"
 	"github.com/forewarm/forewarm/internal/pool/definition"
+	"github.com/forewarm/forewarm/provisioner"
 )
 
 // pass observes a pool, steps it, and hands the results on. The queue never runs two for one pool at once.
@@ -21,7 +22,8 @@ func (d *Daemon) pass(name string) {
 	d.mu.Unlock()
 
 	in := d.observe(name, state)
-	out := pass.Step(state, in)
+	decided := pass.Step(state, in)
+	out := decided.Finish(d.statusOf(decided, in.Now))
 	d.costly.note(name, time.Since(in.Steady))
 	d.account(name, out.Snapshot, in.Seen.Starts)
 
@@ -51,11 +53,10 @@ func (d *Daemon) observe(name string, state pass.State) pass.Input {
 	in := pass.Input{
 		Now: d.options.Now().Round(0), Steady: time.Now(), Replica: d.Board.Daemon(),
 		Stored: d.Store.Get(name), RecordName: d.Store.Name(name), StoreProblem: d.Store.Problem(),
-		WriteFailure: d.writer.failure(name), Bounds: d.Budgets.BoundsOf, LastTeam: d.lastMeter(name).Team,
+		WriteFailure: d.writer.failure(name), LastTeam: d.lastMeter(name).Team,
 	}
 	if d.reconciler != nil {
 		in.Current, in.HasObjects = d.reconciler.Count(name)
-		in.Status, in.NodeRoom = d.reconciler.Status, d.reconciler.NodeRoom
 	}
 	in.Definition = definition.Of(definition.Facts{
 		Name: name, Sources: in.Replica.Sources(), Stored: in.Stored, HasObjects: in.HasObjects, Last: state.Definition,
@@ -67,7 +68,18 @@ func (d *Daemon) observe(name string, state pass.State) pass.Input {
 			return pass.Needs(state, in)
 		})
 	}
+	if pool, decides := pass.Settings(state, in); decides {
+		in.Bounds = d.Budgets.BoundsOf(pool, in.Replica.Config)
+	}
 	return in
+}
+
+func (d *Daemon) statusOf(decided pass.Decided, now time.Time) provisioner.Status {
+	spec, count, shown := decided.Target()
+	if !shown || d.reconciler == nil {
+		return provisioner.Status{DesiredPods: count}
+	}
+	return d.reconciler.Status(spec, count, now)
 }
 
 func (d *Daemon) publish(pool *snapshot.Pool) {

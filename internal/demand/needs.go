@@ -31,7 +31,7 @@ func NeedsOf(pool config.Pool, holds []scheduler.Hold) Needs {
 	if pool.Workload != nil {
 		needs.Workload = workload.Ref(pool)
 	}
-	if pool.Spec.NodePool != "" {
+	if pool.Spec.Backend.Traits().WholeNodes {
 		return needs // its floors count busy nodes
 	}
 	countsOwn := CountsPods(pool)

@@ -5,10 +5,9 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/forewarm/forewarm/internal/condition"
+	"github.com/forewarm/forewarm/internal/cluster"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
 )
@@ -32,7 +31,7 @@ type Waiting struct {
 // It remembers enough to give up on a pod that cannot use the nodes.
 type waitingPods struct {
 	spec provisioner.Spec
-	pods map[podName]waitingPod
+	pods map[string]waitingPod
 	// offers says since when each node has had room for them, and since when it has been warm.
 	offers map[string]offer
 }
@@ -45,62 +44,38 @@ type waitingPod struct {
 
 type offer struct{ since, warmSince time.Time }
 
+// waitingReading is the proposal while the pods are not known.
+var waitingReading = scheduler.Reading{Source: "waitingPods", Subject: "the queue of pods that wait for the image cache", StaleAfter: waitingStaleAfter}
+
 func servesWaitingPods(needs Needs) bool {
-	return needs.Pool.PodSelector != nil && needs.Pool.Spec.HasCachePods() && !needs.Pool.Spec.DisablePlaceholders
+	return needs.Pool.PodSelector != nil && needs.Pool.Spec.UsesDaemonSet() && !needs.Pool.Spec.DisablePlaceholders
 }
 
-func (p *Pods) readWaiting(needs Needs, now time.Time, into *Observations) {
-	name := needs.Pool.Name
-	if !servesWaitingPods(needs) || p.client == nil {
+func (p *Pods) readWaiting(pool *poolPods, spec provisioner.Spec, now time.Time, into *Observations) {
+	if len(pool.tally.waiting) == 0 {
+		pool.waiting = waitingPods{}
 		return
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	reading := scheduler.Reading{Source: "waitingPods", Subject: "the queue of pods that wait for the image cache", StaleAfter: waitingStaleAfter}
-	query := p.pools[name][keyOf(needs.Pool.PodSelector, needs)]
-	if err := p.problem(query); err != nil {
-		// A pool may name its pods and have no use for this. Doctor reports the missing right.
-		if apierrors.IsForbidden(err) && (into.Workload == nil || !into.Workload.HardAffinity) {
-			return
-		}
-		if needs.Pods[""] == nil {
-			into.fail(condition.PodsFailing, "waiting pods", err)
-		}
-		into.propose(reading, false)
-		return
-	}
-	pods := map[podName]*realPod{}
-	for name, pod := range query.matches {
-		if pod.waits && (pod.waitsFor == "" || pod.waitsFor == needs.Pool.Spec.Name) {
-			pods[name] = pod
-		}
-	}
-	if len(pods) == 0 {
-		delete(p.waiting, name)
-		return
-	}
-	if p.waiting[name] == nil {
-		p.waiting[name] = &waitingPods{}
-	}
-	room, _ := p.slots(needs.Pool.Spec, now) // with no room known, no pod is given up
+	reading := waitingReading
 	reading.Known = true
-	reading.Total, into.Waiting = p.waiting[name].count(pods, needs.Pool.Spec, room, now)
+	// With no offer known, no pod is given up.
+	reading.Total, into.Waiting = pool.waiting.count(pool.tally.waiting, spec, p.reconciler.Offers(spec, now), now)
 	into.propose(reading, false)
 }
 
-// count gives the placeholders that the pods need.
-func (w *waitingPods) count(pods map[podName]*realPod, spec provisioner.Spec, room map[string]provisioner.Slots, now time.Time) (total int, report Waiting) {
+// count gives the placeholders that the pods need. They are keyed by namespace/name, and warm is the answer of Reconciler.Offers.
+func (w *waitingPods) count(pods map[string]*cluster.Pod, spec provisioner.Spec, warm map[string]bool, now time.Time) (total int, report Waiting) {
 	// With other images or nodes, every pod gets another try.
 	if !equality.Semantic.DeepEqual(spec, w.spec) {
 		*w = waitingPods{spec: spec}
 	}
-	oldest := w.noteOffers(room, now)
+	oldest := w.noteOffers(warm, now)
 	timeout := max(coldTimeout, 2*spec.Cache.DegradedAfter)
 	for _, step := range spec.Warmup.Steps {
 		timeout += step.Timeout
 	}
-	before, worth := w.pods, 0.0
-	w.pods = make(map[podName]waitingPod, len(pods))
+	before, placeholder, size := w.pods, spec.Placeholder(), 0.0
+	w.pods = make(map[string]waitingPod, len(pods))
 	for name, pod := range pods {
 		state, seen := before[name]
 		if !seen || state.uid != pod.UID {
@@ -109,26 +84,23 @@ func (w *waitingPods) count(pods map[podName]*realPod, spec provisioner.Spec, ro
 		deadline := earlier(after(oldest.warmSince, state.since, warmTimeout), after(oldest.since, state.since, timeout))
 		state.givenUp = state.givenUp || !deadline.IsZero() && !deadline.After(now)
 		if w.pods[name] = state; state.givenUp {
-			report.Stuck = append(report.Stuck, name.namespace+"/"+name.name)
+			report.Stuck = append(report.Stuck, name)
 			continue
 		}
 		// A pod that requests nothing still needs a node.
-		worth, total, report.RecheckAt = worth+pod.worth(spec.Requests), 1, earlier(report.RecheckAt, deadline)
+		size, total, report.RecheckAt = size+placeholder.Worth(pod.Requests), 1, earlier(report.RecheckAt, deadline)
 	}
 	slices.Sort(report.Stuck)
-	return max(total, wholePlaceholders(worth)), report
+	return max(total, worthOf(size).roundedUp()), report
 }
 
 // noteOffers returns the longest that any node has had a placeholder, and that any has had a warm one.
-func (w *waitingPods) noteOffers(room map[string]provisioner.Slots, now time.Time) (oldest offer) {
+func (w *waitingPods) noteOffers(warm map[string]bool, now time.Time) (oldest offer) {
 	before := w.offers
 	w.offers = map[string]offer{}
-	for name, node := range room {
-		if node.Placeholders == 0 {
-			continue
-		}
+	for name, isWarm := range warm {
 		current := offer{since: earlier(before[name].since, now)}
-		if node.Warm {
+		if isWarm {
 			current.warmSince = earlier(before[name].warmSince, now)
 		}
 		w.offers[name], oldest = current, offer{earlier(oldest.since, current.since), earlier(oldest.warmSince, current.warmSince)}

@@ -1,222 +1,209 @@
 package demand
 
 import (
-	"context"
+	"cmp"
 	"errors"
-	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/kubernetes"
 
+	"github.com/forewarm/forewarm/internal/cluster"
 	"github.com/forewarm/forewarm/internal/cluster/watch"
 	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/provisioner"
 )
 
-// Pods counts real pods. It watches a namespace, or the whole cluster, only while some pool needs it.
+// mostUnread bounds the memory of a frozen pool, whose starts and changes nobody reads.
+const mostUnread = 20_000
+
+// PodStart is a real pod whose first container has started.
+type PodStart struct {
+	// ID is the beginning of the pod's UID.
+	ID, Node         string
+	Created, Started time.Time
+	// Worth is the pod's size in placeholders.
+	Worth float64
+}
+
+// Starts are those of a pool's real pods since the last Read. The first Read has all that run, and a pod may come twice.
+type Starts struct {
+	New []PodStart
+	// Watched is set while none can be missed, and Loading until that is known.
+	Watched, Loading bool
+}
+
+// Pods follows each pool's real pods in the picture of the cluster.
 type Pods struct {
-	ctx     context.Context
-	client  kubernetes.Interface
 	changed func(pool string)
-	slots   SlotsFunc
+	// reconciler is nil when there is no cluster.
+	reconciler *provisioner.Reconciler
 
-	mu      sync.Mutex
-	pools   map[string]map[podQueryKey]*podQuery
-	scopes  map[string]*podScope
-	waiting map[string]*waitingPods
+	mu    sync.Mutex
+	pools map[string]*poolPods
 }
 
-// SlotsFunc is provisioner.Reconciler.Slots.
-type SlotsFunc func(provisioner.Spec, time.Time) (map[string]provisioner.Slots, error)
-
-type podName struct{ namespace, name string }
-
-type podQueryKey struct {
-	selector, namespaces string
-	starts               bool
-}
-
-// podQuery keeps its matches up to date, so that a pass does not scan every pod.
-type podQuery struct {
-	pool       string
-	selector   labels.Selector
+// poolPods is what is followed for one pool.
+type poolPods struct {
+	// namespaces has "" for all.
 	namespaces []string
-	matches    map[podName]*realPod
-	// A query for starts keeps no matches, only the pods that have started since it was last read.
-	forStarts bool
-	started   []*realPod
+	// own is the pool's podSelector, or nil.
+	own   labels.Selector
+	tally *podTally
+	// started are the pods that have started since the last Read. Until allTold, the next Read gives all that run.
+	started []*cluster.Pod
+	allTold bool
+	waiting waitingPods
 }
 
-type podScope struct {
-	watch   *watch.Watch
-	pods    map[podName]*realPod
-	queries []*podQuery
+// NewPods knows of no cluster until Connect.
+func NewPods(changed func(pool string)) *Pods {
+	return &Pods{changed: changed, pools: map[string]*poolPods{}}
 }
 
-// NewPods watches nothing until a pool asks. Client may be nil.
-func NewPods(ctx context.Context, client kubernetes.Interface, changed func(pool string), slots SlotsFunc) *Pods {
-	return &Pods{
-		ctx: ctx, client: client, changed: changed, slots: slots, waiting: map[string]*waitingPods{},
-		pools: map[string]map[podQueryKey]*podQuery{}, scopes: map[string]*podScope{},
-	}
+// Connect comes before the first Watch, if there is a cluster.
+func (p *Pods) Connect(reconciler *provisioner.Reconciler) {
+	p.reconciler = reconciler
+	reconciler.Cluster().Listen(p)
 }
 
 // Watch implements Source.
 func (p *Pods) Watch(needs Needs) {
-	pool := needs.Pool.Name
+	if p.reconciler == nil {
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	queries := map[podQueryKey]*podQuery{}
-	selectors := slices.Collect(maps.Values(needs.Pods))
-	if servesWaitingPods(needs) {
-		selectors = append(selectors, needs.Pool.PodSelector)
-	} else {
-		delete(p.waiting, pool)
+	name, own := needs.Pool.Name, needs.Pool.PodSelector
+	if own == nil && len(needs.Pods) == 0 {
+		delete(p.pools, name)
+		p.reconciler.Cluster().Pods.Want(name)
+		return
 	}
-	for _, selector := range selectors {
-		if key := keyOf(selector, needs); queries[key] == nil && p.client != nil {
-			if queries[key] = p.pools[pool][key]; queries[key] == nil {
-				queries[key] = p.open(&podQuery{pool: pool, selector: selector, matches: map[podName]*realPod{}}, needs.Pool.PodNamespaces)
-			}
-		}
+	namespaces := slices.Compact(slices.Sorted(slices.Values(needs.Pool.PodNamespaces)))
+	if len(namespaces) == 0 {
+		namespaces = []string{metav1.NamespaceAll}
 	}
-	p.watchStarts(needs, queries)
-	p.replace(pool, queries)
+	p.reconciler.Cluster().Pods.Want(name, namespaces...)
+	pool := p.pools[name]
+	if pool == nil || !slices.Equal(pool.namespaces, namespaces) || !reflect.DeepEqual(pool.own, own) {
+		pool = &poolPods{namespaces: namespaces, own: own}
+		p.pools[name] = pool
+	}
+	if of := talliedOf(needs, namespaces); pool.tally == nil || !reflect.DeepEqual(pool.tally.tallied, of) {
+		pool.tally = &podTally{tallied: of}
+	}
 }
 
 // Read implements Source. It counts each selector's pods in placeholders' worth.
 func (p *Pods) Read(needs Needs, now time.Time, into *Observations) {
-	into.Starts = p.readStarts(needs)
-	p.readWaiting(needs, now, into)
 	into.fail(condition.PodsFailing, "real pods", needs.podsProblem)
-	if len(needs.Pods) > 0 && p.client == nil {
+	if len(needs.Pods) > 0 && p.reconciler == nil {
 		into.fail(condition.PodsFailing, "real pods", ErrNoCluster)
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	matches := map[string]map[podName]*realPod{}
-	for name, selector := range needs.Pods {
-		query := p.pools[needs.Pool.Name][keyOf(selector, needs)]
-		if err := p.problem(query); err != nil {
-			into.fail(condition.PodsFailing, "real pods", err)
-			return
-		}
-		matches[name] = query.matches
+	pool := p.pools[needs.Pool.Name]
+	if pool == nil {
+		return
 	}
-	into.Pods, into.PodGroups = p.countRoom(matches, needs.Pool.Spec, now)
+	if err := p.reconciler.Cluster().Pods.Problem(pool.namespaces...); err != nil {
+		into.Starts.Loading = errors.Is(err, watch.ErrLoading)
+		reportUnseen(needs, err, into)
+		return
+	}
+	// Nodes that cannot be read leave each pod to count by its size. The pool's status says why they cannot.
+	roomProblem := p.reconciler.RoomProblem(needs.Pool.Spec)
+	pool.tally.update(p.reconciler, needs.Pool.Spec, roomProblem == nil)
+	if len(pool.tally.places) == 0 || !errors.Is(roomProblem, watch.ErrLoading) {
+		into.Pods, into.PodGroups = pool.tally.counts(), pool.tally.groups()
+	}
+	if pool.own != nil {
+		into.Starts = pool.takeStarts(p.reconciler.Cluster().Pods)
+	}
+	p.readWaiting(pool, needs.Pool.Spec, now, into)
 }
 
-func keyOf(selector labels.Selector, needs Needs) podQueryKey {
-	return podQueryKey{selector: selector.String(), namespaces: strings.Join(needs.Pool.PodNamespaces, ",")}
+// reportUnseen says what follows for a pool whose pods cannot be read.
+func reportUnseen(needs Needs, err error, into *Observations) {
+	forbidden := apierrors.IsForbidden(err)
+	// A pool may name its pods and have none that wait on the hard affinity. A missing right then holds up no count.
+	waitsMatter := servesWaitingPods(needs) && (!forbidden || into.Workload != nil && into.Workload.HardAffinity)
+	if waitsMatter {
+		into.propose(waitingReading, false)
+	}
+	switch {
+	case len(needs.Pods) > 0:
+		into.fail(condition.PodsFailing, "real pods", err)
+	case waitsMatter:
+		into.fail(condition.PodsFailing, "waiting pods", err)
+	case forbidden:
+		into.fail(condition.PodsNotWatched, "real pods", err)
+	}
 }
 
-func (p *Pods) problem(query *podQuery) error {
-	var problems []error
-	for _, namespace := range query.namespaces {
-		problems = append(problems, p.scopes[namespace].watch.Problem())
-	}
-	return errors.Join(problems...)
-}
-
-// open takes no namespaces to mean all.
-func (p *Pods) open(query *podQuery, namespaces []string) *podQuery {
-	if namespaces = slices.Compact(slices.Sorted(slices.Values(namespaces))); len(namespaces) == 0 {
-		namespaces = []string{metav1.NamespaceAll}
-	}
-	query.namespaces = namespaces
-	for _, namespace := range namespaces {
-		scope := p.scope(namespace)
-		scope.queries = append(scope.queries, query)
-		for name, pod := range scope.pods {
-			query.consider(name, pod)
-		}
-	}
-	return query
-}
-
-func (p *Pods) replace(pool string, queries map[podQueryKey]*podQuery) {
-	for key, query := range p.pools[pool] {
-		if queries[key] != nil {
-			continue
-		}
-		for _, namespace := range query.namespaces {
-			scope := p.scopes[namespace]
-			if scope.queries = slices.DeleteFunc(scope.queries, func(q *podQuery) bool { return q == query }); len(scope.queries) == 0 {
-				scope.watch.Stop()
-				delete(p.scopes, namespace)
+func (pool *poolPods) takeStarts(pods *cluster.Pods) Starts {
+	if !pool.allTold {
+		pool.started, pool.allTold = nil, true
+		for _, namespace := range pool.namespaces {
+			for _, pod := range pods.Of(namespace) {
+				pool.noteStart(pod)
 			}
 		}
 	}
-	if p.pools[pool] = queries; len(queries) == 0 {
-		delete(p.pools, pool)
+	const idLength = 8
+	starts := Starts{Watched: true}
+	for _, pod := range pool.started {
+		id := strings.Clone(string(pod.UID[:min(len(pod.UID), idLength)]))
+		starts.New = append(starts.New, PodStart{id, pod.Node, pod.CreationTimestamp.Time, time.Unix(pod.FirstStart, 0), pool.tally.placeholder.Worth(pod.Requests)})
 	}
+	pool.started = nil
+	return starts
 }
 
-func (p *Pods) scope(namespace string) *podScope {
-	if scope := p.scopes[namespace]; scope != nil {
-		return scope
+func (pool *poolPods) noteStart(pod *cluster.Pod) bool {
+	if pod == nil || pod.FirstStart == 0 || len(pool.started) >= mostUnread || !pool.tally.covers(pod) || !selects(pool.own, pod) {
+		return false
 	}
-	scope := &podScope{pods: map[podName]*realPod{}}
-	scope.watch = watch.Start(p.ctx, watch.Options[*corev1.Pod, *realPod]{
-		Client: p.client.CoreV1().RESTClient(), Resource: "pods", Namespace: namespace,
-		Labels: "!" + provisioner.LabelRole, Fields: "status.phase!=Succeeded,status.phase!=Failed",
-		Example: &corev1.Pod{}, Trim: trimPod,
-		Put:    func(pod *realPod) { p.set(scope, pod, pod.counts || pod.waits) },
-		Remove: func(pod *realPod) { p.set(scope, pod, false) },
-		StateChanged: func() {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			for _, query := range scope.queries {
-				p.changed(query.pool)
-			}
-		},
+	pool.started = append(pool.started, pod)
+	return true
+}
+
+// PodChanged implements cluster.Listener.
+func (p *Pods) PodChanged(before, after *cluster.Pod) {
+	p.tell(func(pool *poolPods) bool {
+		left, came := pool.tally.notePod(before), pool.tally.notePod(after)
+		return pool.noteStart(after) || left || came
 	})
-	p.scopes[namespace] = scope
-	return scope
 }
 
-func (p *Pods) set(scope *podScope, pod *realPod, counts bool) {
+// NodeChanged implements cluster.Listener.
+func (p *Pods) NodeChanged(before, after *cluster.Node) {
+	p.tell(func(pool *poolPods) bool { return pool.tally.noteNode(cmp.Or(after, before).Name) })
+}
+
+// Reset implements cluster.Listener.
+func (p *Pods) Reset() {
+	p.tell(func(pool *poolPods) bool {
+		pool.tally.forget()
+		pool.allTold = false
+		return true
+	})
+}
+
+// tell announces the pools that some news concerns.
+func (p *Pods) tell(concerns func(*poolPods) bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	name := podName{pod.Namespace, pod.Name}
-	switch last := scope.pods[name]; {
-	case !counts && last == nil, counts && last != nil && last.sameAs(pod):
-		return
-	case counts:
-		scope.pods[name] = pod
-	default:
-		delete(scope.pods, name)
-	}
-	for _, query := range scope.queries {
-		if query.consider(name, scope.pods[name]) {
-			p.changed(query.pool)
+	for name, pool := range p.pools {
+		if concerns(pool) {
+			p.changed(name)
 		}
 	}
-}
-
-// consider takes in a pod, or nil for one that no longer counts, and reports whether that concerns the query.
-func (q *podQuery) consider(name podName, pod *realPod) bool {
-	if q.forStarts {
-		return q.considerStart(pod)
-	}
-	if pod != nil && q.selector.Matches(labels.Set(pod.Labels)) {
-		q.matches[name] = pod
-		return true
-	}
-	_, matched := q.matches[name]
-	delete(q.matches, name)
-	return matched
-}
-
-func (p *realPod) sameAs(other *realPod) bool {
-	return p.placed == other.placed && p.node == other.node && p.waits == other.waits && p.UID == other.UID &&
-		p.start == other.start && maps.Equal(p.Labels, other.Labels) && len(p.requests) == len(other.requests) &&
-		!slices.ContainsFunc(p.requests, func(r podRequest) bool { return !slices.Contains(other.requests, r) })
 }

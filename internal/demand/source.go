@@ -34,14 +34,14 @@ type Observations struct {
 	// Workload is nil if the pool follows none, or if WorkloadProblem is set. That is watch.ErrLoading at first.
 	Workload        *workload.Workload
 	WorkloadProblem error
-	// Pods has the keys of Needs.Pods, and is empty while they are unknown.
+	// Pods has the keys of Needs.Pods, and is empty while they are unknown. For a backend of whole nodes, "" has the busy nodes.
 	Pods map[string]PodCount
 	// PodGroups divides the same pods by the selectors that they match, if there are several.
 	PodGroups []scheduler.PodGroup
 	Waiting   Waiting
 	Starts    Starts
-	// BusyNodes is set for a nodePool pool, once it is known. Pods then has the same figure.
-	BusyNodes *int
+	// NodeRoom is set for a fillNode pool, if there is a cluster.
+	NodeRoom *provisioner.NodeRoom
 
 	// Readings are the sources' proposals. Triggers and Forecast have the figures behind them.
 	Readings []scheduler.Reading
@@ -69,9 +69,6 @@ func (o *Observations) propose(reading scheduler.Reading, subtractPods bool) {
 type Options struct {
 	// Client is nil when there is no cluster.
 	Client kubernetes.Interface
-	// Slots is called only with a Client.
-	Slots     SlotsFunc
-	BusyNodes func(provisioner.Spec) (busy int, known bool)
 	// Changed announces one pool, and AllChanged every pool. Neither may block.
 	Changed    func(pool string)
 	AllChanged func()
@@ -82,6 +79,8 @@ type Options struct {
 type Set struct {
 	Calendars *Calendars
 	forecasts *Forecasts
+	pods      *Pods
+	nodes     *nodeSource
 	// stages are read in order. The needs of a later stage may depend on what an earlier one saw.
 	stages [][]Source
 }
@@ -89,18 +88,24 @@ type Set struct {
 // NewSet watches nothing until a pool needs it. End ctx and call Close to stop it.
 func NewSet(ctx context.Context, options Options) *Set {
 	s := &Set{Calendars: NewCalendars(options.AllChanged, options.Log), forecasts: NewForecasts(options.Changed, options.Log)}
-	s.Calendars.poolChanged = options.Changed
+	s.Calendars.poolChanged, s.pods, s.nodes = options.Changed, NewPods(options.Changed), &nodeSource{}
 	s.stages = [][]Source{{
 		calendarSource{s.Calendars},
 		NewWorkloads(ctx, options.Client, options.Changed),
 	}, {
-		NewPods(ctx, options.Client, options.Changed, options.Slots),
-		busyNodes(options.BusyNodes),
+		s.pods,
+		s.nodes,
 		percentageSource{},
 		NewTriggers(ctx, options.Changed),
 		forecastSource{s.forecasts, s.Calendars},
 	}}
 	return s
+}
+
+// Connect gives the sources the reconciler's picture of the cluster. It comes before the first Observe, if there is a cluster.
+func (s *Set) Connect(reconciler *provisioner.Reconciler) {
+	s.pods.Connect(reconciler)
+	s.nodes.reconciler = reconciler
 }
 
 // Observe brings a pool's watches into line with its needs, and reads them.

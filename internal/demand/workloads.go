@@ -1,6 +1,7 @@
 package demand
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/cluster/watch"
 	"github.com/forewarm/forewarm/internal/cluster/workload"
+	"github.com/forewarm/forewarm/scheduler"
 )
 
 // ErrNoCluster is the answer of a source that needs a cluster, in a dry run without one.
@@ -33,8 +35,7 @@ type Workloads struct {
 type workloadScopeKey struct{ kind, namespace string }
 
 type workloadScope struct {
-	watch   *watch.Watch
-	objects map[string]*workload.Workload
+	*watch.Cache[*workload.Workload]
 	// pools maps each pool to the name that it follows.
 	pools map[string]string
 }
@@ -75,10 +76,10 @@ func (w *Workloads) find(ref config.Workload) (*workload.Workload, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	scope := w.scopes[workloadScopeKey{ref.Kind, ref.Namespace}]
-	if err := scope.watch.Problem(); err != nil {
+	if err := scope.Problem(); err != nil {
 		return nil, fmt.Errorf("%s cannot be read: %w", workload.Name(ref), err)
 	}
-	if found := scope.objects[ref.Name]; found != nil {
+	if found := scope.Get(ref.Namespace + "/" + ref.Name); found != nil {
 		return found, nil
 	}
 	return nil, fmt.Errorf("%s does not exist", workload.Name(ref))
@@ -93,7 +94,7 @@ func (w *Workloads) unfollow(pool string) {
 	key := workloadScopeKey{ref.Kind, ref.Namespace}
 	scope := w.scopes[key]
 	if delete(scope.pools, pool); len(scope.pools) == 0 {
-		scope.watch.Stop()
+		scope.Stop()
 		delete(w.scopes, key)
 	}
 }
@@ -102,17 +103,23 @@ func (w *Workloads) scope(key workloadScopeKey) *workloadScope {
 	if scope := w.scopes[key]; scope != nil {
 		return scope
 	}
-	scope := &workloadScope{objects: map[string]*workload.Workload{}, pools: map[string]string{}}
-	scope.watch = watch.Start(w.ctx, watch.Options[runtime.Object, *workload.Workload]{
-		Client: w.client.AppsV1().RESTClient(), Resource: workload.Resource(key.kind), Namespace: key.namespace,
-		Example: workload.Empty(key.kind), Trim: workload.From,
-		Put:    func(found *workload.Workload) { w.set(scope, found.Name, found) },
-		Remove: func(gone *workload.Workload) { w.set(scope, gone.Name, nil) },
-		StateChanged: func() {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			for pool := range scope.pools {
+	scope := &workloadScope{pools: map[string]string{}}
+	// announce takes "" for every workload.
+	announce := func(name string) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for pool, followed := range scope.pools {
+			if name == "" || followed == name {
 				w.changed(pool)
+			}
+		}
+	}
+	scope.Cache = watch.Start(w.ctx, watch.Options[runtime.Object, *workload.Workload]{
+		Client: w.client.AppsV1().RESTClient(), Resource: workload.Resource(key.kind), Namespace: key.namespace,
+		Example: workload.Empty(key.kind), Trim: workload.From, StateChanged: func() { announce("") },
+		Changed: func(before, after *workload.Workload) {
+			if before == nil || after == nil || before.Replicas != after.Replicas || !equality.Semantic.DeepEqual(before.Shape, after.Shape) {
+				announce(cmp.Or(after, before).Name)
 			}
 		},
 	})
@@ -120,20 +127,21 @@ func (w *Workloads) scope(key workloadScopeKey) *workloadScope {
 	return scope
 }
 
-func (w *Workloads) set(scope *workloadScope, name string, next *workload.Workload) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	switch last := scope.objects[name]; {
-	case next == nil:
-		delete(scope.objects, name)
-	case last != nil && last.Replicas == next.Replicas && equality.Semantic.DeepEqual(last.Shape, next.Shape):
+const percentageStaleAfter = 15 * time.Minute
+
+// percentageSource asks for a share of the followed workload's replicas.
+type percentageSource struct{}
+
+func (percentageSource) Watch(Needs) {}
+
+func (percentageSource) Read(needs Needs, _ time.Time, into *Observations) {
+	pool := needs.Pool
+	if pool.Percentage == 0 {
 		return
-	default:
-		scope.objects[name] = next
 	}
-	for pool, followed := range scope.pools {
-		if followed == name {
-			w.changed(pool)
-		}
+	reading := scheduler.Reading{Source: "percentage", ScaleDownDelay: pool.Policy.ScaleDownDelay, StaleAfter: percentageStaleAfter}
+	if into.Workload != nil {
+		reading.Known, reading.Total = true, NodesFor(float64(into.Workload.Replicas)*pool.Percentage, 100)
 	}
+	into.propose(reading, false)
 }

@@ -1,10 +1,7 @@
-// Package fit answers whether a pod can start on a node or under a quota, and how many can. It does no I/O.
 package fit
 
 import (
-	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -38,30 +35,27 @@ func QuotaShared(quota corev1.ResourceQuotaSpec, class string) bool {
 	return QuotaCovers(quota, class) && !onlyThisClass
 }
 
-// QuotaCharge is what one placeholder, whose limits equal its requests, takes from a quota.
-func QuotaCharge(requests corev1.ResourceList) corev1.ResourceList {
+// quotaCharge is what one placeholder, whose limits equal its requests, takes from a quota.
+func quotaCharge(requests corev1.ResourceList) Amounts {
 	one := resource.MustParse("1")
 	usage := corev1.ResourceList{corev1.ResourcePods: one, "count/pods": one}
 	for name, amount := range requests {
 		usage["requests."+name] = amount
 		// Kubernetes ignores any other form of an extended resource, such as limits.nvidia.com/gpu.
-		if !strings.Contains(string(name), "/") {
+		if !IsExtended(name) {
 			usage[name], usage["limits."+name] = amount, amount
 		}
 	}
-	return usage
+	return AmountsOf(usage)
 }
 
-// QuotaLacking names a resource of which a quota has too little left for one more pod with these requests, or is "".
-func QuotaLacking(quota corev1.ResourceQuotaStatus, requests corev1.ResourceList) corev1.ResourceName {
-	each := QuotaCharge(requests)
-	for _, name := range slices.Sorted(maps.Keys(quota.Hard)) {
-		if needed, isCharged := each[name]; isCharged {
-			needed = needed.DeepCopy()
-			if needed.Add(quota.Used[name]); needed.Cmp(quota.Hard[name]) > 0 {
-				return name
-			}
-		}
+// QuotaRoom is how many more placeholders with these requests a quota allows, if the present ones were gone.
+// The resource is the one that decides, or "" if the quota limits none of theirs.
+func QuotaRoom(quota corev1.ResourceQuotaStatus, requests corev1.ResourceList, present ...corev1.ResourceList) (int, corev1.ResourceName) {
+	left, used := AmountsOf(quota.Hard), AmountsOf(quota.Used)
+	for _, one := range present {
+		used.Take(quotaCharge(one), 1)
 	}
-	return ""
+	left.Take(slices.DeleteFunc(used, func(amount Amount) bool { return amount.Milli < 0 }), 1)
+	return Under(quotaCharge(requests), left)
 }

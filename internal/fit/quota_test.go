@@ -46,6 +46,10 @@ func TestWhatAQuotaLacksForOneMorePod(t *testing.T) {
 		"{hard: {requests.nvidia.com/gpu: 0}}":                  "requests.nvidia.com/gpu",
 		"{hard: {limits.nvidia.com/gpu: 0, nvidia.com/gpu: 0}}": "",
 	} {
-		assert.Equal(t, want, QuotaLacking(parse[corev1.ResourceQuotaStatus](t, status), requests), status)
+		room, scarcest := QuotaRoom(parse[corev1.ResourceQuotaStatus](t, status), requests)
+		assert.Equal(t, want != "", room == 0, status)
+		if room == 0 {
+			assert.Equal(t, want, scarcest, status)
+		}
 	}
 }

@@ -53,12 +53,16 @@ func withDefaults(pool config.Pool, in Input) config.Pool {
 	return pool
 }
 
-func (s *step) stepActive() {
-	pool := s.pool
+func (s *step) settleActive() {
 	s.state.frozen = nil
 	s.state.lead = autoLead(s.state, s.Input)
+	s.pool.Config, s.state.shape = shaped(s.state, s.Input)
+	s.resize()
+}
+
+func (s *step) stepActive() {
+	pool := s.pool
 	s.noteOverrides()
-	pool.Config, s.state.shape = shaped(s.state, s.Input)
 	pool.Inputs = s.inputs()
 	s.addObservations()
 	noShape := cmp.Or(s.noteShape(), s.fillNode())
@@ -74,7 +78,10 @@ func (s *step) stepActive() {
 		s.onlyLower()
 		return
 	}
-	s.writes.Target = &provisioner.Target{Spec: pool.Config.Spec, Count: pool.Decision.Count, Reason: pool.Decision.Reason, BusyNodes: s.Seen.BusyNodes}
+	s.writes.Target = &provisioner.Target{Spec: pool.Config.Spec, Count: pool.Decision.Count, Reason: pool.Decision.Reason}
+	if own, known := s.Seen.Pods[""]; known {
+		s.writes.Target.InUse = &own.All
+	}
 	s.state.target = s.writes.Target
 }
 
@@ -113,7 +120,7 @@ func (s *step) noteShape() string {
 	switch {
 	case s.state.shape == nil:
 		return fmt.Sprintf("The count cannot rise until %s has been seen.", name)
-	case len(pool.Spec.Requests) == 0 && pool.Spec.NodePool == "" && !pool.Spec.DisablePlaceholders:
+	case len(pool.Spec.Requests) == 0 && pool.Spec.NeedsShape():
 		s.raise(condition.InvalidNoRequests,
 			name+" requests no resources, so a placeholder would hold nothing. Give it requests, or the pool a hardwareProfile.")
 		return "The count cannot rise, because the workload requests no resources."

@@ -15,13 +15,10 @@ import (
 func (s *step) raise(c condition.Condition, message string) { c.With(message).AddTo(&s.conditions) }
 
 // addStatus gives the snapshot the reconciler's view, and every condition.
-func (s *step) addStatus() {
+func (s *step) addStatus(status provisioner.Status) {
 	pool := s.pool
-	pool.Status = provisioner.Status{DesiredPods: pool.Decision.Count}
-	if s.Status != nil {
-		pool.Status = s.Status(pool.Config.Spec, pool.Decision.Count, s.Now)
-		s.wakeAt(pool.Status.RecheckAt)
-	}
+	pool.Status = status
+	s.wakeAt(status.RecheckAt)
 	s.followTimeToWarm()
 	if s.WriteFailure != nil {
 		s.raise(condition.ApplyFailing, s.WriteFailure.Error())

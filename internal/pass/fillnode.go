@@ -11,17 +11,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/ptr"
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/condition"
+	"github.com/forewarm/forewarm/internal/fit"
 	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
 const (
-	// sizeTolerance is how much larger a node may be before that counts as another size.
-	sizeTolerance = 1.1
 	// growAfter keeps a DaemonSet's rollout, or the brief absence of the small nodes, from replacing every placeholder.
 	growAfter = 10 * time.Minute
 	// measureAgainAfter ends a size that brings no node, as when the node group was made smaller while it had none.
@@ -72,30 +72,32 @@ func withSize(pool config.Pool, size *store.NodeSize) config.Pool {
 	return pool
 }
 
-// fillNode sizes the pool's placeholder. It says why none can be rendered, or is empty.
-func (s *step) fillNode() string {
+// resize chooses the size of a fillNode pool's placeholder.
+func (s *step) resize() {
 	pool, fill := s.pool, &s.state.fill
 	if !pool.Config.Spec.FillNode {
 		*fill = fillState{}
-		return ""
+		return
 	}
-	known := knownSize(s.state, s.Input, pool.Config)
-	var room provisioner.NodeRoom
-	if s.NodeRoom != nil {
-		// With the known size, a node counts only once its GPUs have appeared.
-		room = s.NodeRoom(withSize(pool.Config, known).Spec, s.Now)
-		s.wakeAt(room.RecheckAt)
-	}
-	fill.size, fill.led = s.nextSize(known, room), choosesSize(s.Input)
+	s.knownSize = knownSize(s.state, s.Input, pool.Config)
+	fill.size, fill.led = s.nextSize(s.knownSize, ptr.Deref(s.Seen.NodeRoom, provisioner.NodeRoom{})), choosesSize(s.Input)
 	pool.Config = withSize(pool.Config, fill.size)
-	if fill.size != known && fill.led {
+	if fill.size != s.knownSize && fill.led {
 		s.wakeIn(0) // real pods are counted in placeholders
 	}
+}
 
+// fillNode limits a pool whose size is not settled. It says why no placeholder can be rendered, or is empty.
+func (s *step) fillNode() string {
+	if !s.pool.Config.Spec.FillNode {
+		return ""
+	}
+	known, room := s.knownSize, ptr.Deref(s.Seen.NodeRoom, provisioner.NodeRoom{})
+	s.wakeAt(room.RecheckAt)
 	if room.Problem != nil {
 		s.raise(condition.NodeSizeUnknown, "Nodes cannot be measured: "+room.Problem.Error()+".")
 	}
-	if exceeds(room.Largest, room.Smallest) {
+	if fit.Exceeds(room.Largest, room.Smallest) {
 		s.raise(condition.NodeSizesDiffer, fmt.Sprintf(
 			"The pool's nodes have from %s to %s left. A placeholder has the smallest size, and no two share a node.", describe(room.Smallest), describe(room.Largest)))
 	}
@@ -103,8 +105,8 @@ func (s *step) fillNode() string {
 		s.forgetRealPods()
 	}
 	switch {
-	case known != nil && fill.size != nil:
-	case !room.Known && s.NodeRoom != nil:
+	case known != nil && s.state.fill.size != nil:
+	case !room.Known && s.Seen.NodeRoom != nil:
 		return "The count cannot rise until a node can be measured."
 	default:
 		s.askForOneNode()
@@ -115,13 +117,13 @@ func (s *step) fillNode() string {
 func (s *step) nextSize(known *store.NodeSize, room provisioner.NodeRoom) *store.NodeSize {
 	fill, measured := &s.state.fill, rounded(room.Smallest)
 	fill.noNodeSince = s.since(fill.noNodeSince, known != nil && room.Known && room.Nodes == 0 && s.Current > 0)
-	fill.largerSince = s.since(fill.largerSince, known != nil && exceeds(measured, known.Requests))
+	fill.largerSince = s.since(fill.largerSince, known != nil && fit.Exceeds(fit.AmountsOf(measured), fit.AmountsOf(known.Requests)))
 	switch {
 	case !fill.noNodeSince.IsZero() && s.elapsed(fill.noNodeSince, measureAgainAfter):
 		return nil
 	case room.Nodes == 0:
 		return known
-	case known == nil, !fits(known.Requests, room.Smallest), !fill.largerSince.IsZero() && s.elapsed(fill.largerSince, growAfter):
+	case known == nil, fit.Count(fit.AmountsOf(known.Requests), room.Smallest) == 0, !fill.largerSince.IsZero() && s.elapsed(fill.largerSince, growAfter):
 		return &store.NodeSize{Of: nodeChoice(s.pool.Config.Spec), Requests: measured}
 	}
 	return known
@@ -152,36 +154,17 @@ func (s *step) askForOneNode() {
 	}
 }
 
-func fits(requests, room corev1.ResourceList) bool {
-	for name, amount := range requests {
-		if amount.Cmp(room[name]) > 0 {
-			return false
-		}
-	}
-	return true
-}
-
-// exceeds reports whether a has clearly more of some resource than b.
-func exceeds(a, b corev1.ResourceList) bool {
-	for name, amount := range a {
-		if other := b[name]; amount.AsApproximateFloat64() > other.AsApproximateFloat64()*sizeTolerance {
-			return true
-		}
-	}
-	return false
-}
-
-func rounded(room corev1.ResourceList) corev1.ResourceList {
-	room = maps.Clone(room)
+func rounded(amounts fit.Amounts) corev1.ResourceList {
+	room := amounts.List()
 	if bytes := room.Memory().Value(); bytes >= 16*memoryStep {
 		room[corev1.ResourceMemory] = *resource.NewQuantity(bytes-bytes%memoryStep, resource.BinarySI)
 	}
 	return room
 }
 
-func describe(room corev1.ResourceList) string {
+func describe(amounts fit.Amounts) string {
 	var parts []string
-	room = rounded(room)
+	room := rounded(amounts)
 	for _, name := range slices.Sorted(maps.Keys(room)) {
 		parts = append(parts, fmt.Sprintf("%s: %s", name, new(room[name])))
 	}

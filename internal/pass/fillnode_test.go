@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/forewarm/forewarm/internal/demand"
+	"github.com/forewarm/forewarm/internal/fit"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
 )
@@ -20,10 +21,10 @@ func TestFillNode(t *testing.T) {
 		return fileOf("pools: [{name: web, hardwareProfile: {fillNode: true}, nodeCount: 5, " + fields + "}]")
 	}
 	measures := func(room provisioner.NodeRoom) event {
-		return func(w *world) { w.in.NodeRoom = func(provisioner.Spec, time.Time) provisioner.NodeRoom { return room } }
+		return func(w *world) { w.in.Seen.NodeRoom = &room }
 	}
-	size := func(cpu, memory string) corev1.ResourceList {
-		return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}
+	size := func(cpu, memory string) fit.Amounts {
+		return fit.AmountsOf(corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)})
 	}
 	nodesOf := func(cpu, memory string) event {
 		return measures(provisioner.NodeRoom{Known: true, Nodes: 1, Smallest: size(cpu, memory), Largest: size(cpu, memory)})
@@ -78,7 +79,7 @@ func TestFillNode(t *testing.T) {
 		"limits count whole nodes": {then(moment{after(filling("limits: {cpu: 9}")), "active 2 apply=2"}), first},
 	} {
 		t.Run(name, func(t *testing.T) {
-			assert.Equal(t, test.size, describe(play(t, test.moments).out.Snapshot.Config.Spec.Requests))
+			assert.Equal(t, test.size, describe(fit.AmountsOf(play(t, test.moments).out.Snapshot.Config.Spec.Requests)))
 		})
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/forewarm/forewarm/internal/pass/snapshot"
 	"github.com/forewarm/forewarm/internal/pool/definition"
 	"github.com/forewarm/forewarm/internal/store"
+	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -22,11 +23,12 @@ var monday = time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)
 
 // world is one replica, its clocks, and a cluster that carries out the leader's writes at once. The pool is web unless an event names another.
 type world struct {
-	t     *testing.T
-	name  string
-	state State
-	in    Input
-	out   Output
+	t      *testing.T
+	name   string
+	state  State
+	in     Input
+	status provisioner.Status
+	out    Output
 }
 
 // An event changes the world before a pass.
@@ -60,8 +62,12 @@ func (w *world) pass() string {
 	in.Definition = definition.Of(definition.Facts{
 		Name: w.name, Sources: in.Replica.Sources(), Stored: in.Stored, HasObjects: in.HasObjects, Last: w.state.Definition,
 	}, in.Now)
-	w.out = Step(w.state, *in)
-	require.Equal(w.t, w.out, Step(w.state, *in), "a step changes none of its arguments")
+	decided := Step(w.state, *in)
+	w.out = decided.Finish(w.status)
+	require.Equal(w.t, decided, Step(w.state, *in), "a step changes none of its arguments, and its end does not change it")
+	if settings, decides := Settings(w.state, *in); decides {
+		assert.Equal(w.t, w.out.Snapshot.Config.Spec, settings.Spec, "budgets judge the pool that is decided")
+	}
 	w.state = w.out.State
 
 	summary := []string{string(in.Definition.State)}

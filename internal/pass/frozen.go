@@ -55,7 +55,6 @@ func (s *step) stepUnreadable() {
 		fmt.Sprintf("ConfigMap %s/%s: %v.", s.Replica.Namespace, s.RecordName, s.Stored.Err))
 	inputs := s.frozenInputs("The count is kept, because the pool's stored record cannot be read.")
 	inputs.NoFall = inputs.NoRise
-	s.showFrozen()
 	// The API cannot store a suspension in such a record, so the file's is the way to stop the pool.
 	policy := scheduler.Policy{Suspended: s.Definition.Config.Policy.Suspended, MaxNodeCount: new(math.MaxInt32)}
 	s.pool.Config.Policy.Suspended = policy.Suspended
@@ -80,7 +79,6 @@ func (s *step) frozenInputs(reason string) scheduler.Inputs {
 
 // decideFrozen lets a suspension, a cap or the end of a hold lower the count.
 func (s *step) decideFrozen(inputs scheduler.Inputs) {
-	s.showFrozen()
 	if s.state.frozen == nil {
 		s.state.frozen = &frozenState{kept: s.countWithoutHolds(inputs.Current)}
 	}
@@ -117,8 +115,8 @@ func (s *step) countWithoutHolds(current int) (count int) {
 	return current
 }
 
-// showFrozen gives the snapshot the best that is known of the pool's settings.
-func (s *step) showFrozen() {
+// settleFrozen gives the snapshot the best that is known of the pool's settings.
+func (s *step) settleFrozen() {
 	s.pool.Frozen = true
 	switch {
 	case s.state.last != nil:
@@ -129,13 +127,17 @@ func (s *step) showFrozen() {
 		s.pool.Config = withDefaults(s.pool.Config, s.Input)
 	}
 	s.pool.Config = withWarmPoolDefaults(s.pool.Config, s.Replica.Config)
+	// After a restart, only the ledger knows whose a frozen pool is.
+	if s.state.last == nil {
+		s.pool.Config.Team = cmp.Or(s.pool.Config.Team, s.LastTeam)
+	}
 }
 
 // onlyLower is the write for a pool whose objects cannot be rendered.
 func (s *step) onlyLower() {
 	s.state.target = nil
-	// A NodePool's shrink goes on after its count has fallen, until the taints are off its remaining nodes.
-	shrinksInSteps := s.HasObjects && s.pool.Config.Spec.NodePool != ""
+	// Such a shrink goes on after the count has fallen.
+	shrinksInSteps := s.HasObjects && s.pool.Config.Spec.Backend.Traits().ShrinksInSteps
 	if decision := s.pool.Decision; decision.Count < s.Current || shrinksInSteps {
 		s.writes.Lower = &provisioner.Target{Count: min(decision.Count, s.Current), Reason: decision.Reason}
 	}

@@ -13,13 +13,11 @@ import (
 
 func nodesTake(took time.Duration, samples int) event {
 	return func(w *world) {
-		w.in.Status = func(provisioner.Spec, int, time.Time) provisioner.Status {
-			return provisioner.Status{TimeToWarm: &provisioner.TimeToWarm{Seconds: took.Seconds(), Samples: samples}}
-		}
+		w.status = provisioner.Status{TimeToWarm: &provisioner.TimeToWarm{Seconds: took.Seconds(), Samples: samples}}
 	}
 }
 
-func nothingMeasured(w *world) { w.in.Status = nil }
+func nothingMeasured(w *world) { w.status = provisioner.Status{} }
 
 // settle gives a new lead time the pass that it asks for, and returns the one in force.
 func (w *world) settle(events ...event) time.Duration {

@@ -1,8 +1,12 @@
 // Package pass is one look at one pool: state, observations and the time in; new state, snapshot, writes and
-// the next wake-up out. It does no I/O and reads no clock.
+// the next wake-up out. It does no I/O, reads no clock and calls nothing back.
+//
+// The daemon calls Needs, Settings, Step and Finish in that order, and looks up between them what the next one takes.
 package pass
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,13 +54,9 @@ type Input struct {
 	// Current is the count in the cluster, if HasObjects.
 	Current    int
 	HasObjects bool
-	// Status reads the reconciler's view. It is nil when there is no cluster.
-	Status func(spec provisioner.Spec, count int, now time.Time) provisioner.Status
-	// Bounds gives what budgets and the team's caps mean for the pool. It may be nil. LastTeam is the pool's in the ledger.
-	Bounds   func(config.Pool, *config.File) budget.Bounds
+	// Bounds are what budgets and the team's caps mean for the pool that Settings gives. LastTeam is the pool's in the ledger.
+	Bounds   budget.Bounds
 	LastTeam string
-	// NodeRoom measures the nodes of a fillNode pool. It is nil when there is no cluster.
-	NodeRoom func(spec provisioner.Spec, now time.Time) provisioner.NodeRoom
 	// WriteFailure is why the pool's latest writes were not carried out.
 	WriteFailure error
 
@@ -93,15 +93,36 @@ type step struct {
 	state      State
 	pool       *snapshot.Pool
 	conditions []metav1.Condition
-	writes     Writes
-	wake       time.Duration
+	// knownSize is the size that a fillNode pool had before this pass, in which its real pods were counted.
+	knownSize *store.NodeSize
+	writes    Writes
+	wake      time.Duration
 }
 
-// Step runs one pass. It changes neither of its arguments.
-func Step(state State, in Input) Output {
+// begin works out the settings that the pool is decided on.
+func begin(state State, in Input) *step {
 	state, in = withoutPredecessor(state, in)
 	s := &step{Input: in, state: state}
 	s.pool = &snapshot.Pool{Name: in.Definition.Name, At: in.Now, Origin: in.Definition.Origin, Definition: in.Definition, Record: in.Stored.Record}
+	switch in.Definition.State {
+	case definition.Active:
+		s.settleActive()
+	case definition.Invalid, definition.Removed, definition.Unreadable:
+		s.settleFrozen()
+	}
+	return s
+}
+
+// Settings gives the pool as Step will decide it, with its shape and its size, so that in.Bounds can be looked up.
+// It reports false if there is nothing to decide.
+func Settings(state State, in Input) (config.Pool, bool) {
+	return begin(state, in).pool.Config, in.Definition.State != definition.Absent && in.Definition.State != definition.Terminated
+}
+
+// Step decides a pool's count and its writes. It changes neither of its arguments.
+func Step(state State, in Input) Decided {
+	s := begin(state, in)
+	state, in = s.state, s.Input
 	s.state.Definition = in.Definition
 	s.state.removedSince = s.since(state.removedSince, in.Definition.State == definition.Removed)
 	s.state.invalidSince = s.since(state.invalidSince, in.Definition.State == definition.Invalid)
@@ -112,9 +133,10 @@ func Step(state State, in Input) Output {
 
 	switch in.Definition.State {
 	case definition.Absent:
-		return Output{}
+		return Decided{}
 	case definition.Terminated:
-		return s.stepTerminated()
+		s.stepTerminated()
+		return Decided{*s}
 	case definition.Active:
 		s.stepActive()
 		s.noteWarmPool()
@@ -127,16 +149,36 @@ func Step(state State, in Input) Output {
 		s.stepUnreadable()
 	}
 	s.wakeAt(s.pool.Decision.ValidUntil)
-	s.addStatus()
-	s.state.last = s.pool
+	return Decided{*s}
+}
+
+// Decided is a pass that lacks only the cluster's status, which depends on the count.
+type Decided struct{ step step }
+
+// Target is the spec and the count to read the status for. It reports false for a pool that is not to be shown.
+func (d Decided) Target() (spec provisioner.Spec, count int, shown bool) {
+	if pool := d.step.pool; pool != nil {
+		return pool.Config.Spec, pool.Decision.Count, true
+	}
+	return spec, 0, false
+}
+
+// Finish ends the pass with the status of its Target.
+func (d Decided) Finish(status provisioner.Status) Output {
+	s := d.step
+	if s.pool != nil {
+		s.pool, s.conditions = new(*s.pool), slices.Clone(s.conditions)
+		s.addStatus(status)
+		s.state.last = s.pool
+	}
 	return Output{State: s.state, Snapshot: s.pool, Writes: s.writes, Wake: s.wake}
 }
 
 // holdsOf returns the holds that have not expired.
 func holdsOf(in Input) (holds []scheduler.Hold) {
 	for _, hold := range in.Stored.LiveHolds(in.Now) {
-		if in.Definition.Config.Spec.NodePool != "" {
-			hold.PodSelector = "" // every floor counts the NodePool's busy nodes
+		if in.Definition.Config.Spec.Backend.Traits().WholeNodes {
+			hold.PodSelector = "" // every floor counts the busy nodes
 		}
 		holds = append(holds, scheduler.Hold{
 			ID: hold.ID, Interval: scheduler.Interval{Start: hold.StartAt, End: hold.ExpiresAt},
@@ -152,6 +194,13 @@ func (s *step) inputs() scheduler.Inputs {
 	if s.StoreProblem != nil {
 		inputs.NoFall = "The count is kept, because the stored holds cannot be read."
 	}
+	return inputs
+}
+
+// withBounds adds what budgets and the team's caps mean for the pool.
+func (s *step) withBounds(inputs scheduler.Inputs) scheduler.Inputs {
+	s.Bounds.Problem.AddTo(&s.conditions)
+	inputs.Caps, inputs.NoRise = append(inputs.Caps, s.Bounds.Caps...), cmp.Or(inputs.NoRise, s.Bounds.NoRise)
 	return inputs
 }
 

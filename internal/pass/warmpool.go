@@ -48,11 +48,10 @@ func (s *step) withdraw() {
 }
 
 // stepTerminated shows nothing, and removes what is left.
-func (s *step) stepTerminated() Output {
-	state := State{Definition: s.Definition, terminatedSince: s.since(s.state.terminatedSince, true)}
-	if s.Definition.Origin != store.OriginWarmPool || s.elapsed(state.terminatedSince, deletionGrace) {
+func (s *step) stepTerminated() {
+	s.pool, s.state = nil, State{Definition: s.Definition, terminatedSince: s.since(s.state.terminatedSince, true)}
+	if s.Definition.Origin != store.OriginWarmPool || s.elapsed(s.state.terminatedSince, deletionGrace) {
 		s.prune()
 		s.wake = 0
 	}
-	return Output{State: state, Writes: s.writes, Wake: s.wake}
 }

@@ -19,7 +19,7 @@ func (s *server) getAffinity(c *call) (*corev1.Affinity, error) {
 		return nil, err
 	}
 	// Nothing would ever match, so a hard affinity would keep the workload Pending.
-	if !pool.Config.Spec.HasCachePods() {
+	if !pool.Config.Spec.UsesDaemonSet() {
 		return nil, problem(http.StatusConflict, "pool %s has no image-cache pods for an affinity to select: it needs images or warm-up steps, and disableDaemonSetImageCache off", pool.Name)
 	}
 	return provisioner.Affinity(c.daemon.Owner, pool.Config.Spec, mode == "hard"), nil

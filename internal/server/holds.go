@@ -163,7 +163,7 @@ func addHold(c *call, pool string, record *store.Record, hold store.Hold, replac
 	case !defined.Defined():
 		return false, noSuchPool(pool)
 	}
-	if hold.PodSelector != "" && defined.Config.Spec.NodePool != "" {
+	if hold.PodSelector != "" && defined.Config.Spec.Backend.Traits().WholeNodes {
 		return false, invalid("a floor of pool %s counts the busy nodes of its NodePool: remove the podSelector", pool)
 	}
 	if hold.Floor > 0 && hold.PodSelector == "" && !namesRealPods(defined.Config) {
@@ -188,7 +188,7 @@ func hasID(id string) func(store.Hold) bool {
 }
 
 func namesRealPods(pool config.Pool) bool {
-	return pool.PodSelector != nil || pool.Workload != nil || pool.Spec.NodePool != ""
+	return pool.PodSelector != nil || pool.Workload != nil || pool.Spec.Backend.Traits().WholeNodes
 }
 
 func dropHold(record *store.Record, id string) (released bool) {

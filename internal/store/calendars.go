@@ -87,7 +87,7 @@ func WatchCalendarCopies(ctx context.Context, client kubernetes.Interface, names
 		},
 		Put:    func(configMap *corev1.ConfigMap) { seen(configMap, true) },
 		Remove: func(configMap *corev1.ConfigMap) { seen(configMap, false) },
-	})
+	}).Watch
 	return c
 }
 

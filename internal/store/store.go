@@ -92,7 +92,7 @@ func (s *Store) Start(ctx context.Context) {
 		Put:          func(configMap *corev1.ConfigMap) { s.onWatch(configMap, true) },
 		Remove:       func(configMap *corev1.ConfigMap) { s.onWatch(configMap, false) },
 		StateChanged: s.options.StateChanged,
-	}))
+	}).Watch)
 }
 
 // Problem says why records may be missing or out of date, and is nil if none can be.

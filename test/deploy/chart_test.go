@@ -88,16 +88,16 @@ func TestBadValuesAreRefusedWithTheCause(t *testing.T) {
 		"two configs":               {`{config: "pools: []", existingConfigMap: {name: own}}`, "not both"},
 		"a pool outside its rights": {`config: {pools: [{name: web, namespace: ci}]}`, `pool web keeps its objects in namespace "ci"`},
 		"the same, given as text":   {`config: "pools: [{name: web, namespace: ci}]"`, "add that to the value poolNamespaces"},
-		"a floor over all pods":     {`config: {pools: [{name: web, podSelector: app=web}]}`, "give it podNamespaces"},
+		"a floor over all pods":     {`{watchAllPods: false, config: {pools: [{name: web, podSelector: app=web}]}}`, "give it podNamespaces"},
 		"a floor outside its rights": {
-			`{workloadNamespaces: [a], config: {pools: [{name: web, podSelector: app=web, podNamespaces: [a, b]}]}}`, `reads from namespace "b"`,
+			`{watchAllPods: false, workloadNamespaces: [a], config: {pools: [{name: web, podSelector: app=web, podNamespaces: [a, b]}]}}`, `reads from namespace "b"`,
 		},
 		"the same, with commas": {
-			`{workloadNamespaces: [a], config: {pools: [{name: web, podSelector: app=web, podNamespaces: "a, b"}]}}`, `reads from namespace "b"`,
+			`{watchAllPods: false, workloadNamespaces: [a], config: {pools: [{name: web, podSelector: app=web, podNamespaces: "a, b"}]}}`, `reads from namespace "b"`,
 		},
 		"a workload outside its rights": {`config: {pools: [{name: web, workload: {namespace: shop}}]}`, `reads from namespace "shop"`},
 		"a buffer with no rights":       {`config: {pools: [{name: web, backend: capacityBuffer}]}`, "set the value capacityBuffers"},
-		"fillNode with no rights":       {`config: {pools: [{name: web, hardwareProfile: {fillNode: true}}]}`, "set the value fillNode"},
+		"fillNode with no rights":       {`{watchAllPods: false, config: {pools: [{name: web, hardwareProfile: {fillNode: true}}]}}`, "watchAllPods or fillNode"},
 		"a NodePool with no rights":     {`config: {pools: [{name: web, backend: nodePool, nodePool: a}]}`, "add that to the value nodePools"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -145,7 +145,7 @@ func TestEveryExampleCanBeInstalled(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, examples)
 	for _, example := range examples {
-		_, err := testcluster.Helm("", `{poolNamespaces: ["*"], workloadNamespaces: ["*"], capacityBuffers: true, fillNode: true, nodePools: [reserved],
+		_, err := testcluster.Helm("", `{poolNamespaces: ["*"], workloadNamespaces: ["*"], capacityBuffers: true, nodePools: [reserved],
 			extraVolumeMounts: [{name: exams, mountPath: /etc/forewarm/exams.ics, subPath: exams.ics}]}`,
 			"template", chart, "--set-file=config=examples/"+filepath.Base(example))
 		assert.NoError(t, err)

@@ -3,13 +3,17 @@ package deploy
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/utils/ptr"
@@ -28,6 +32,7 @@ omitStages: [RequestReceived]
 rules: [{level: Metadata, users: ["` + daemonUser + `"]}]
 `
 	releaseValues = `
+watchAllPods: false
 poolNamespaces: [ci]
 workloadNamespaces: [shop]
 access:
@@ -52,8 +57,41 @@ spec:
 `
 )
 
-func TestTheDaemonUnderTheChartsRights(t *testing.T) {
-	r := install(t)
+func TestTheDaemonUnderTheChartsDefaultRights(t *testing.T) {
+	r := install(t, `
+access: {viewers: [{kind: ServiceAccount, namespace: ci, name: viewer}]}
+config:
+  pools:
+    - {name: anywhere, hardwareProfile: {cpu: 1, memory: 1Gi}, floor: 3, podSelector: app=shop}
+    - {name: named, hardwareProfile: {cpu: 1, memory: 1Gi}, floor: 4, podSelector: app=shop, podNamespaces: [shop]}
+    - {name: filling, hardwareProfile: {fillNode: true}, nodeSelector: {kubernetes.io/hostname: spare}, tolerations: [{key: spare, operator: Exists}], nodeCount: 1}
+`)
+	r.Node(t, testcluster.Node{Name: "spare", Taints: []corev1.Taint{{Key: "spare", Effect: corev1.TaintEffectNoSchedule}}})
+	r.awaitWarm(t, "anywhere", 1)
+	r.awaitWarm(t, "named", 2)
+	testcluster.Eventually(t, func(c *assert.CollectT) {
+		pods := r.pods(t, c, "forewarm.io/pool=filling")
+		require.Len(c, pods, 1)
+		assert.Equal(c, "4", pods[0].Spec.Containers[0].Resources.Requests.Cpu().String())
+	})
+	r.nothingRefused(t)
+	assert.Equal(t, []string{""}, r.podWatches(t), "one watch serves every pool")
+}
+
+// podWatches gives the namespace of each watch of pods that the daemon has begun.
+func (r *release) podWatches(t *testing.T) (namespaces []string) {
+	log, err := os.ReadFile(r.auditLog)
+	require.NoError(t, err)
+	for line := range strings.Lines(string(log)) {
+		if entry := gjson.Parse(line); entry.Get("verb").Str == "watch" && entry.Get("objectRef.resource").Str == "pods" && entry.Get("stage").Str == "ResponseStarted" {
+			namespaces = append(namespaces, entry.Get("objectRef.namespace").Str)
+		}
+	}
+	return namespaces
+}
+
+func TestTheDaemonUnderTheChartsNarrowRights(t *testing.T) {
+	r := install(t, releaseValues)
 	testcluster.Steps(t, []testcluster.Step{
 		{Name: "every kind of pool warms up in restricted namespaces", Run: r.poolsWarmUp},
 		{Name: "each API role allows its own requests and no more", Run: r.rolesApply},
@@ -65,7 +103,7 @@ func TestTheDaemonUnderTheChartsRights(t *testing.T) {
 	})
 }
 
-func install(t *testing.T) *release {
+func install(t *testing.T, values string) *release {
 	r := newRelease(t)
 	restricted := map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}
 	for namespace, labels := range map[string]map[string]string{"ops": restricted, "ci": restricted, "shop": nil} {
@@ -76,7 +114,7 @@ func install(t *testing.T) *release {
 	_, err := r.Client.AppsV1().Deployments("shop").Create(t.Context(), &workload, metav1.CreateOptions{})
 	require.NoError(t, err)
 
-	_, err = testcluster.Helm(r.Kubeconfig, releaseValues, "install", "forewarm", chart, "--namespace=ops", "--wait", "--timeout=2m")
+	_, err = testcluster.Helm(r.Kubeconfig, values, "install", "forewarm", chart, "--namespace=ops", "--wait", "--timeout=2m")
 	require.NoError(t, err)
 	r.startDaemon(t, filepath.Join(r.Dir, "forewarm.yaml"))
 	return r
@@ -86,6 +124,7 @@ func (r *release) poolsWarmUp(t *testing.T) {
 	for _, pool := range []string{"own", "away", "floor", "follower"} {
 		r.awaitWarm(t, pool, 1)
 	}
+	assert.ElementsMatch(t, []string{"ops", "ci", "shop"}, r.podWatches(t), "each namespace is watched once")
 }
 
 // Reads are open on loopback, so the viewer role is tried in test/node.

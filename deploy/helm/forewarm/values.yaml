@@ -11,13 +11,16 @@ existingConfigMap:
 # They must exist. Keep one listed until its last pool has been pruned.
 poolNamespaces: []
 
-# Where Forewarm may read pods and workloads, for floors and followed workloads. ["*"] is all namespaces.
+# Lets Forewarm read the pods of all namespaces, as an autoscaler does. With false, it reads only those that the other values grant.
+watchAllPods: true
+
+# Where Forewarm may read the workloads that pools follow, and their pods. ["*"] is all namespaces.
 workloadNamespaces: []
 
 # Grants what `backend: capacityBuffer` needs, which includes reading all pods.
 capacityBuffers: false
 
-# Grants what `fillNode` needs: reading all pods, to see what DaemonSets take of a node.
+# With watchAllPods: false, grants what `fillNode` needs: reading all pods, to see what DaemonSets take of a node.
 fillNode: false
 
 # The Karpenter NodePools that `backend: nodePool` may scale. Any name also grants reading all pods, and patching nodes to taint them.

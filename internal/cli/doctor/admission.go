@@ -17,7 +17,7 @@ import (
 // checkAdmission asks the API server, in a dry run, whether it would accept the pool's pods.
 // That covers LimitRanges, Pod Security, policies and a missing ServiceAccount.
 func (pc *poolCheck) checkAdmission(ctx context.Context) {
-	if template := pc.placeholder(); template != nil {
+	if template := pc.objects.Placeholder(); template != nil {
 		pc.tryPod(ctx, "a placeholder", true, template.DeepCopy())
 	}
 	if pc.objects.DaemonSet != nil {
@@ -31,8 +31,8 @@ func (pc *poolCheck) checkAdmission(ctx context.Context) {
 // admitTolerations gives the templates the tolerations that admission adds to a placeholder, as it does for a GPU on GKE and EKS.
 // The daemon passes those on to the cache.
 func (pc *poolCheck) admitTolerations(ctx context.Context) {
-	template := pc.placeholder()
-	if template == nil || !pc.pool.Spec.Backend.RunsPods() {
+	template := pc.objects.Placeholder()
+	if template == nil || !pc.backend().RunsPods {
 		return
 	}
 	admitted, err := pc.dryRun(ctx, template.DeepCopy())

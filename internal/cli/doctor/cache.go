@@ -6,21 +6,23 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/forewarm/forewarm/internal/cluster"
+	"github.com/forewarm/forewarm/internal/fit"
 	"github.com/forewarm/forewarm/provisioner"
 )
 
 // checkCache takes the nodes that placeholders can run on as eligible, which is empty for a pool that has only a cache.
-func (pc *poolCheck) checkCache(nodes, eligible []node) {
+func (pc *poolCheck) checkCache(nodes, eligible []*cluster.Node) {
 	pod := pc.objects.DaemonSet.Spec.Template.Spec
-	on := tolerated(selected(nodes, pod), pod)
-	linux := corev1.PodSpec{NodeSelector: map[string]string{corev1.LabelOSStable: "linux"}}
+	on := keep(nodes, fit.PodOf(pod).Suits)
+	onLinux := fit.PodOf(corev1.PodSpec{NodeSelector: map[string]string{corev1.LabelOSStable: "linux"}, Tolerations: pod.Tolerations})
 	switch spec := pc.pool.Spec; {
 	case len(on) == 0 && len(eligible) > 0:
 		pc.add(Error, "image-cache", "the image cache would run on no node, although placeholders can run on "+eligible[0].Name,
 			"give the pool a nodeSelector for its Linux nodes; without one, a GPU pool's cache goes by the clouds' and NVIDIA's GPU labels")
 	case len(on) == 0:
 		pc.add(Warning, "image-cache", "the image cache would run on no node", "check the pool's nodeSelector, nodeAffinity, zones and tolerations"+scaledToZero)
-	case len(on) == len(tolerated(selected(nodes, linux), pod)) && !confinesToPool(spec), len(on) == len(nodes) && len(on) > 1:
+	case len(on) == len(keep(nodes, onLinux.Suits)) && !confinesToPool(spec), len(on) == len(nodes) && len(on) > 1:
 		pc.add(Warning, "image-cache", fmt.Sprintf("the image cache would run on every node that it tolerates, %d at present, and put %s on each", len(on), cacheContents(spec)),
 			"give the pool a nodeSelector for the nodes that need the images, or set disableDaemonSetImageCache and imageCacheOnPausePods")
 	}

@@ -85,7 +85,7 @@ func (f *fixture) create(object *unstructured.Unstructured) {
 	objects := dynamic.NewForConfigOrDie(control.Config).Resource(resource).Namespace(object.GetNamespace())
 	// Admission learns of a new class a moment after it is stored.
 	testcluster.Eventually(f.t, func(c *assert.CollectT) {
-		_, err := objects.Create(f.t.Context(), object, metav1.CreateOptions{FieldManager: ownManager})
+		_, err := objects.Create(f.t.Context(), object, metav1.CreateOptions{FieldManager: "forewarm"})
 		assert.NoError(c, err)
 	})
 	f.t.Cleanup(func() {

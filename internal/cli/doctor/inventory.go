@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,12 +10,18 @@ import (
 	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/forewarm/forewarm/internal/cluster"
+	"github.com/forewarm/forewarm/internal/cluster/workload"
+	"github.com/forewarm/forewarm/internal/fit"
 )
 
 const (
-	bufferGroup    = "autoscaling.x-k8s.io"
 	karpenterGroup = "karpenter.sh"
 	// defaultCutoff is Cluster Autoscaler's: it launches no node for a pod of lower priority.
 	defaultCutoff = -10
@@ -26,23 +33,24 @@ type inventory struct {
 	Options
 	groups []metav1.APIGroup
 
-	nodes       func() ([]node, error)
+	nodes       func() ([]*cluster.Node, error)
 	deployments func() ([]appsv1.Deployment, error)
 	daemonSets  func() ([]appsv1.DaemonSet, error)
 	classes     func() ([]schedulingv1.PriorityClass, error)
+	free        func() (map[string]fit.Amounts, error)
 	cutoff      func() int32
 
-	hardAffinityPods func() ([]hardAffinityPod, error)
-	karpenterPools   func() ([]karpenterPool, error)
+	pods           func() (notablePods, error)
+	karpenterPools func() ([]karpenterPool, error)
 }
 
 func readCluster(ctx context.Context, options Options) (*inventory, error) {
 	var served metav1.APIGroupList
 	if err := options.Client.Discovery().RESTClient().Get().AbsPath("/apis").Do(ctx).Into(&served); err != nil {
-		return nil, fmt.Errorf("reach the inventory: %w", err)
+		return nil, fmt.Errorf("reach the cluster: %w", err)
 	}
 	c := &inventory{Options: options, groups: served.Groups}
-	c.nodes = sync.OnceValues(func() ([]node, error) { return c.readNodes(ctx) })
+	c.nodes = sync.OnceValues(func() ([]*cluster.Node, error) { return c.readNodes(ctx) })
 	c.deployments = sync.OnceValues(func() ([]appsv1.Deployment, error) {
 		list, err := c.Client.AppsV1().Deployments("").List(ctx, metav1.ListOptions{})
 		return list.Items, err
@@ -55,8 +63,9 @@ func readCluster(ctx context.Context, options Options) (*inventory, error) {
 		list, err := c.Client.SchedulingV1().PriorityClasses().List(ctx, metav1.ListOptions{})
 		return list.Items, err
 	})
+	c.free = sync.OnceValues(c.measureNodes)
 	c.cutoff = sync.OnceValue(c.readCutoff)
-	c.hardAffinityPods = sync.OnceValues(func() ([]hardAffinityPod, error) { return c.readHardAffinityPods(ctx) })
+	c.pods = sync.OnceValues(func() (notablePods, error) { return c.readPods(ctx) })
 	c.karpenterPools = sync.OnceValues(func() ([]karpenterPool, error) { return c.readKarpenterPools(ctx) })
 	return c, nil
 }
@@ -91,4 +100,35 @@ func (c *inventory) readCutoff() int32 {
 		}
 	}
 	return defaultCutoff
+}
+
+// notablePods are the few pods of the cluster that a check needs.
+type notablePods struct {
+	// static has the requests of each node's static pods.
+	static       map[string][]fit.Amounts
+	hardAffinity []hardAffinityPod
+}
+
+// hardAffinityPod can run only beside a cache pod of the pool, or of any pool in its own namespace if that is empty.
+type hardAffinityPod struct {
+	metav1.ObjectMeta
+	pool string
+}
+
+func (c *inventory) readPods(ctx context.Context) (notablePods, error) {
+	found := notablePods{static: map[string][]fit.Amounts{}}
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return c.Client.CoreV1().Pods("").List(ctx, options)
+	})
+	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+		live := object.(*corev1.Pod)
+		if pod := cluster.PodOf(live, ""); pod.Static && pod.Occupies() {
+			found.static[pod.Node] = append(found.static[pod.Node], pod.Requests)
+		}
+		if pool, hard := workload.HardAffinityPool(cmp.Or(live.Spec.Affinity, &corev1.Affinity{}).PodAffinity); hard {
+			found.hardAffinity = append(found.hardAffinity, hardAffinityPod{live.ObjectMeta, pool})
+		}
+		return nil
+	})
+	return found, err
 }

@@ -9,15 +9,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/forewarm/forewarm/internal/fit"
 )
 
 const doNotDisrupt = karpenterGroup + "/do-not-disrupt"
 
 // checkKarpenter sets the placeholders against the NodePools. It reports whether the pool merely has no node yet.
 func (pc *poolCheck) checkKarpenter() (atZero bool) {
-	template := pc.placeholder()
-	if template == nil || pc.objects.PerNode != nil || !pc.hasKarpenter() {
-		return pc.pool.Spec.NodePool != "" // checkStaticNodePool judges that
+	template := pc.objects.Placeholder()
+	if template == nil || pc.backend().OnEveryNode || !pc.hasKarpenter() {
+		return pc.backend().WholeNodes // checkObjects judges that
 	}
 	pools, err := pc.karpenterPools()
 	if pc.unreadable("node-pools", err) {
@@ -41,7 +43,7 @@ func (pc *poolCheck) checkKarpenter() (atZero bool) {
 	pc.checkConsolidation(serving, template)
 
 	nodes, err := pc.nodes()
-	return err == nil && len(selected(nodes, template.Spec)) == 0 &&
+	return err == nil && len(keep(nodes, fit.PodOf(template.Spec).Selects)) == 0 &&
 		slices.ContainsFunc(serving, func(p karpenterPool) bool { return p.namesAll(template.Spec) })
 }
 
@@ -54,12 +56,12 @@ func (pc *poolCheck) checkNodePoolLimits(serving []karpenterPool) {
 	room := 0
 	var limits []string
 	for _, pool := range serving {
-		fit, scarcest := placeholdersUnder(pool.Spec.Limits, each)
+		count, scarcest := fit.QuotaRoom(corev1.ResourceQuotaStatus{Hard: pool.Spec.Limits}, each)
 		if scarcest == "" {
 			return
 		}
 		limit := pool.Spec.Limits[scarcest]
-		room, limits = room+fit, append(limits, fmt.Sprintf("%s (%s: %s)", pool.Name, scarcest, &limit))
+		room, limits = room+count, append(limits, fmt.Sprintf("%s (%s: %s)", pool.Name, scarcest, &limit))
 	}
 	has := fmt.Sprintf("the limits of NodePool %s hold at most %d of the pool's placeholders", listNames(limits), room)
 	switch scheduled, most := pc.peaks(); {
@@ -68,11 +70,6 @@ func (pc *poolCheck) checkNodePoolLimits(serving []karpenterPool) {
 	case room < most && pc.followsDemand():
 		pc.add(Warning, "node-pool-limit", fmt.Sprintf("%s, and it may ask for %d", has, most), fmt.Sprintf("raise the limits, or set maxNodeCount: %d", room))
 	}
-}
-
-// placeholdersUnder gives no resource if nothing that a placeholder takes is limited.
-func placeholdersUnder(limits, each corev1.ResourceList) (room int, scarcest corev1.ResourceName) {
-	return placeholdersWithin(corev1.ResourceQuota{Spec: corev1.ResourceQuotaSpec{Hard: limits}}, nil, each)
 }
 
 // disruption is a NodePool's field of that name.
@@ -97,7 +94,7 @@ func (d disruption) repacks() bool {
 
 func (pc *poolCheck) checkConsolidation(serving []karpenterPool, placeholder *corev1.PodTemplateSpec) {
 	// A buffer's annotations never reach Karpenter.
-	if placeholder.Annotations[doNotDisrupt] == "true" && pc.objects.Deployment != nil {
+	if placeholder.Annotations[doNotDisrupt] == "true" && pc.backend().RunsPods {
 		return
 	}
 	var names []string

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -12,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/forewarm/forewarm/internal/fit"
 )
 
 const nodePoolLabel = karpenterGroup + "/nodepool"
@@ -65,7 +68,7 @@ func (p karpenterPool) refusal(pod corev1.PodSpec) string {
 		}
 		refusal = "does not offer the " + term[i].Key + " that the pool selects"
 	}
-	untolerated := node{Node: &corev1.Node{Spec: corev1.NodeSpec{Taints: p.Spec.Template.Spec.Taints}}}.untolerated(pod)
+	untolerated := fit.PodOf(pod).Untolerated(lasting(p.Spec.Template.Spec.Taints)...)
 	if refusal == "" && len(untolerated) > 0 {
 		return "has the taint " + untolerated[0].ToString()
 	}
@@ -85,11 +88,11 @@ func requiredTerms(pod corev1.PodSpec) (terms [][]requirement) {
 	for _, key := range slices.Sorted(maps.Keys(pod.NodeSelector)) {
 		selector = append(selector, equals(key, pod.NodeSelector[key]))
 	}
-	if a := pod.Affinity; a == nil || a.NodeAffinity == nil || a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return [][]requirement{selector}
-	}
-	for _, term := range pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+	for _, term := range fit.RequiredTerms(cmp.Or(pod.Affinity, &corev1.Affinity{}).NodeAffinity) {
 		terms = append(terms, slices.Concat(selector, term.MatchExpressions))
+	}
+	if terms == nil {
+		return [][]requirement{selector}
 	}
 	return terms
 }

@@ -8,11 +8,10 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
+
+	"github.com/forewarm/forewarm/internal/cluster"
+	"github.com/forewarm/forewarm/internal/fit"
 )
 
 const scaledToZero = "; ignore this if the pool's node group is at zero"
@@ -23,50 +22,28 @@ var transientTaints = []string{
 	"startup-taint.cluster-autoscaler.kubernetes.io/", "status-taint.cluster-autoscaler.kubernetes.io/",
 }
 
-type node struct {
-	*corev1.Node
-	// room is what a node like this one offers once its DaemonSets run.
-	room corev1.ResourceList
-}
-
-func (c *inventory) readNodes(ctx context.Context) ([]node, error) {
+// readNodes gives the nodes as the next of their group would be: with no cordon, and no transient taint.
+func (c *inventory) readNodes(ctx context.Context) ([]*cluster.Node, error) {
 	list, err := c.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
-	nodes := make([]node, len(list.Items))
+	nodes := make([]*cluster.Node, len(list.Items))
 	for i := range list.Items {
-		nodes[i] = node{&list.Items[i], list.Items[i].Status.Allocatable.DeepCopy()}
-	}
-	daemonSets, _ := c.daemonSets() // checkFit reports the failure
-	for _, daemonSet := range daemonSets {
-		changeRoom(nodes, daemonSet.Spec.Template.Spec, (*resource.Quantity).Sub)
+		nodes[i] = cluster.NodeOf(&list.Items[i])
+		nodes[i].Spec = corev1.NodeSpec{Taints: lasting(nodes[i].Spec.Taints)}
 	}
 	return nodes, nil
 }
 
-func keep(nodes []node, wanted func(node) bool) []node {
-	return slices.DeleteFunc(slices.Clone(nodes), func(n node) bool { return !wanted(n) })
-}
-
-func selected(nodes []node, pod corev1.PodSpec) []node {
-	required := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: pod})
-	return keep(nodes, func(n node) bool {
-		matches, _ := required.Match(n.Node) // an invalid term matches nothing, as in the scheduler
-		return matches
+func lasting(taints []corev1.Taint) []corev1.Taint {
+	return slices.DeleteFunc(slices.Clone(taints), func(taint corev1.Taint) bool {
+		return slices.ContainsFunc(transientTaints, func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) })
 	})
 }
 
-func tolerated(nodes []node, pod corev1.PodSpec) []node {
-	return keep(nodes, func(n node) bool { return len(n.untolerated(pod)) == 0 })
-}
-
-func (n node) untolerated(pod corev1.PodSpec) []corev1.Taint {
-	return slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(taint corev1.Taint) bool {
-		return taint.Effect == corev1.TaintEffectPreferNoSchedule ||
-			slices.ContainsFunc(transientTaints, func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) }) ||
-			schedulinghelpers.TolerationsTolerateTaint(klog.Background(), pod.Tolerations, &taint, true)
-	})
+func keep(nodes []*cluster.Node, wanted func(*corev1.Node) bool) []*cluster.Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n *cluster.Node) bool { return !wanted(&n.Node) })
 }
 
 func (pc *poolCheck) checkNodes() {
@@ -74,17 +51,13 @@ func (pc *poolCheck) checkNodes() {
 	if pc.unreadable("nodes", err) || !pc.checkZones(nodes) {
 		return
 	}
-	var eligible []node
-	if template := pc.placeholder(); template != nil {
+	var eligible []*cluster.Node
+	if template := pc.objects.Placeholder(); template != nil {
 		// With no node to go by, the cache has none either, and saying so again would not help.
-		if eligible = pc.checkPlacement(nodes, template.Spec); len(eligible) == 0 {
+		if eligible = pc.checkPlacement(nodes, fit.PodOf(template.Spec)); len(eligible) == 0 {
 			return
 		}
-		if without, with := pc.aroundCache(eligible); pc.pool.Spec.FillNode {
-			pc.checkFill(with)
-		} else if !pc.checkCacheRoom(without, with) {
-			pc.checkFit(with)
-		}
+		pc.checkSize(eligible)
 	}
 	if pc.objects.DaemonSet != nil {
 		pc.checkCache(nodes, eligible)
@@ -92,7 +65,7 @@ func (pc *poolCheck) checkNodes() {
 }
 
 // checkZones reports false if none of the pool's zones has a node.
-func (pc *poolCheck) checkZones(nodes []node) bool {
+func (pc *poolCheck) checkZones(nodes []*cluster.Node) bool {
 	var known []string
 	for _, n := range nodes {
 		if zone := n.Labels[corev1.LabelTopologyZone]; zone != "" {
@@ -113,27 +86,28 @@ func (pc *poolCheck) checkZones(nodes []node) bool {
 }
 
 // checkPlacement returns the nodes that a placeholder could run on if it were small enough.
-func (pc *poolCheck) checkPlacement(nodes []node, pod corev1.PodSpec) []node {
-	matching := selected(nodes, pod)
+func (pc *poolCheck) checkPlacement(nodes []*cluster.Node, pod fit.Pod) []*cluster.Node {
+	matching := keep(nodes, pod.Selects)
 	if len(matching) == 0 {
 		pc.add(Warning, "nodes", "no node matches the pool's nodeSelector, nodeAffinity and zones", "compare them with kubectl get nodes --show-labels"+scaledToZero)
 		return nil
 	}
 	narrowed := len(pc.pool.Spec.NodeSelector) > 0 || pc.pool.Spec.NodeAffinity != nil
 	for _, name := range slices.Sorted(maps.Keys(pc.pool.Spec.Requests)) {
-		if !strings.Contains(string(name), "/") {
+		if !fit.IsExtended(name) {
 			continue
 		}
 		narrowed = true
-		if matching = keep(matching, func(n node) bool { return n.Status.Allocatable.Name(name, resource.DecimalSI).Sign() > 0 }); len(matching) == 0 {
+		if matching = slices.DeleteFunc(matching, func(n *cluster.Node) bool { return n.Allocatable.Get(name) == 0 }); len(matching) == 0 {
 			pc.add(Warning, "nodes", "no node that the pool selects offers "+string(name), "check that its device plugin runs"+scaledToZero)
 			return nil
 		}
 	}
-	eligible := tolerated(matching, pod)
+	eligible := keep(matching, pod.Suits)
 	if len(eligible) == 0 {
 		var tolerations []string
-		for _, taint := range slices.MinFunc(matching, func(a, b node) int { return len(a.untolerated(pod)) - len(b.untolerated(pod)) }).untolerated(pod) {
+		untolerated := func(n *cluster.Node) []corev1.Taint { return pod.Untolerated(n.Spec.Taints...) }
+		for _, taint := range untolerated(slices.MinFunc(matching, func(a, b *cluster.Node) int { return len(untolerated(a)) - len(untolerated(b)) })) {
 			tolerations = append(tolerations, fmt.Sprintf("{key: %s, value: %q, effect: %s}", taint.Key, taint.Value, taint.Effect))
 		}
 		fix := "add tolerations: [" + strings.Join(tolerations, ", ") + "]"

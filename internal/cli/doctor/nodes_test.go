@@ -3,7 +3,9 @@ package doctor
 import (
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
@@ -53,4 +55,22 @@ func TestUnknownZones(t *testing.T) {
 	f := newFixture(t, testcluster.Node{Zone: "eu-west-1a"}, testcluster.Node{Zone: "eu-west-1b"})
 	f.pool("zones: [eu-west-1a, eu-west-1z]").finds("warning zones … no node is in zone eu-west-1z; … eu-west-1a, eu-west-1b")
 	f.pool("zones: [eu-west1-a]").finds("error zones")
+}
+
+func TestStaticPodsAndPodSlotsCount(t *testing.T) {
+	f := newFixture(t, testcluster.Node{Name: "small", CPU: "4", Memory: "16Gi", Resources: map[string]string{"pods": "3"}})
+	f.pool("hardwareProfile: {cpu: 4}").finds()
+
+	small, err := control.Client.CoreV1().Nodes().Get(t.Context(), "small", metav1.GetOptions{})
+	require.NoError(t, err)
+	f.add("Pod", "proxy", `metadata: {ownerReferences: [{apiVersion: v1, kind: Node, name: small, uid: "`+string(small.UID)+`", controller: true}]},
+		spec: {nodeName: small, `+requesting("cpu: 500m")+"}")
+	f.finds("error fit … hardwareProfile: {cpu: 3500m}")
+
+	f.pool("hardwareProfile: {cpu: 100m}, nodeSelector: {kubernetes.io/hostname: small}, images: [shop], nodeCount: 1").finds()
+	f.pool("hardwareProfile: {cpu: 100m}, nodeSelector: {kubernetes.io/hostname: small}, images: [shop], nodeCount: 2").finds("warning fit … leave no room … limit on pods")
+
+	f.addWorkload("DaemonSet", "logs", requesting(""))
+	f.addWorkload("DaemonSet", "metrics", requesting(""))
+	f.pool("hardwareProfile: {cpu: 100m}").finds("error fit … limit on pods")
 }

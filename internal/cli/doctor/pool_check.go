@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/cluster/workload"
 	"github.com/forewarm/forewarm/provisioner"
@@ -34,7 +32,7 @@ func (pc *poolCheck) run(ctx context.Context) {
 	pc.checkPriority(ctx)
 	pc.checkCacheClass()
 	pc.checkHardAffinity()
-	pc.checkStaticNodePool()
+	pc.checkObjects(ctx)
 	pc.checkWaitingPods(ctx)
 	if atZero := pc.checkKarpenter(); !atZero {
 		pc.checkNodes()
@@ -46,21 +44,10 @@ func (pc *poolCheck) run(ctx context.Context) {
 	pc.checkAdmission(ctx)
 	pc.checkWarmup(ctx)
 	pc.checkQuotas(ctx)
-	pc.checkOtherWriters(ctx)
+	pc.checkAutoscalers(ctx)
 }
 
-// placeholder is nil for a pool that has only an image cache.
-func (pc *poolCheck) placeholder() *corev1.PodTemplateSpec {
-	switch {
-	case pc.objects.Deployment != nil:
-		return &pc.objects.Deployment.Spec.Template
-	case pc.objects.PerNode != nil:
-		return &pc.objects.PerNode.Spec.Template
-	case pc.objects.PodTemplate != nil:
-		return &pc.objects.PodTemplate.Template
-	}
-	return nil
-}
+func (pc *poolCheck) backend() provisioner.Traits { return pc.pool.Spec.Backend.Traits() }
 
 // peaks gives the most that the schedule asks for, and the most that the caps allow now.
 func (pc *poolCheck) peaks() (scheduled, most int) {

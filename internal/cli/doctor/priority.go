@@ -51,7 +51,7 @@ func (pc *poolCheck) priorityOf(who, className string) (found podPriority, exist
 }
 
 func (pc *poolCheck) checkPriority(ctx context.Context) {
-	template := pc.placeholder()
+	template := pc.objects.Placeholder()
 	if template == nil {
 		return
 	}
@@ -64,13 +64,13 @@ func (pc *poolCheck) checkPriority(ctx context.Context) {
 			"create it, or remove priorityClassName to use the built-in class")
 		return
 	}
-	if cutoff := pc.cutoff(); own.value < cutoff && pc.objects.PerNode == nil {
+	if cutoff := pc.cutoff(); own.value < cutoff && !pc.backend().OnEveryNode {
 		pc.add(errorIf(!pc.hasKarpenter()), "priority-cutoff",
 			fmt.Sprintf("placeholders have %s, below Cluster Autoscaler's cutoff of %d, so it launches and keeps no node for them", own, cutoff),
 			fmt.Sprintf("set priorityClassName to a class of at least %d that is below the workloads', or lower %s", cutoff, cutoffFlag))
 	}
 	// A buffer has no pods to preempt.
-	if !pc.pool.Spec.Backend.RunsPods() {
+	if !pc.backend().RunsPods {
 		return
 	}
 	pc.checkWhomPlaceholdersPreempt(own)

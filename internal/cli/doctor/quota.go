@@ -3,8 +3,6 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -12,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/forewarm/forewarm/internal/cluster/workload"
 	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/internal/fit"
 	"github.com/forewarm/forewarm/provisioner"
@@ -23,7 +20,7 @@ func (pc *poolCheck) checkQuotas(ctx context.Context) {
 	if pc.objects.Deployment == nil {
 		return
 	}
-	namespace, template := pc.pool.Spec.Namespace, pc.placeholder()
+	namespace, template := pc.pool.Spec.Namespace, pc.objects.Placeholder()
 	list, err := pc.Client.CoreV1().ResourceQuotas(namespace).List(ctx, metav1.ListOptions{})
 	if pc.unreadable("quota", err) {
 		return
@@ -40,9 +37,13 @@ func (pc *poolCheck) checkQuotas(ctx context.Context) {
 	if pc.unreadable("quota", err) {
 		return
 	}
+	var present []corev1.ResourceList
+	for _, pod := range pods.Items {
+		present = append(present, fit.Requests(pod.Spec))
+	}
 	scheduled, most := pc.peaks()
 	for _, quota := range covering {
-		room, scarcest := placeholdersWithin(quota, pods.Items, pc.pool.Spec.Requests)
+		room, scarcest := fit.QuotaRoom(corev1.ResourceQuotaStatus{Hard: quota.Spec.Hard, Used: quota.Status.Used}, pc.pool.Spec.Requests, present...)
 		has := fmt.Sprintf("ResourceQuota %s/%s has %s for %d of the pool's placeholders", namespace, quota.Name, scarcest, room)
 		switch {
 		case scarcest == "":
@@ -70,34 +71,4 @@ func (pc *poolCheck) sharesNamespace(ctx context.Context) bool {
 	// A workload that is scaled to zero has no pods to be found by.
 	deployments, err := pc.Client.AppsV1().Deployments(namespace).List(ctx, others)
 	return !pc.unreadable("quota", err) && len(deployments.Items) > 0
-}
-
-// placeholdersWithin counts the pool's present placeholders as room. The resource is empty if the quota limits none of theirs.
-func placeholdersWithin(quota corev1.ResourceQuota, present []corev1.Pod, requests corev1.ResourceList) (room int, scarcest corev1.ResourceName) {
-	others := quota.Status.Used.DeepCopy()
-	for _, pod := range present {
-		for name, amount := range fit.QuotaCharge(workload.Requests(pod.Spec)) {
-			if used, counted := others[name]; counted {
-				used.Sub(amount)
-				others[name] = used
-			}
-		}
-	}
-	room = math.MaxInt
-	each := fit.QuotaCharge(requests)
-	for _, name := range slices.Sorted(maps.Keys(quota.Spec.Hard)) {
-		amount, isCharged := each[name]
-		if !isCharged {
-			continue
-		}
-		left := quota.Spec.Hard[name].DeepCopy()
-		if used := others[name]; used.Sign() > 0 {
-			left.Sub(used)
-		}
-		// The small term keeps an exact fit from being lost to the rounding of floats.
-		if fit := int(min(max(0, left.AsApproximateFloat64()/amount.AsApproximateFloat64()+1e-9), math.MaxInt32)); fit < room {
-			room, scarcest = fit, name
-		}
-	}
-	return room, scarcest
 }

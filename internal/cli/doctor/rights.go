@@ -17,45 +17,28 @@ import (
 	"github.com/forewarm/forewarm/provisioner"
 )
 
-const (
-	readVerbs  = "list watch"
-	writeVerbs = "list watch create update patch delete"
-)
-
-// rule is some verbs on one resource.
-type rule struct {
-	group, resource, verbs string
-	// name limits the rule to one object.
-	name string
-}
-
-// grant is the rules that one role of the chart gives in a namespace, or in all if that is empty.
-type grant struct {
-	namespace string
-	rules     []rule
-	// fix says how to get them from the chart.
-	fix string
-}
-
 // grants lists what the daemon needs for the pools. A test keeps it equal to the chart.
-func (o Options) grants() []grant {
+func (o Options) grants() []provisioner.Grant {
 	const install = "install with the chart or the manifests in deploy/"
-	grants := []grant{
-		{"", []rule{
-			{"", "nodes", readVerbs, ""},
-			{"scheduling.k8s.io", "priorityclasses", "list watch create", ""},
-			{"authentication.k8s.io", "tokenreviews", "create", ""},
-			{"authorization.k8s.io", "subjectaccessreviews", "create", ""},
-		}, install},
-		{o.Namespace, []rule{
-			{"", "configmaps", "get list watch create update delete", ""},
-			{"coordination.k8s.io", "leases", "create", ""},
-			{"coordination.k8s.io", "leases", "get update", o.Instance},
-		}, install + ", and pass doctor its --namespace and --instance"},
-		{o.Namespace, poolRules, install},
+	grants := []provisioner.Grant{
+		{Fix: install, Rules: []provisioner.Rule{
+			{Resource: "nodes", Verbs: provisioner.ReadVerbs},
+			{Group: "scheduling.k8s.io", Resource: "priorityclasses", Verbs: "list watch create"},
+			{Group: "authentication.k8s.io", Resource: "tokenreviews", Verbs: "create"},
+			{Group: "authorization.k8s.io", Resource: "subjectaccessreviews", Verbs: "create"},
+		}},
+		{Namespace: o.Namespace, Fix: install + ", and pass doctor its --namespace and --instance", Rules: []provisioner.Rule{
+			{Resource: "configmaps", Verbs: "get list watch create update delete"},
+			{Group: "coordination.k8s.io", Resource: "leases", Verbs: "create"},
+			{Group: "coordination.k8s.io", Resource: "leases", Verbs: "get update", Name: o.Instance},
+		}},
+		{Namespace: o.Namespace, Fix: install, Rules: provisioner.Spec{}.Grants()[0].Rules},
 	}
 	if o.ServesWarmPools {
-		grants = append(grants, warmPoolGrant)
+		grants = append(grants, provisioner.Grant{Fix: enableWarmPools, Rules: []provisioner.Rule{
+			{Group: "forewarm.io", Resource: "warmpools", Verbs: provisioner.ReadVerbs},
+			{Group: "forewarm.io", Resource: "warmpools/status", Verbs: "patch"},
+		}})
 	}
 	for _, pool := range o.Pools {
 		grants = append(grants, poolGrants(pool)...)
@@ -63,44 +46,28 @@ func (o Options) grants() []grant {
 	return grants
 }
 
-var poolRules = []rule{
-	{"apps", "deployments", writeVerbs, ""},
-	{"apps", "daemonsets", writeVerbs, ""},
-	{"", "pods", "list watch create patch delete", ""},
-	{"", "events", "list watch create", ""},
-}
-
-func poolGrants(pool config.Pool) []grant {
-	namespace, readPods := pool.Spec.Namespace, []rule{{"", "pods", readVerbs, ""}}
-	grants := []grant{{namespace, poolRules, "add " + namespace + " to the chart's poolNamespaces"}}
-	if pool.Spec.Backend == provisioner.BackendCapacityBuffer {
-		const fix = "set the chart's capacityBuffers to true"
-		grants = append(grants, grant{"", readPods, fix},
-			grant{namespace, []rule{{"", "podtemplates", writeVerbs, ""}, {bufferGroup, "capacitybuffers", writeVerbs, ""}}, fix})
-	}
-	if pool.Spec.FillNode {
-		grants = append(grants, grant{"", readPods, "set the chart's fillNode to true"})
-	}
-	if name := pool.Spec.NodePool; name != "" {
-		grants = append(grants, grant{"", nodePoolRules(name), "add " + name + " to the chart's nodePools"})
+func poolGrants(pool config.Pool) []provisioner.Grant {
+	grants := pool.Spec.Grants()
+	read := func(namespace, group, resource, fix string) {
+		grants = append(grants, provisioner.Grant{Namespace: namespace, Fix: fix, Rules: []provisioner.Rule{{Group: group, Resource: resource, Verbs: provisioner.ReadVerbs}}})
 	}
 	if pool.Workload != nil {
 		ref := workload.Ref(pool)
-		grants = append(grants, grant{ref.Namespace, []rule{{"apps", workload.Resource(ref.Kind), readVerbs, ""}}, workloadNamespacesFix(ref.Namespace)})
+		read(ref.Namespace, "apps", workload.Resource(ref.Kind), "add "+ref.Namespace+" to the chart's workloadNamespaces")
 	}
 	if demand.CountsPods(pool) {
 		for _, namespace := range podNamespaces(pool) {
-			grants = append(grants, grant{namespace, readPods, workloadNamespacesFix(namespace)})
+			read(namespace, "", "pods", podsFix(namespace))
 		}
 	}
 	return grants
 }
 
-func workloadNamespacesFix(namespace string) string {
+func podsFix(namespace string) string {
 	if namespace == "" {
-		return `give the pool podNamespaces, or set the chart's workloadNamespaces to ["*"]`
+		return "set the chart's watchAllPods to true, or give the pool podNamespaces"
 	}
-	return "add " + namespace + " to the chart's workloadNamespaces"
+	return "set the chart's watchAllPods to true, or add " + namespace + " to its workloadNamespaces"
 }
 
 // podNamespaces gives "" for all.
@@ -127,21 +94,21 @@ func (c *inventory) checkRights(ctx context.Context, r *report) {
 	asked := map[authorizationv1.ResourceAttributes]bool{}
 	for _, g := range c.grants() {
 		var missing []string
-		for _, rule := range g.rules {
-			verbs, err := c.deniedVerbs(ctx, g.namespace, rule, asked)
+		for _, rule := range g.Rules {
+			verbs, err := c.deniedVerbs(ctx, g.Namespace, rule, asked)
 			if r.unreadable("rights", err) {
 				return
 			}
 			if len(verbs) > 0 {
-				missing = append(missing, strings.TrimSpace(strings.Join(verbs, ", ")+" "+rule.resource+" "+rule.name))
+				missing = append(missing, strings.TrimSpace(strings.Join(verbs, ", ")+" "+rule.Resource+" "+rule.Name))
 			}
 		}
 		if len(missing) > 0 {
 			where := "across the cluster"
-			if g.namespace != "" {
-				where = "in namespace " + g.namespace
+			if g.Namespace != "" {
+				where = "in namespace " + g.Namespace
 			}
-			r.add(Error, "rights", fmt.Sprintf("%s, %s may not: %s", where, who, strings.Join(missing, "; ")), g.fix+c.callerHint())
+			r.add(Error, "rights", fmt.Sprintf("%s, %s may not: %s", where, who, strings.Join(missing, "; ")), g.Fix+c.callerHint())
 		}
 	}
 }
@@ -153,13 +120,13 @@ func (c *inventory) callerHint() string {
 	return "; to check the daemon's rights and not your own, pass --service-account"
 }
 
-func (c *inventory) deniedVerbs(ctx context.Context, namespace string, rule rule, asked map[authorizationv1.ResourceAttributes]bool) ([]string, error) {
-	verbs := strings.Fields(rule.verbs)
+func (c *inventory) deniedVerbs(ctx context.Context, namespace string, rule provisioner.Rule, asked map[authorizationv1.ResourceAttributes]bool) ([]string, error) {
+	verbs := strings.Fields(rule.Verbs)
 	denied := make([]string, len(verbs))
 	var group errgroup.Group
 	for i, verb := range verbs {
-		right := authorizationv1.ResourceAttributes{Namespace: namespace, Verb: verb, Group: rule.group, Name: rule.name}
-		right.Resource, right.Subresource, _ = strings.Cut(rule.resource, "/")
+		right := authorizationv1.ResourceAttributes{Namespace: namespace, Verb: verb, Group: rule.Group, Name: rule.Name}
+		right.Resource, right.Subresource, _ = strings.Cut(rule.Resource, "/")
 		if asked[right] {
 			continue
 		}

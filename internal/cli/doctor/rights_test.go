@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
+	"github.com/forewarm/forewarm/provisioner"
 )
 
 // chartRights renders the chart's roles and bindings for a release named forewarm.
@@ -40,7 +41,7 @@ func (f *fixture) chartRights(values ...string) (objects []*unstructured.Unstruc
 	return objects
 }
 
-func TestRightsThatTheChartsDefaultsLack(t *testing.T) {
+func TestRightsThatTheNarrowChartLacks(t *testing.T) {
 	f := newFixture(t)
 	f.options.Account = &types.NamespacedName{Namespace: f.namespace, Name: "forewarm"}
 	f.pool("").finds("error rights … ServiceAccount $NS/forewarm does not exist")
@@ -51,17 +52,17 @@ func TestRightsThatTheChartsDefaultsLack(t *testing.T) {
 		"error rights … in namespace $NS … get, update leases forewarm",
 		"error rights … in namespace $NS … list, watch, create, update, patch, delete deployments",
 	)
-	for _, object := range f.chartRights() {
+	for _, object := range f.chartRights("watchAllPods=false") {
 		f.create(object)
 	}
 	f.finds()
 
 	other := control.Namespace(t)
 	f.pool("namespace: " + other).finds("error rights … add " + other + " to the chart's poolNamespaces")
-	f.pool("floor: 1, podSelector: a=b").finds(`error rights … across the cluster … list, watch pods … workloadNamespaces to ["*"]`)
+	f.pool("floor: 1, podSelector: a=b").finds(`error rights … across the cluster … list, watch pods … watchAllPods to true`)
 	f.pool("floor: 1, podSelector: a=b, podNamespaces: [$NS]").finds()
 	f.pool("workload: {kind: StatefulSet, name: db}").finds("error rights … list, watch statefulsets … add $NS to the chart's workloadNamespaces", "error workload")
-	f.pool("backend: capacityBuffer").finds("error rights … list, watch pods … capacityBuffers to true", "error rights … delete capacitybuffers", "error capacity-buffer")
+	f.pool("backend: capacityBuffer").finds("error rights … delete capacitybuffers … capacityBuffers to true", "error rights … list, watch pods … watchAllPods to true", "error capacity-buffer")
 }
 
 func TestTheRightsCheckedAreExactlyTheCharts(t *testing.T) {
@@ -75,9 +76,9 @@ func TestTheRightsCheckedAreExactlyTheCharts(t *testing.T) {
 	for _, kind := range []string{"Deployment", "StatefulSet", "ReplicaSet"} {
 		for _, g := range append(f.pool("backend: nodePool, nodePool: reserved").options.grants(),
 			f.pool("backend: capacityBuffer, floor: 1, workload: {name: w, kind: "+kind+"}").options.grants()...) {
-			for _, r := range g.rules {
+			for _, r := range g.Rules {
 				checked = append(checked, rbacv1.PolicyRule{
-					APIGroups: []string{r.group}, Resources: []string{r.resource}, Verbs: strings.Fields(r.verbs), ResourceNames: strings.Fields(r.name),
+					APIGroups: []string{r.Group}, Resources: []string{r.Resource}, Verbs: strings.Fields(r.Verbs), ResourceNames: strings.Fields(r.Name),
 				})
 			}
 		}
@@ -86,7 +87,7 @@ func TestTheRightsCheckedAreExactlyTheCharts(t *testing.T) {
 	assert.Empty(t, notGranted)
 	// Only --owner needs the role itself, and doctor does not know the daemon's flags.
 	// Pools work without the right to read quotas.
-	checked = append(checked, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"resourcequotas"}, Verbs: strings.Fields(readVerbs)})
+	checked = append(checked, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"resourcequotas"}, Verbs: strings.Fields(provisioner.ReadVerbs)})
 	_, notChecked := validation.Covers(append(checked, rbacv1.PolicyRule{APIGroups: []string{rbacv1.GroupName}, Resources: []string{"clusterroles"}, Verbs: []string{"get"}}), granted)
 	assert.Empty(t, notChecked)
 }
@@ -98,8 +99,8 @@ func TestACallerWithNoRightsIsToldWhatWasNotChecked(t *testing.T) {
 	f.callAs(identity.Config)
 	f.pool("imagePullSecrets: [registry]").finds(
 		"error rights … you may not … pass --service-account", "error rights", "error rights", "unchecked leftovers",
-		"unchecked priority … forbidden", "unchecked nodes", "unchecked namespace", "unchecked pull-secret", "unchecked admission", "unchecked quota",
-		"unchecked other-writer … deployments", "unchecked other-writer … horizontalpodautoscalers",
+		"unchecked priority … forbidden", "unchecked other-writer … deployments", "unchecked nodes", "unchecked namespace", "unchecked pull-secret", "unchecked admission", "unchecked quota",
+		"unchecked other-writer … horizontalpodautoscalers",
 	)
 }
 

@@ -25,7 +25,7 @@ func TestPodsWithTheHardAffinityThatThePoolDoesNotPick(t *testing.T) {
 	findings, err := Run(t.Context(), f.options, time.Now())
 	require.NoError(t, err)
 	require.Contains(t, findings, Finding{
-		Severity: Warning, Check: "hard-affinity", Pool: "p", Fix: workloadNamespacesFix(""),
+		Severity: Warning, Check: "hard-affinity", Pool: "p", Fix: podsFix(""),
 		Message: "the daemon may not watch the pods that have the hard affinity, so it brings no node for them",
 	})
 }

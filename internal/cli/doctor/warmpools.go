@@ -11,8 +11,6 @@ import (
 
 const enableWarmPools = "set the chart's warmPools.enabled to true"
 
-var warmPoolGrant = grant{"", []rule{{"forewarm.io", "warmpools", readVerbs, ""}, {"forewarm.io", "warmpools/status", "patch", ""}}, enableWarmPools}
-
 // warmPools is nil if the file serves none, or if they cannot be listed.
 func (i Installation) warmPools(ctx context.Context, r *report) definition.WarmPools {
 	if !i.File.ServesWarmPools() {

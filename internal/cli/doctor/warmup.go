@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/forewarm/forewarm/internal/cluster"
-	"github.com/forewarm/forewarm/internal/cluster/workload"
 	"github.com/forewarm/forewarm/internal/condition"
+	"github.com/forewarm/forewarm/internal/fit"
 )
 
 // checkWarmup says which step each unfinished node is at. Nodes at the same point share a finding.
@@ -21,8 +20,8 @@ func (pc *poolCheck) checkWarmup(ctx context.Context) {
 	if set == nil {
 		return
 	}
-	for _, name := range slices.Sorted(maps.Keys(workload.Requests(set.Spec.Template.Spec))) {
-		if strings.Contains(string(name), "/") {
+	for _, name := range slices.Sorted(maps.Keys(fit.Requests(set.Spec.Template.Spec))) {
+		if fit.IsExtended(name) {
 			pc.add(Warning, "warmup", fmt.Sprintf("a step requests %s, which its pod keeps on every node after the step has ended", name),
 				"remove the request; to use NVIDIA's GPUs without reserving them, give the step the variable NVIDIA_VISIBLE_DEVICES=all")
 		}

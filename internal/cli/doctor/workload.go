@@ -26,7 +26,7 @@ func (pc *poolCheck) follow(ctx context.Context) bool {
 		return false
 	}
 	pc.followed, pc.pool = found, found.Shape.Fill(pc.pool)
-	if len(pc.pool.Spec.Requests) == 0 && !pc.pool.Spec.DisablePlaceholders {
+	if len(pc.pool.Spec.Requests) == 0 && pc.pool.Spec.NeedsShape() {
 		pc.addProblem("workload", condition.InvalidNoRequests.With(workload.Name(ref)+" requests no resources, so a placeholder would hold nothing"))
 		return false
 	}

@@ -2,22 +2,13 @@ package doctor
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/provisioner"
 )
-
-// ownManager is the field manager of the daemon's writes.
-const ownManager = "forewarm"
 
 // deployerMarks are the labels and annotations by which a deployment tool claims an object.
 var deployerMarks = []struct{ key, tool string }{
@@ -26,85 +17,63 @@ var deployerMarks = []struct{ key, tool string }{
 	{"meta.helm.sh/release-name", "Helm"},
 }
 
-func (pc *poolCheck) checkOtherWriters(ctx context.Context) {
-	objects := pc.objects
-	objects.PriorityClasses = nil
-	for _, object := range objects.List() {
-		kind := object.GetObjectKind().GroupVersionKind()
-		if kind.Group == bufferGroup {
-			if kind.Version = pc.bufferVersion(ctx); kind.Version == "" {
-				continue
-			}
-		}
-		pc.checkObject(ctx, kind, object.(metav1.Object).GetName())
-	}
-	if pc.objects.Deployment != nil {
-		pc.checkAutoscalers(ctx, pc.objects.Deployment.Name)
-	}
-}
-
-// bufferVersion is empty, with a finding, if the cluster serves no CapacityBuffer that the daemon can write.
-func (pc *poolCheck) bufferVersion(ctx context.Context) string {
-	for _, version := range pc.versionsOf(bufferGroup) {
-		var served metav1.APIResourceList
-		if pc.unreadable("capacity-buffer", pc.Client.Discovery().RESTClient().Get().AbsPath("/apis", version.GroupVersion).Do(ctx).Into(&served)) {
-			return ""
-		}
-		for _, found := range served.APIResources {
-			if found.Name == "capacitybuffers" && found.Namespaced {
-				return version.Version
-			}
-		}
-	}
-	pc.addProblem("capacity-buffer", condition.BackendNotInstalled.With("the cluster serves no namespaced CapacityBuffer"))
-	return ""
-}
-
-func (pc *poolCheck) checkObject(ctx context.Context, kind schema.GroupVersionKind, name string) {
-	resource, _ := meta.UnsafeGuessKindToResource(kind) // right for these four kinds
-	live, err := pc.Dynamic.Resource(resource).Namespace(pc.pool.Spec.Namespace).Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || pc.unreadable("other-writer", err) {
-		return
-	}
-	what := fmt.Sprintf("%s %s/%s", kind.Kind, live.GetNamespace(), name)
-	instance, pool := live.GetLabels()[provisioner.LabelInstance], live.GetLabels()[provisioner.LabelPool]
-	switch home := live.GetAnnotations()[provisioner.AnnotationHome]; {
-	case instance == "":
-		pc.addProblem("name-conflict", condition.NameConflict.With(what+" exists and is not Forewarm's, so the daemon leaves it alone"))
-	case instance != pc.Instance:
-		pc.add(Error, "name-conflict", fmt.Sprintf("%s belongs to instance %s, not %s", what, instance, pc.Instance),
-			"rename the pool; if that is the installation you meant, pass --instance "+instance)
-	case pool != "" && pool != pc.pool.Name:
-		pc.addProblem("name-conflict", condition.NameConflict.With(fmt.Sprintf("%s is labelled for pool %s, so the daemon leaves it alone", what, pool)))
-	case home != "" && home != pc.Namespace:
-		pc.add(Error, "name-conflict", fmt.Sprintf("%s belongs to the daemon in namespace %q, not %q", what, home, pc.Namespace),
-			"if that is the installation you meant, pass it as --namespace; to take the object over, stop that daemon and remove the annotation "+provisioner.AnnotationHome)
-	default:
-		pc.checkManagers(what, live)
-	}
-}
-
-func (pc *poolCheck) checkManagers(what string, live *unstructured.Unstructured) {
+// deployersOf names the tools that claim an object.
+func deployersOf(live metav1.Object) (tools []string) {
 	for _, mark := range deployerMarks {
 		if live.GetLabels()[mark.key] != "" || live.GetAnnotations()[mark.key] != "" {
-			pc.add(Warning, "other-writer", fmt.Sprintf("%s also manages %s, and may undo each change of count", mark.tool, what),
-				"remove the object from what "+mark.tool+" deploys; the daemon creates it")
+			tools = append(tools, mark.tool)
 		}
 	}
-	for _, entry := range live.GetManagedFields() {
-		var fields struct {
-			Spec struct {
-				Replicas *struct{} `json:"f:replicas"`
-			} `json:"f:spec"`
+	return tools
+}
+
+// checkObjects asks the daemon's own code about the pool's backend and objects, and adds who else writes them.
+func (pc *poolCheck) checkObjects(ctx context.Context) {
+	owner := provisioner.Owner{Instance: pc.Instance, Home: pc.Namespace}
+	found, err := provisioner.Inspect(ctx, provisioner.Options{Client: pc.Client, Dynamic: pc.Dynamic, Owner: owner}, pc.pool.Spec)
+	pc.unreadable("other-writer", err)
+	pc.addProblem(pc.backend().Check, found.Backend)
+	if found.Borrowed != nil {
+		pc.checkBorrowed(found.Borrowed.GetKind()+" "+found.Borrowed.GetName(), found)
+	}
+	for _, live := range found.Objects {
+		if conflict := live.Conflict; conflict.Found() {
+			fix := conflict.Explain(pc.pool.Name).Fix
+			if instance := live.GetLabels()[provisioner.LabelInstance]; instance != "" {
+				fix += fmt.Sprintf(" If you meant the installation that made it, pass --instance %s and its --namespace.", instance)
+			}
+			pc.record(Finding{Severity: Error, Check: "name-conflict", Message: conflict.Message, Fix: fix, Condition: conflict.Type})
+			continue
 		}
-		if entry.Manager != ownManager && entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.Raw, &fields) == nil && fields.Spec.Replicas != nil {
-			pc.add(Warning, "other-writer", fmt.Sprintf("%q has set the replicas of %s, and the daemon undoes that", entry.Manager, what),
+		what := fmt.Sprintf("%s %s/%s", live.GetKind(), live.GetNamespace(), live.GetName())
+		for _, tool := range deployersOf(live) {
+			pc.add(Warning, "other-writer", fmt.Sprintf("%s also manages %s, and may undo each change of count", tool, what),
+				"remove the object from what "+tool+" deploys; the daemon creates it")
+		}
+		if live.ScaledBy != "" {
+			pc.add(Warning, "other-writer", fmt.Sprintf("%q has set the replicas of %s, and the daemon undoes that", live.ScaledBy, what),
 				"stop it from scaling this object; change the count with forewarm hold, ensure or suspend")
 		}
 	}
 }
 
-func (pc *poolCheck) checkAutoscalers(ctx context.Context, deployment string) {
+// checkBorrowed looks at the user's own object whose replicas the pool keeps.
+func (pc *poolCheck) checkBorrowed(what string, found provisioner.Inspection) {
+	if scheduled, _ := pc.peaks(); found.MostNodes != nil && *found.MostNodes < scheduled {
+		pc.add(Warning, "node-pool-limit", fmt.Sprintf("%s is limited to %d nodes, and the pool needs %d", what, *found.MostNodes, scheduled),
+			"raise its limits.nodes, and allow for the busy nodes too")
+	}
+	for _, tool := range deployersOf(found.Borrowed) {
+		pc.add(Warning, "other-writer", fmt.Sprintf("%s manages %s, and evicts pods if it resets spec.replicas below the busy nodes", tool, what),
+			"make sure that "+tool+" leaves spec.replicas alone")
+	}
+}
+
+func (pc *poolCheck) checkAutoscalers(ctx context.Context) {
+	if pc.objects.Deployment == nil {
+		return
+	}
+	deployment := pc.objects.Deployment.Name
 	list, err := pc.Client.AutoscalingV2().HorizontalPodAutoscalers(pc.pool.Spec.Namespace).List(ctx, metav1.ListOptions{})
 	if pc.unreadable("other-writer", err) {
 		return

@@ -20,7 +20,7 @@ func TestAnotherWriterOfTheCount(t *testing.T) {
 	patch("downscaler", `{"spec": {"replicas": 1}}`)
 	f.finds(`warning other-writer … "downscaler" has set the replicas of Deployment $NS/c3pp-p`)
 
-	patch(ownManager, `{"spec": {"replicas": 0}, "metadata": {"annotations": {"argocd.argoproj.io/tracking-id": "app"}}}`)
+	patch("forewarm", `{"spec": {"replicas": 0}, "metadata": {"annotations": {"argocd.argoproj.io/tracking-id": "app"}}}`)
 	f.finds("warning other-writer … Argo CD also manages")
 
 	f.add("HorizontalPodAutoscaler", "unrelated", "spec: {maxReplicas: 3, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: shop}}")
@@ -32,7 +32,7 @@ func TestAnObjectOfTheSameName(t *testing.T) {
 	t.Run("someone else's", func(t *testing.T) {
 		f := newFixture(t)
 		f.addWorkload("Deployment", "c3pp-p", requesting(""))
-		f.pool("").finds("error name-conflict … is not Forewarm's")
+		f.pool("").finds("error name-conflict … not labelled forewarm.io/instance=forewarm")
 	})
 	t.Run("another instance's", func(t *testing.T) {
 		f := newFixture(t)
@@ -54,7 +54,7 @@ func TestAMissingCapacityBufferCRD(t *testing.T) {
 	f := newFixture(t)
 	f.pool("backend: capacityBuffer").finds(
 		"error capacity-buffer … " + condition.BackendNotInstalled.Explain("").Fix + " [BackendUnavailable]")
-	f.addCRD("capacitybuffers", "CapacityBuffer", bufferGroup, "v1beta1")
+	f.addCRD("capacitybuffers", "CapacityBuffer", "autoscaling.x-k8s.io", "v1beta1")
 	f.deploy(1)
 	f.finds()
 }

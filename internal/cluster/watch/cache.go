@@ -51,11 +51,11 @@ type Cache[Kept metav1.Object] struct {
 }
 
 // Start follows the objects until ctx ends or the watch is stopped.
-func Start[Full runtime.Object, Kept metav1.Object](ctx context.Context, options Options[Full, Kept]) *Watch {
+func Start[Full runtime.Object, Kept metav1.Object](ctx context.Context, options Options[Full, Kept]) *Cache[Kept] {
 	c := New(options)
 	ctx, c.Stop = context.WithCancel(ctx)
 	go c.Run(ctx)
-	return c.Watch
+	return c
 }
 
 // New returns a Cache that is empty until it runs.

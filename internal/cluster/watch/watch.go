@@ -14,6 +14,9 @@ import (
 // ReconnectEvery replaces the informer's own back-off, which grows to a minute and would outlast a short outage.
 const ReconnectEvery = time.Second
 
+// forbiddenAtLeastEvery ends the back-off of a request that lacks a right. Such a right may never be granted.
+const forbiddenAtLeastEvery = 30 * time.Second
+
 // ErrLoading is a watch that has not read its first list yet.
 var ErrLoading = errors.New("still loading")
 
@@ -78,14 +81,18 @@ func (w *Watch) update(change func()) {
 
 // reconnecting repeats a request while the server is away or refuses us, and reports those failures. It returns any other.
 func reconnecting[T any](ctx context.Context, w *Watch, request func() (T, error)) (T, error) {
-	for {
+	for backOff := ReconnectEvery; ; {
 		answer, err := request()
 		if err == nil || ctx.Err() != nil || !worthRetrying(err) {
 			return answer, err
 		}
 		w.report(err)
+		pause := ReconnectEvery
+		if apierrors.IsForbidden(err) {
+			pause, backOff = backOff, min(2*backOff, forbiddenAtLeastEvery)
+		}
 		select {
-		case <-time.After(ReconnectEvery):
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return answer, err
 		}

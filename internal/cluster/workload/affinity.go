@@ -9,18 +9,12 @@ import (
 	"github.com/forewarm/forewarm/provisioner"
 )
 
-// HasHardAffinity reports whether a pod can run only beside a ready image-cache pod.
-func HasHardAffinity(pod corev1.PodSpec) bool {
-	_, hard := HardAffinityPool(pod)
-	return hard
-}
-
 // HardAffinityPool gives the pool whose cache pods a pod needs. It is empty for a term that takes those of any pool.
-func HardAffinityPool(pod corev1.PodSpec) (pool string, hard bool) {
-	if pod.Affinity == nil || pod.Affinity.PodAffinity == nil {
+func HardAffinityPool(affinity *corev1.PodAffinity) (pool string, hard bool) {
+	if affinity == nil {
 		return "", false
 	}
-	for _, term := range pod.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+	for _, term := range affinity.RequiredDuringSchedulingIgnoredDuringExecution {
 		selector := term.LabelSelector
 		if selector == nil {
 			continue

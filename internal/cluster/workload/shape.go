@@ -6,10 +6,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	podresource "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/fit"
 )
 
 // Shape is the part of a workload that placeholders copy. Its JSON form is stored: only add to it.
@@ -35,7 +35,7 @@ type Shape struct {
 
 func shapeOf(ref config.Workload, selector *metav1.LabelSelector, pod corev1.PodSpec) Shape {
 	shape := Shape{
-		Of: Name(ref), Selector: selector, Requests: Requests(pod),
+		Of: Name(ref), Selector: selector, Requests: fit.Requests(pod),
 		NodeSelector: pod.NodeSelector, Tolerations: pod.Tolerations, ImagePullSecrets: pod.ImagePullSecrets,
 		RuntimeClassName: ptr.Deref(pod.RuntimeClassName, ""), ResourceClaims: pod.ResourceClaims,
 	}
@@ -58,31 +58,6 @@ func shapeOf(ref config.Workload, selector *metav1.LabelSelector, pod corev1.Pod
 	return shape
 }
 
-// Requests is what the scheduler reserves for a pod: init containers, sidecars and overhead included.
-// As when a pod is created from a template, a limit stands in for a missing request.
-func Requests(spec corev1.PodSpec) corev1.ResourceList {
-	spec.InitContainers, spec.Containers = withDefaultRequests(spec.InitContainers), withDefaultRequests(spec.Containers)
-	requests := podresource.PodRequests(&corev1.Pod{Spec: spec}, podresource.PodResourcesOptions{})
-	for name, amount := range requests {
-		if amount.IsZero() {
-			delete(requests, name)
-		}
-	}
-	if spec.Resources != nil {
-		return config.Overlay(spec.Resources.Limits, requests)
-	}
-	return requests
-}
-
-func withDefaultRequests(containers []corev1.Container) []corev1.Container {
-	containers = slices.Clone(containers)
-	for i := range containers {
-		resources := &containers[i].Resources
-		resources.Requests = config.Overlay(resources.Limits, resources.Requests)
-	}
-	return containers
-}
-
 // Fill gives a pool what it does not write itself. As with overrides, maps merge and lists are replaced whole.
 func (s Shape) Fill(pool config.Pool) config.Pool {
 	spec := &pool.Spec
@@ -102,7 +77,7 @@ func (s Shape) Fill(pool config.Pool) config.Pool {
 	spec.RuntimeClassName, spec.ResourceClaims = s.RuntimeClassName, nil
 	for _, claim := range s.ResourceClaims {
 		// A pod can use only the templates of its own namespace. Uncopied reports the rest.
-		if claim.ResourceClaimTemplateName != nil && spec.Namespace == Ref(pool).Namespace && spec.Backend.RunsPods() {
+		if claim.ResourceClaimTemplateName != nil && spec.Namespace == Ref(pool).Namespace && spec.Backend.Traits().RunsPods {
 			spec.ResourceClaims = append(spec.ResourceClaims, claim)
 		}
 	}

@@ -21,30 +21,6 @@ func amounts(list corev1.ResourceList) map[string]string {
 	return texts
 }
 
-func TestRequestsAreWhatTheSchedulerReserves(t *testing.T) {
-	for name, c := range map[string]struct {
-		pod  string
-		want map[string]string
-	}{
-		"a limit stands in for a request": {
-			`containers: [{resources: {requests: {cpu: 1}, limits: {cpu: 4, nvidia.com/gpu: 1}}}]`, map[string]string{"cpu": "1", "nvidia.com/gpu": "1"}},
-		"a large init container decides": {
-			`{initContainers: [{resources: {requests: {cpu: 3}}}], containers: [{resources: {requests: {cpu: 1}}}]}`, map[string]string{"cpu": "3"}},
-		"sidecars and overhead add": {
-			`{overhead: {cpu: 250m}, initContainers: [{restartPolicy: Always, resources: {requests: {cpu: 1}}}], containers: [{resources: {requests: {cpu: 2}}}]}`,
-			map[string]string{"cpu": "3250m"}},
-		"the pod's own requests win": {
-			`{resources: {requests: {cpu: 8}, limits: {memory: 1Gi}}, containers: [{resources: {requests: {cpu: 2}}}]}`, map[string]string{"cpu": "8", "memory": "1Gi"}},
-		"zero is no request": {`containers: [{resources: {requests: {cpu: 0}}}]`, map[string]string{}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			var pod corev1.PodSpec
-			require.NoError(t, yaml.UnmarshalStrict([]byte(c.pod), &pod))
-			assert.Equal(t, c.want, amounts(Requests(pod)))
-		})
-	}
-}
-
 func TestFieldsWrittenInThePoolWin(t *testing.T) {
 	set := &appsv1.StatefulSet{}
 	require.NoError(t, yaml.UnmarshalStrict([]byte(`

@@ -28,7 +28,7 @@ func (s Shape) Uncopied(pool config.Pool) condition.Problem {
 	case len(templates) > 0 && spec.Namespace != Ref(pool).Namespace:
 		return condition.WorkloadNotCopied.With(fmt.Sprintf("%s uses the ResourceClaimTemplate %s, which pods in namespace %s cannot use. %s",
 			s.Of, strings.Join(templates, ", "), spec.Namespace, effect))
-	case len(templates) > 0 && !spec.Backend.RunsPods():
+	case len(templates) > 0 && !spec.Backend.Traits().RunsPods:
 		return condition.WorkloadNotCopied.With(fmt.Sprintf("%s uses the ResourceClaimTemplate %s, and backend %s has no pods that could claim a device. %s",
 			s.Of, strings.Join(templates, ", "), spec.Backend, effect))
 	}

@@ -77,11 +77,12 @@ func From(object runtime.Object) *Workload {
 }
 
 func reduce(kind string, meta metav1.ObjectMeta, replicas *int32, selector *metav1.LabelSelector, pod corev1.PodSpec) *Workload {
+	_, hard := HardAffinityPool(cmp.Or(pod.Affinity, &corev1.Affinity{}).PodAffinity)
 	return &Workload{
 		ObjectMeta:        metav1.ObjectMeta{Namespace: meta.Namespace, Name: meta.Name, ResourceVersion: meta.ResourceVersion},
 		Replicas:          int(ptr.Deref(replicas, 1)),
 		Shape:             shapeOf(config.Workload{Kind: kind, Namespace: meta.Namespace, Name: meta.Name}, selector, pod),
-		HardAffinity:      HasHardAffinity(pod),
+		HardAffinity:      hard,
 		PriorityClassName: pod.PriorityClassName,
 	}
 }

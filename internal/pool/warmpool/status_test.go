@@ -29,13 +29,11 @@ func viewOf(t *testing.T, cluster provisioner.Status, specs ...string) view {
 		s.put(inSearch("ci", "a", int64(i+1), spec))
 	}
 	daemon := snapshot.Daemon{Namespace: "ops", Owner: provisioner.Owner{Instance: "forewarm"}, Config: s.file, WarmPools: s.Set}
-	out := pass.Step(pass.State{}, pass.Input{
+	decided := pass.Step(pass.State{}, pass.Input{
 		Now: monday, Steady: monday, Replica: daemon, Definition: definition.Of(definition.Facts{Name: "search.ci", Sources: daemon.Sources()}, monday),
-		Status: func(_ provisioner.Spec, count int, _ time.Time) provisioner.Status {
-			cluster.DesiredPods = count
-			return cluster
-		},
 	})
+	_, cluster.DesiredPods, _ = decided.Target()
+	out := decided.Finish(cluster)
 	current, _ := s.lookUp("search.ci")
 	return view{entry: current, daemon: daemon, shown: out.Snapshot, applied: true, now: monday}
 }

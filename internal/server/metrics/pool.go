@@ -111,7 +111,7 @@ func (s series) placeholders(status provisioner.Status) {
 func (s series) imageCache(pool *snapshot.Pool) {
 	pods := pool.Status.DaemonSet
 	s.flag(breakerOpen, pool.Status.Breaker.Open)
-	if pods.TotalPods > 0 || pool.Config.Spec.HasCachePods() {
+	if pods.TotalPods > 0 || pool.Config.Spec.UsesDaemonSet() {
 		s.count(cachePods, pods.TotalPods)
 		s.count(cacheReady, pods.ReadyPods)
 		s.count(cachePending, pods.PendingPods)

@@ -10,6 +10,7 @@
 {{- define "forewarm.checkRights" -}}
 {{- $writable := append .Values.poolNamespaces .Release.Namespace -}}
 {{- $readable := .Values.workloadNamespaces -}}
+{{- $allPods := .Values.watchAllPods -}}
 {{- $pools := (include "forewarm.config" . | fromYaml).pools -}}
 {{- range $pool := ternary $pools list (kindIs "slice" $pools) -}}
   {{- if kindIs "map" $pool -}}
@@ -20,21 +21,22 @@
     {{- if and (eq (toString $pool.backend) "capacityBuffer") (not $.Values.capacityBuffers) -}}
       {{- fail (printf "pool %v uses a CapacityBuffer: set the value capacityBuffers to true" $pool.name) -}}
     {{- end -}}
-    {{- if and (kindIs "map" $pool.hardwareProfile) (not $.Values.fillNode) -}}
+    {{- if and (kindIs "map" $pool.hardwareProfile) (not (or $allPods $.Values.fillNode)) -}}
       {{- if eq (toString $pool.hardwareProfile.fillNode) "true" -}}
-        {{- fail (printf "pool %v measures its nodes: set the value fillNode to true" $pool.name) -}}
+        {{- fail (printf "pool %v measures its nodes: set the value watchAllPods or fillNode to true" $pool.name) -}}
       {{- end -}}
     {{- end -}}
     {{- if and $pool.nodePool (not (has (toString $pool.nodePool) ($.Values.nodePools | default list))) -}}
       {{- fail (printf "pool %v scales NodePool %v: add that to the value nodePools" $pool.name $pool.nodePool) -}}
     {{- end -}}
     {{- $reads := $pool.podNamespaces | default list | join "," | nospace | splitList "," | compact -}}
+    {{- if $allPods }}{{ $reads = list }}{{ end -}}
     {{- if kindIs "map" $pool.workload -}}
       {{- $reads = append $reads ($pool.workload.namespace | default $home | toString) -}}
     {{- end -}}
     {{- if not (has "*" $readable) -}}
-      {{- if and $pool.podSelector (not $reads) -}}
-        {{- fail (printf "pool %v looks for pods in all namespaces: give it podNamespaces, or set the value workloadNamespaces to [\"*\"]" $pool.name) -}}
+      {{- if and $pool.podSelector (not $reads) (not $allPods) -}}
+        {{- fail (printf "pool %v looks for pods in all namespaces: give it podNamespaces, or set the value watchAllPods to true" $pool.name) -}}
       {{- end -}}
       {{- range $reads -}}
         {{- if not (has . $readable) -}}

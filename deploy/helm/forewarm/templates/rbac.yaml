@@ -29,8 +29,8 @@
   resources: [nodes]
   verbs: [patch]
 {{- end }}
-{{- if or .Values.capacityBuffers .Values.fillNode .Values.nodePools }}
-# The room on a node is worked out from all of its pods.
+{{- if or .Values.watchAllPods .Values.capacityBuffers .Values.fillNode .Values.nodePools }}
+# Real pods may be in any namespace, and the room on a node is worked out from all of its pods.
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch]

@@ -1,4 +1,4 @@
-package demand
+package cluster
 
 import (
 	"testing"
@@ -24,6 +24,6 @@ func TestAPodStartsWithItsFirstContainer(t *testing.T) {
 		"a restart is no start":   {[]corev1.ContainerStatus{restarted}, 0},
 		"it has no status so far": {nil, 0},
 	} {
-		assert.Equal(t, c.want, startOf(&corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: c.containers}}).started, name)
+		assert.Equal(t, c.want, PodOf(&corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: c.containers}}, "").FirstStart, name)
 	}
 }

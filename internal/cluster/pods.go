@@ -1,0 +1,194 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/forewarm/forewarm/internal/cluster/watch"
+)
+
+const (
+	placeIndex     = "place"
+	namespaceIndex = "namespace"
+	reviewTimeout  = 5 * time.Second
+)
+
+// Pods has one watch, of all namespaces. While the API server forbids that, it has one for each namespace that is wanted.
+type Pods struct {
+	client  kubernetes.Interface
+	poolOf  func(*corev1.Pod) string
+	reset   func()
+	changed func(before, after *Pod)
+
+	mu  sync.RWMutex
+	ctx context.Context // nil until the start
+	// narrow is set while the pods of all namespaces are forbidden.
+	narrow bool
+	wanted map[string][]string
+	// users and caches are keyed by namespace, where "" is all.
+	users  map[string]int
+	caches map[string]*watch.Cache[*Pod]
+}
+
+func newPods(client kubernetes.Interface, poolOf func(*corev1.Pod) string, reset func(), changed func(before, after *Pod)) *Pods {
+	return &Pods{
+		client: client, poolOf: poolOf, reset: reset, changed: changed,
+		wanted: map[string][]string{}, users: map[string]int{}, caches: map[string]*watch.Cache[*Pod]{},
+	}
+}
+
+// start asks for the right first, so that narrow rights cause no refused request. Without an answer, the watch finds out.
+func (p *Pods) start(ctx context.Context) {
+	brief, cancel := context.WithTimeout(ctx, reviewTimeout)
+	defer cancel()
+	review, err := p.client.AuthorizationV1().SelfSubjectAccessReviews().Create(brief, &authorizationv1.SelfSubjectAccessReview{
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "watch", Resource: "pods"}},
+	}, metav1.CreateOptions{})
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ctx = ctx
+	p.setNarrow(err == nil && !review.Status.Allowed)
+}
+
+// setNarrow goes over to one kind of watch. The caller holds the lock.
+func (p *Pods) setNarrow(narrow bool) {
+	p.narrow = narrow
+	p.adjust(metav1.NamespaceAll)
+	for namespace := range p.users {
+		p.adjust(namespace)
+	}
+}
+
+// Want replaces the namespaces whose pods one user reads, where "" is all. It is cheap if they have not changed.
+func (p *Pods) Want(user string, namespaces ...string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	before := p.wanted[user]
+	if slices.Equal(before, namespaces) {
+		return
+	}
+	if p.wanted[user] = namespaces; len(namespaces) == 0 {
+		delete(p.wanted, user)
+	}
+	for _, namespace := range namespaces {
+		p.users[namespace]++
+		p.adjust(namespace)
+	}
+	for _, namespace := range before {
+		if p.users[namespace]--; p.users[namespace] == 0 {
+			delete(p.users, namespace)
+		}
+		p.adjust(namespace)
+	}
+}
+
+// adjust starts or stops a namespace's watch. The caller holds the lock.
+func (p *Pods) adjust(namespace string) {
+	needed := p.narrow && p.users[namespace] > 0 || !p.narrow && namespace == metav1.NamespaceAll
+	switch running := p.caches[namespace]; {
+	case running == nil && needed && p.ctx != nil:
+		p.caches[namespace] = p.watch(namespace)
+	case running != nil && !needed:
+		running.Stop()
+		delete(p.caches, namespace)
+	}
+}
+
+func (p *Pods) watch(namespace string) *watch.Cache[*Pod] {
+	resource := "pods"
+	if namespace == metav1.NamespaceAll {
+		resource = "the pods of all namespaces"
+	}
+	return watch.Start(p.ctx, watch.Options[*corev1.Pod, *Pod]{
+		Resource: resource, Source: watch.From(p.client.CoreV1().Pods(namespace), p.client), Example: &corev1.Pod{},
+		Trim: func(live *corev1.Pod) *Pod { return PodOf(live, p.poolOf(live)) }, Group: (*Pod).PoolName,
+		Indexes: map[string]func(*Pod) string{placeIndex: (*Pod).Place, namespaceIndex: (*Pod).GetNamespace},
+		Changed: func(before, after *Pod) {
+			if p.inForce(namespace) {
+				p.changed(before, after)
+			}
+		},
+		StateChanged: func() {
+			p.noteRights()
+			p.reset()
+		},
+	})
+}
+
+// inForce is false for the kind of watch that is not being read, so that no change is told twice.
+func (p *Pods) inForce(namespace string) bool {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return p.narrow != (namespace == metav1.NamespaceAll)
+}
+
+// noteRights goes over to the other kind of watch when the right on all namespaces is refused, or is granted after all.
+func (p *Pods) noteRights() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	all := p.caches[metav1.NamespaceAll]
+	if all == nil {
+		return
+	}
+	if err := all.Problem(); p.narrow && err == nil || !p.narrow && apierrors.IsForbidden(err) {
+		p.setNarrow(!p.narrow)
+	}
+}
+
+// unwatched stands in for a watch that has not begun. It is empty, and always loading.
+var unwatched = watch.New(watch.Options[*corev1.Pod, *Pod]{
+	Source: &cache.ListWatch{}, Example: &corev1.Pod{}, Trim: func(live *corev1.Pod) *Pod { return PodOf(live, "") },
+})
+
+// In gives the cache that has the pods of a wanted namespace. It may have those of others too, and its groups are the pools.
+func (p *Pods) In(namespace string) *watch.Cache[*Pod] {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	if !p.narrow {
+		namespace = metav1.NamespaceAll
+	}
+	return cmp.Or(p.caches[namespace], unwatched)
+}
+
+// Problem is nil while the pods of these wanted namespaces are all known.
+func (p *Pods) Problem(namespaces ...string) error {
+	problems := make([]error, len(namespaces))
+	for i, namespace := range namespaces {
+		problems[i] = p.In(namespace).Problem()
+		// A right that was granted late has brought all pods, but At has yet to go over to them.
+		if problems[i] == nil && namespace == metav1.NamespaceAll && !p.inForce(namespace) {
+			problems[i] = watch.ErrLoading
+		}
+	}
+	return watch.FirstProblem(problems...)
+}
+
+// Of gives the pods of a wanted namespace, in no order.
+func (p *Pods) Of(namespace string) []*Pod {
+	if namespace == metav1.NamespaceAll {
+		return p.In(namespace).All()
+	}
+	return p.In(namespace).Indexed(namespaceIndex, namespace)
+}
+
+// At gives the pods whose Place this is, such as a node's, in no order.
+func (p *Pods) At(place string) (pods []*Pod) {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	for namespace, one := range p.caches {
+		if p.narrow != (namespace == metav1.NamespaceAll) {
+			pods = append(pods, one.Indexed(placeIndex, place)...)
+		}
+	}
+	return pods
+}

@@ -1,0 +1,80 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/forewarm/forewarm/internal/dev/testcluster"
+)
+
+func TestThePodsThatAreWatchedFollowTheRights(t *testing.T) {
+	kube := testcluster.New(t, testcluster.Options{NoControllers: true, NoScheduler: true})
+	ctx, own, other := t.Context(), kube.Namespace(t), kube.Namespace(t)
+	identity, err := kube.ServiceAccount(ctx, own, "forewarm")
+	require.NoError(t, err)
+	name, rbac := metav1.ObjectMeta{Name: "pods"}, kube.Client.RbacV1()
+	account, role := []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: own, Name: "forewarm"}}, rbacv1.RoleRef{Kind: "ClusterRole", Name: "pods"}
+	_, err = rbac.ClusterRoles().Create(ctx, &rbacv1.ClusterRole{
+		ObjectMeta: name, Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"list", "watch"}}},
+	}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	_, err = rbac.RoleBindings(own).Create(ctx, &rbacv1.RoleBinding{ObjectMeta: name, Subjects: account, RoleRef: role}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	for _, namespace := range []string{own, other} {
+		_, err = kube.Client.CoreV1().Pods(namespace).Create(ctx, &corev1.Pod{
+			ObjectMeta: name, Spec: corev1.PodSpec{NodeName: "a", Containers: []corev1.Container{{Name: "main", Image: "app"}}},
+		}, metav1.CreateOptions{})
+		require.NoError(t, err)
+	}
+
+	picture := New(kubernetes.NewForConfigOrDie(identity.Config), func(*corev1.Pod) string { return "" })
+	pods := picture.Pods
+	pods.Want("first", own)
+	picture.Start(ctx)
+	expect := func(onNode int, watched ...string) {
+		t.Helper()
+		testcluster.Eventually(t, func(c *assert.CollectT) {
+			assert.NoError(c, pods.Problem(own))
+			assert.Len(c, pods.Of(own), 1)
+			assert.Len(c, pods.At("a"), onNode)
+			pods.mu.RLock()
+			defer pods.mu.RUnlock()
+			assert.ElementsMatch(c, watched, slices.Collect(maps.Keys(pods.caches)))
+		})
+	}
+	awaitForbidden := func(namespace string) {
+		t.Helper()
+		testcluster.Eventually(t, func(c *assert.CollectT) { assert.True(c, apierrors.IsForbidden(pods.Problem(namespace))) })
+	}
+	expect(1, own)
+
+	pods.Want("second", own, other)
+	awaitForbidden(other)
+	expect(1, own, other)
+	pods.Want("second")
+	expect(1, own)
+
+	pods.Want("second", metav1.NamespaceAll)
+	awaitForbidden(metav1.NamespaceAll)
+	_, err = rbac.ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{ObjectMeta: name, Subjects: account, RoleRef: role}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	expect(2, metav1.NamespaceAll)
+	assert.NoError(t, pods.Problem(metav1.NamespaceAll))
+
+	// The API server checks a watch's right only when it begins.
+	pods.Want("second")
+	require.NoError(t, rbac.ClusterRoleBindings().Delete(ctx, name.Name, metav1.DeleteOptions{}))
+	kube.StopAPIServer()
+	require.NoError(t, kube.StartAPIServer(context.Background()))
+	expect(1, own)
+}

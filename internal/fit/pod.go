@@ -1,0 +1,135 @@
+package fit
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelper "k8s.io/component-helpers/resource"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+)
+
+// slot is what any pod takes of a node's limit on pods.
+var slot = Amounts{{corev1.ResourcePods, 1000}}
+
+// A Pod is what the scheduler weighs of a pod. Host ports, volumes, claimed devices and affinity to other pods are not in it.
+type Pod struct {
+	Requests Amounts
+	// OnePerNode is set if such pods keep apart.
+	OnePerNode bool
+
+	affinity    nodeaffinity.RequiredNodeAffinity
+	tolerations []corev1.Toleration
+}
+
+// PodOf takes a pod's spec, or a template's.
+func PodOf(spec corev1.PodSpec) Pod {
+	return Pod{Requests: AmountsOf(Requests(spec)), affinity: nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: spec}), tolerations: spec.Tolerations}
+}
+
+// Requests is what the scheduler reserves for a pod: init containers, sidecars and overhead included.
+// As when a pod is created from a template, a limit stands in for a missing request.
+func Requests(spec corev1.PodSpec) corev1.ResourceList {
+	spec.InitContainers, spec.Containers = withDefaultRequests(spec.InitContainers), withDefaultRequests(spec.Containers)
+	requests := resourcehelper.PodRequests(&corev1.Pod{Spec: spec}, resourcehelper.PodResourcesOptions{})
+	maps.DeleteFunc(requests, func(_ corev1.ResourceName, amount resource.Quantity) bool { return amount.IsZero() })
+	if spec.Resources != nil {
+		return orLimits(requests, spec.Resources.Limits)
+	}
+	return requests
+}
+
+func withDefaultRequests(containers []corev1.Container) []corev1.Container {
+	containers = slices.Clone(containers)
+	for i := range containers {
+		resources := &containers[i].Resources
+		resources.Requests = orLimits(resources.Requests, resources.Limits)
+	}
+	return containers
+}
+
+func orLimits(requests, limits corev1.ResourceList) corev1.ResourceList {
+	if len(limits) == 0 {
+		return requests
+	}
+	merged := maps.Clone(limits)
+	maps.Copy(merged, requests)
+	return merged
+}
+
+// Selects reports whether a node meets the pod's nodeSelector and nodeAffinity.
+func (p Pod) Selects(node *corev1.Node) bool {
+	matches, _ := p.affinity.Match(node) // an invalid term matches nothing, as in the scheduler
+	return matches
+}
+
+// Untolerated gives those of the taints that keep the pod off a node.
+func (p Pod) Untolerated(taints ...corev1.Taint) (repelling []corev1.Taint) {
+	for _, taint := range taints {
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !schedulinghelper.TolerationsTolerateTaint(klog.Background(), p.tolerations, &taint, true) {
+			repelling = append(repelling, taint)
+		}
+	}
+	return repelling
+}
+
+// Suits reports whether the pod could go to a node, if that had room.
+func (p Pod) Suits(node *corev1.Node) bool {
+	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+	return p.Selects(node) && p.Untolerated(node.Spec.Taints...) == nil && (!node.Spec.Unschedulable || p.Untolerated(cordon) == nil)
+}
+
+// Count is how many such pods can start in what a node has free.
+func (p Pod) Count(free Amounts) int {
+	count := min(Count(p.Requests, free), Count(slot, free))
+	if p.OnePerNode {
+		return min(count, 1)
+	}
+	return count
+}
+
+// Free is what is left of a node's room once pods with these requests run there.
+func Free(room Amounts, pods ...Amounts) Amounts { return takePods(room, pods, 1) }
+
+// Freed is the reverse: the room once those pods have gone.
+func Freed(room Amounts, pods ...Amounts) Amounts { return takePods(room, pods, -1) }
+
+func takePods(room Amounts, pods []Amounts, times int) Amounts {
+	free := slices.Clone(room)
+	for _, requests := range pods {
+		free.Take(requests, times)
+	}
+	free.Take(slot, times*len(pods))
+	return free
+}
+
+// Worth is a pod's size in pods like p: 1/k if k of it fit in one, and the ratio if it is larger.
+// Summing requests instead would ignore the room that such pods leave unusable.
+func (p Pod) Worth(requests Amounts) float64 {
+	if ratio := Ratio(requests, p.Requests); ratio == 0 || ratio > 1 {
+		return ratio
+	}
+	return 1 / float64(Count(requests.For(p.Requests), p.Requests))
+}
+
+// KeptOff is how many pods like p some others keep off their node, which still holds present of them. It lies between
+// two bounds: the others may have had the node's slack to themselves, or none of it. Those that are present decide.
+func (p Pod) KeptOff(allocatable Amounts, present int, others ...Amounts) float64 {
+	capacity, free := p.Count(allocatable), Free(allocatable, others...)
+	used := slices.Clone(allocatable)
+	used.Take(free, 1)
+	least, most := capacity-min(capacity, Count(p.Requests, free)), math.Ceil(Ratio(used, p.Requests))
+	return max(float64(least), min(most, float64(capacity-min(capacity, present))))
+}
+
+// RequiredTerms gives the alternatives of which a node has to meet one. Nodes may be nil.
+func RequiredTerms(nodes *corev1.NodeAffinity) []corev1.NodeSelectorTerm {
+	if nodes == nil || nodes.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return nil
+	}
+	return nodes.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+}

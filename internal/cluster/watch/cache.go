@@ -34,6 +34,9 @@ type Options[Full runtime.Object, Kept metav1.Object] struct {
 	Changed func(before, after Kept)
 	// StateChanged is called when the answer of Problem changes.
 	StateChanged func()
+
+	// KeepWrites shows a write until the watch confirms it, however long that takes. It suits objects that others seldom delete.
+	KeepWrites bool
 }
 
 // A Cache is an informer that also shows this process's writes, before the watch has caught up with them.
@@ -45,9 +48,10 @@ type Cache[Kept metav1.Object] struct {
 	store    cache.Indexer
 	informer cache.Controller
 
-	writesMu sync.Mutex
-	newest   uint64 // the highest resource version delivered
-	writes   map[string]map[cache.ObjectName]*ownWrite[Kept]
+	keepWrites bool
+	writesMu   sync.Mutex
+	newest     uint64 // the highest resource version delivered
+	writes     map[string]map[cache.ObjectName]*ownWrite[Kept]
 }
 
 // Start follows the objects until ctx ends or the watch is stopped.
@@ -72,7 +76,8 @@ func New[Full runtime.Object, Kept metav1.Object](options Options[Full, Kept]) *
 	c := &Cache[Kept]{
 		Watch: &Watch{resource: options.Resource, changed: options.StateChanged},
 		trim:  func(object runtime.Object) Kept { return options.Trim(object.(Full)) },
-		group: options.Group, notify: options.Changed, writes: map[string]map[cache.ObjectName]*ownWrite[Kept]{},
+		group: options.Group, notify: options.Changed,
+		keepWrites: options.KeepWrites, writes: map[string]map[cache.ObjectName]*ownWrite[Kept]{},
 	}
 	indexers := cache.Indexers{groupIndex: indexBy(c.group)}
 	for name, key := range options.Indexes {

@@ -17,7 +17,12 @@ const ownWriteTTL = 30 * time.Second
 type ownWrite[Kept metav1.Object] struct {
 	item    Kept
 	deleted bool
-	expiry  *time.Timer
+	expiry  *time.Timer // nil with KeepWrites
+}
+
+// hides reports whether another version of the object is from before this write.
+func (w *ownWrite[Kept]) hides(other Kept) bool {
+	return Version(other) < Version(w.item) || w.deleted && other.GetUID() == w.item.GetUID()
 }
 
 // List gives a group's items, in no order.
@@ -29,12 +34,12 @@ func (c *Cache[Kept]) List(group string) []Kept {
 		i := slices.IndexFunc(items, func(item Kept) bool { return cache.MetaObjectToName(item) == name })
 		switch {
 		case write.deleted:
-			if i >= 0 && items[i].GetUID() == write.item.GetUID() {
+			if i >= 0 && write.hides(items[i]) {
 				items = slices.Delete(items, i, i+1)
 			}
 		case i < 0:
 			items = append(items, write.item)
-		case Version(items[i]) < Version(write.item):
+		case write.hides(items[i]):
 			items[i] = write.item
 		}
 	}
@@ -52,12 +57,13 @@ func (c *Cache[Kept]) Groups() []string {
 	return groups
 }
 
-// Wrote takes the API server's answer to a write.
+// Wrote takes the API server's answer to a write, or to a read past the watch. Answers may come in any order.
 func (c *Cache[Kept]) Wrote(answer runtime.Object) Kept {
 	item := c.trim(answer)
 	c.writesMu.Lock()
 	defer c.writesMu.Unlock()
-	if Version(item) > c.newest {
+	known := c.writes[c.group(item)][cache.MetaObjectToName(item)]
+	if Version(item) > c.newest && (known == nil || !known.hides(item)) {
 		c.remember(&ownWrite[Kept]{item: item})
 	}
 	return item
@@ -68,7 +74,11 @@ func (c *Cache[Kept]) Deleted(item Kept) {
 	c.writesMu.Lock()
 	defer c.writesMu.Unlock()
 	name := cache.MetaObjectToName(item)
-	if _, stored, _ := c.store.GetByKey(name.String()); stored || c.writes[c.group(item)][name] != nil {
+	known := c.writes[c.group(item)][name]
+	if known != nil && known.item.GetUID() != item.GetUID() && known.hides(item) {
+		return // it has been made again since
+	}
+	if _, stored, _ := c.store.GetByKey(name.String()); stored || known != nil {
 		c.remember(&ownWrite[Kept]{item: item, deleted: true})
 	}
 }
@@ -80,6 +90,9 @@ func (c *Cache[Kept]) remember(write *ownWrite[Kept]) {
 		c.writes[group] = map[cache.ObjectName]*ownWrite[Kept]{}
 	}
 	c.writes[group][name] = write
+	if c.keepWrites {
+		return
+	}
 	write.expiry = time.AfterFunc(ownWriteTTL, func() {
 		c.writesMu.Lock()
 		if c.writes[group][name] == write {
@@ -92,7 +105,9 @@ func (c *Cache[Kept]) remember(write *ownWrite[Kept]) {
 
 func (c *Cache[Kept]) forget(group string, name cache.ObjectName) {
 	if write := c.writes[group][name]; write != nil {
-		write.expiry.Stop()
+		if write.expiry != nil {
+			write.expiry.Stop()
+		}
 		delete(c.writes[group], name)
 		if len(c.writes[group]) == 0 {
 			delete(c.writes, group)
@@ -110,7 +125,7 @@ func (c *Cache[Kept]) confirm(delivered Kept, gone bool) {
 	if write == nil {
 		return
 	}
-	if gone && write.item.GetUID() == delivered.GetUID() || !write.deleted && Version(delivered) >= Version(write.item) {
+	if gone && write.item.GetUID() == delivered.GetUID() || !write.hides(delivered) {
 		c.forget(c.group(delivered), name)
 	}
 }

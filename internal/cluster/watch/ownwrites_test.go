@@ -17,6 +17,8 @@ func TestOwnWritesShowUntilTheWatchHasThem(t *testing.T) {
 	at := func(version string) *corev1.ConfigMap {
 		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "one", UID: "1", ResourceVersion: version}}
 	}
+	remade := at("5")
+	remade.UID = "2"
 	deliver := func(c *configMaps, version string) {
 		require.NoError(t, c.store.Update(at(version)))
 		c.confirm(at(version), false)
@@ -26,11 +28,18 @@ func TestOwnWritesShowUntilTheWatchHasThem(t *testing.T) {
 		steps func(*configMaps)
 		want  []*corev1.ConfigMap
 	}{
-		"a write shows at once":              {func(c *configMaps) { c.Wrote(at("3")) }, []*corev1.ConfigMap{at("3")}},
-		"an older delivery does not hide it": {func(c *configMaps) { c.Wrote(at("3")); deliver(c, "2") }, []*corev1.ConfigMap{at("3")}},
-		"a newer delivery replaces it":       {func(c *configMaps) { c.Wrote(at("3")); deliver(c, "4") }, []*corev1.ConfigMap{at("4")}},
-		"an unconfirmed write expires":       {func(c *configMaps) { c.Wrote(at("3")); time.Sleep(ownWriteTTL + time.Second) }, []*corev1.ConfigMap{at("1")}},
-		"a deletion outlasts a late update":  {func(c *configMaps) { c.Deleted(at("1")); deliver(c, "2") }, []*corev1.ConfigMap{}},
+		"a write shows at once":                   {func(c *configMaps) { c.Wrote(at("3")) }, []*corev1.ConfigMap{at("3")}},
+		"an older delivery does not hide it":      {func(c *configMaps) { c.Wrote(at("3")); deliver(c, "2") }, []*corev1.ConfigMap{at("3")}},
+		"a newer delivery replaces it":            {func(c *configMaps) { c.Wrote(at("3")); deliver(c, "4") }, []*corev1.ConfigMap{at("4")}},
+		"an unconfirmed write expires":            {func(c *configMaps) { c.Wrote(at("3")); time.Sleep(ownWriteTTL + time.Second) }, []*corev1.ConfigMap{at("1")}},
+		"a deletion outlasts a late update":       {func(c *configMaps) { c.Deleted(at("1")); deliver(c, "2") }, []*corev1.ConfigMap{}},
+		"a late answer does not hide a newer one": {func(c *configMaps) { c.Wrote(at("3")); c.Wrote(at("2")) }, []*corev1.ConfigMap{at("3")}},
+		"a deletion outlasts a late answer":       {func(c *configMaps) { c.Deleted(at("1")); c.Wrote(at("2")) }, []*corev1.ConfigMap{}},
+		"a late deletion spares a successor":      {func(c *configMaps) { c.Wrote(remade); c.Deleted(at("1")) }, []*corev1.ConfigMap{remade}},
+		"a deleted successor hides the first too": {func(c *configMaps) { c.Wrote(remade); c.Deleted(remade) }, []*corev1.ConfigMap{}},
+		"a kept write does not expire": {
+			func(c *configMaps) { c.keepWrites = true; c.Wrote(at("3")); time.Sleep(time.Hour) }, []*corev1.ConfigMap{at("3")},
+		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			c := New(Options[*corev1.ConfigMap, *corev1.ConfigMap]{

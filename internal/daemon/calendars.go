@@ -72,8 +72,9 @@ func (d *Daemon) deleteUnusedCalendars(ctx context.Context, before map[string]ti
 	ctx, cancel := context.WithTimeout(ctx, copyTimeout)
 	defer cancel()
 	now, unusedSince := d.options.Now(), map[string]time.Time{}
-	for _, name := range d.calendarCopies.Names() {
-		if d.sources.Calendars.NeedsCopy(name) {
+	for _, name := range d.calendarCopies.Keys() {
+		stored := d.calendarCopies.Get(name)
+		if stored == nil || d.sources.Calendars.NeedsCopy(name) {
 			continue
 		}
 		since, known := before[name]
@@ -81,7 +82,7 @@ func (d *Daemon) deleteUnusedCalendars(ctx context.Context, before map[string]ti
 			since = now
 		}
 		if unusedSince[name] = since; now.Sub(since) >= unusedCopyKept && d.lease.held() {
-			if err := d.calendarCopies.Delete(ctx, name); err != nil {
+			if err := d.calendarCopies.Delete(ctx, stored); err != nil {
 				d.log.Warn("an unused calendar's copy is not deleted", "calendar", name, "error", err)
 			}
 		}

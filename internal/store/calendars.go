@@ -5,18 +5,14 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/forewarm/forewarm/internal/cluster/watch"
 	"github.com/forewarm/forewarm/internal/demand/ics"
 	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
@@ -52,88 +48,61 @@ type CalendarCopy struct {
 
 // CalendarCopies keeps each calendar's copy in a ConfigMap. These have no pool label, so that no version takes one for a record.
 type CalendarCopies struct {
-	client              kubernetes.Interface
-	namespace, instance string
-	watch               *watch.Watch
-
-	mu sync.Mutex
-	// objects is keyed by calendar.
-	objects map[string]metav1.ObjectMeta
+	*ConfigMaps[CalendarCopy]
+	instance string
 }
 
 // WatchCalendarCopies calls changed with each copy until ctx ends, and with nil for one that was deleted.
 func WatchCalendarCopies(ctx context.Context, client kubernetes.Interface, namespace, instance string, changed func(name string, stored *CalendarCopy)) *CalendarCopies {
-	c := &CalendarCopies{client: client, namespace: namespace, instance: instance, objects: map[string]metav1.ObjectMeta{}}
-	seen := func(configMap *corev1.ConfigMap, exists bool) {
-		name := configMap.Data["calendar"]
-		if configMap.Name != c.objectName(name) {
-			return // a copy that someone keeps
-		}
-		var stored *CalendarCopy
-		c.mu.Lock()
-		if delete(c.objects, name); exists {
-			c.objects[name], stored = configMap.ObjectMeta, decodeCalendar(configMap.Data)
-		}
-		c.mu.Unlock()
-		changed(name, stored)
-	}
-	c.watch = watch.Start(ctx, watch.Options[*corev1.ConfigMap, *corev1.ConfigMap]{
-		Client: client.CoreV1().RESTClient(), Resource: "configmaps", Namespace: namespace,
-		Labels:  provisioner.LabelInstance + "=" + instance + "," + provisioner.LabelRole + "=" + calendarRole,
-		Example: &corev1.ConfigMap{},
-		Trim: func(configMap *corev1.ConfigMap) *corev1.ConfigMap {
-			configMap.ManagedFields = nil
-			return configMap
-		},
-		Put:    func(configMap *corev1.ConfigMap) { seen(configMap, true) },
-		Remove: func(configMap *corev1.ConfigMap) { seen(configMap, false) },
-	})
+	c := &CalendarCopies{instance: instance}
+	kind := c.kind()
+	kind.Changed = func(name string, _, after *Item[CalendarCopy]) { changed(name, copyIn(after)) }
+	c.ConfigMaps = NewConfigMaps(client, namespace, kind)
+	c.Start(ctx)
 	return c
 }
 
-// Problem says why copies may be missing or out of date, and is nil if none can be.
-func (c *CalendarCopies) Problem() error { return c.watch.Problem() }
+func (c *CalendarCopies) kind() Kind[CalendarCopy] {
+	return Kind[CalendarCopy]{
+		Format: calendarFormat, Selector: c.labels().String(), Decode: decodeCalendar,
+		Key: func(configMap *corev1.ConfigMap) string {
+			if name := configMap.Data["calendar"]; configMap.Name == c.objectName(name) {
+				return name
+			}
+			return ""
+		},
+	}
+}
+
+func copyIn(item *Item[CalendarCopy]) *CalendarCopy {
+	switch {
+	case item == nil:
+		return nil
+	case errors.Is(item.Err, errNewerFormat):
+		return &CalendarCopy{Name: item.Key, Err: ErrNewerCalendar}
+	case item.Err != nil:
+		return &CalendarCopy{Name: item.Key, Err: fmt.Errorf("the stored copy cannot be read: %w", item.Err)}
+	}
+	return &item.Value
+}
+
+func (c *CalendarCopies) labels() labels.Set {
+	return labels.Set{provisioner.LabelInstance: c.instance, provisioner.LabelRole: calendarRole}
+}
 
 // objectName uses a digest, because a calendar's name may hold any character.
 func (c *CalendarCopies) objectName(calendar string) string {
 	return fmt.Sprintf("%s-calendar-%.8x", c.instance, sha256.Sum256([]byte(calendar)))
 }
 
-// Names lists the calendars that have a copy.
-func (c *CalendarCopies) Names() []string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Collect(maps.Keys(c.objects))
-}
-
-// Put stores a copy. It fails if the one that the watch last showed has changed since.
+// Put stores a copy. It fails if the one last seen has changed since.
 func (c *CalendarCopies) Put(ctx context.Context, stored CalendarCopy) error {
-	c.mu.Lock()
-	meta, exists := c.objects[stored.Name]
-	c.mu.Unlock()
-	configMap := &corev1.ConfigMap{ObjectMeta: *meta.DeepCopy(), Data: encodeCalendar(stored)}
-	configMap.Name = c.objectName(stored.Name)
-	configMap.Labels = map[string]string{provisioner.LabelInstance: c.instance, provisioner.LabelRole: calendarRole}
-	maps.Copy(configMap.Labels, meta.Labels)
-
-	configMaps := c.client.CoreV1().ConfigMaps(c.namespace)
-	var err error
-	if !exists {
-		_, err = configMaps.Create(ctx, configMap, metav1.CreateOptions{})
-	} else {
-		_, err = configMaps.Update(ctx, configMap, metav1.UpdateOptions{})
+	configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: c.objectName(stored.Name), Labels: c.labels()}, Data: encodeCalendar(stored)}
+	if last := c.Get(stored.Name); last != nil {
+		configMap.ObjectMeta = *last.ObjectMeta.DeepCopy()
 	}
-	if err != nil {
+	if _, err := c.Swap(ctx, configMap); err != nil {
 		return fmt.Errorf("write ConfigMap %s: %w", configMap.Name, err)
-	}
-	return nil
-}
-
-// Delete removes a calendar's copy.
-func (c *CalendarCopies) Delete(ctx context.Context, name string) error {
-	err := c.client.CoreV1().ConfigMaps(c.namespace).Delete(ctx, c.objectName(name), metav1.DeleteOptions{})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("delete ConfigMap %s: %w", c.objectName(name), err)
 	}
 	return nil
 }
@@ -146,21 +115,14 @@ func encodeCalendar(stored CalendarCopy) map[string]string {
 	}
 }
 
-func decodeCalendar(data map[string]string) *CalendarCopy {
-	stored := &CalendarCopy{Name: data["calendar"], Source: data["source"], Occurrences: data["occurrences"]}
-	format, formatErr := strconv.Atoi(data["format"])
-	if formatErr == nil && format > calendarFormat {
-		stored.Err = ErrNewerCalendar
-		return stored
-	}
-	excerpt, excerptErr := ics.DecodeExcerpt([]byte(stored.Occurrences))
+func decodeCalendar(name string, data map[string]string) (CalendarCopy, error) {
+	excerpt, err := ics.DecodeExcerpt([]byte(data["occurrences"]))
+	stored := CalendarCopy{Name: name, Source: data["source"], Occurrences: data["occurrences"], Excerpt: excerpt}
 	if err := errors.Join(
-		formatErr, excerptErr, stored.FetchedAt.UnmarshalText([]byte(data["fetchedAt"])),
+		err, stored.FetchedAt.UnmarshalText([]byte(data["fetchedAt"])),
 		stored.Span.Start.UnmarshalText([]byte(data["from"])), stored.Span.End.UnmarshalText([]byte(data["until"])),
 	); err != nil {
-		stored.Err = fmt.Errorf("the stored copy cannot be read: %w", err)
-	} else {
-		stored.Excerpt = excerpt
+		return CalendarCopy{}, err
 	}
-	return stored
+	return stored, nil
 }

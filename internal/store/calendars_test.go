@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"regexp"
@@ -9,8 +10,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/forewarm/forewarm/internal/dev/testcluster"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -19,7 +23,11 @@ func TestCalendarFormat1(t *testing.T) {
 	require.NoError(t, err)
 	var data map[string]string
 	require.NoError(t, yaml.Unmarshal(text, &data))
-	stored := decodeCalendar(data)
+	read := func(data map[string]string) *CalendarCopy {
+		name := metav1.ObjectMeta{Name: "forewarm-calendar-7b3bb6b022108418"}
+		return copyIn((&CalendarCopies{instance: "forewarm"}).kind().Read(&corev1.ConfigMap{ObjectMeta: name, Data: data}))
+	}
+	stored := read(data)
 	require.NoError(t, stored.Err)
 	assert.Equal(t, data, encodeCalendar(*stored))
 
@@ -38,6 +46,24 @@ func TestCalendarFormat1(t *testing.T) {
 	} {
 		damaged := maps.Clone(data)
 		damaged[c[0]] = c[1]
-		assert.ErrorContains(t, decodeCalendar(damaged).Err, c[2])
+		assert.ErrorContains(t, read(damaged).Err, c[2])
 	}
+}
+
+func TestACalendarsCopyIsWrittenFollowedAndDeleted(t *testing.T) {
+	namespace, followed := cluster.Namespace(t), make(chan *CalendarCopy, 3)
+	leader := WatchCalendarCopies(t.Context(), cluster.Client, namespace, "forewarm", func(string, *CalendarCopy) {})
+	follower := WatchCalendarCopies(t.Context(), cluster.Client, namespace, "forewarm", func(_ string, stored *CalendarCopy) { followed <- stored })
+	testcluster.Eventually(t, func(c *assert.CollectT) { assert.NoError(c, errors.Join(leader.Problem(), follower.Problem())) })
+	for _, source := range []string{"first", "second"} {
+		require.NoError(t, leader.Put(t.Context(), CalendarCopy{Name: "a b", Source: source, Occurrences: "{}"}))
+	}
+	assert.Equal(t, []string{"a b"}, leader.Keys())
+	require.NoError(t, leader.Delete(t.Context(), leader.Get("a b")))
+	assert.Empty(t, leader.Keys())
+
+	testcluster.Eventually(t, func(c *assert.CollectT) { assert.Len(c, followed, 3) })
+	assert.Equal(t, "first", (<-followed).Source)
+	assert.Equal(t, "second", (<-followed).Source)
+	assert.Nil(t, <-followed)
 }

@@ -23,7 +23,7 @@ func TestAHoldWithADamagedCountIsUnreadable(t *testing.T) {
 		`"team":"a later field"`:           "",
 		`"nodeCount":6,"weight":2`:         "",
 	} {
-		_, err := decode(map[string]string{"format": "1", "origin": "file", "holds": `[{"id":"a","expiresAt":"2027-01-04T12:00:00Z",` + fields + `}]`})
+		_, err := read(map[string]string{"format": "1", "origin": "file", "holds": `[{"id":"a","expiresAt":"2027-01-04T12:00:00Z",` + fields + `}]`})
 		if want == "" {
 			assert.NoError(t, err, fields)
 		} else {
@@ -60,6 +60,15 @@ func TestARecordWithDamagedLabelsIsUnreadableUntilTheyAreRestored(t *testing.T) 
 			testcluster.Eventually(t, func(c *assert.CollectT) { assert.Len(c, s.Get("web").Holds, 1) })
 		})
 	}
+}
+
+func TestARecordThatLosesItsLabelsAndItsDataIsUnreadable(t *testing.T) {
+	namespace := cluster.Namespace(t)
+	s := open(t, namespace)
+	require.NoError(t, s.Update(t.Context(), "web", addHold("a", "")))
+	_, err := cluster.Client.CoreV1().ConfigMaps(namespace).Update(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: s.Name("web")}}, metav1.UpdateOptions{})
+	require.NoError(t, err)
+	testcluster.Eventually(t, func(c *assert.CollectT) { assert.ErrorIs(c, s.Get("web").Err, ErrUnreadable) })
 }
 
 func TestACopyOrAnUnrelatedConfigMapMakesNoPool(t *testing.T) {

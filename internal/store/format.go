@@ -10,7 +10,7 @@ import (
 	"strconv"
 )
 
-// format is the version of the stored form. Raise it, with a migration, for a change that an older reader would misread.
+// format is the version of a record's stored form.
 const format = 1
 
 // ErrUnreadable is a record that this version cannot open. It is left as it is, and its pool is frozen.
@@ -37,26 +37,20 @@ func (r *Record) parts() []part {
 }
 
 // decode reads a ConfigMap's data.
-func decode(data map[string]string) (Record, error) {
-	switch stored, err := strconv.Atoi(data["format"]); {
-	case err != nil || stored < 1:
-		return Record{}, fmt.Errorf("%w: its format is %q", ErrUnreadable, data["format"])
-	case stored > format:
-		return Record{}, fmt.Errorf("%w: it has format %d, from a newer Forewarm; this one reads up to %d", ErrUnreadable, stored, format)
-	}
+func decode(_ string, data map[string]string) (Record, error) {
 	record := Record{Origin: Origin(data["origin"])}
 	if record.Origin != OriginFile && record.Origin != OriginAPI {
-		return Record{}, fmt.Errorf("%w: its origin is %q", ErrUnreadable, record.Origin)
+		return Record{}, fmt.Errorf("its origin is %q", record.Origin)
 	}
 	for _, part := range record.parts() {
 		if text, present := data[part.key]; present {
 			if err := json.Unmarshal([]byte(text), part.field); err != nil {
-				return Record{}, fmt.Errorf("%w: %s: %w", ErrUnreadable, part.key, err)
+				return Record{}, fmt.Errorf("%s: %w", part.key, err)
 			}
 		}
 	}
 	if err := errors.Join(checkHolds(record.Holds, data["holds"]), checkOverrides(record.Overrides), record.expandMostPods(data)); err != nil {
-		return Record{}, fmt.Errorf("%w: %w", ErrUnreadable, err)
+		return Record{}, err
 	}
 	return record, nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/forewarm/forewarm/provisioner"
@@ -16,6 +17,13 @@ import (
 
 func clock(hour, minute int) time.Time { return time.Date(2027, 1, 4, hour, minute, 0, 0, time.UTC) }
 
+// read opens data as the store opens a record.
+func read(data map[string]string) (Record, error) {
+	s := New(Options{Instance: "forewarm"})
+	s.records.cache.Wrote(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: s.Name("web"), Labels: s.labels("web"), ResourceVersion: "1"}, Data: data})
+	return s.Get("web").Record, s.Get("web").Err
+}
+
 func TestFormatOneOpensWhole(t *testing.T) {
 	text, err := os.ReadFile("testdata/format-1.yaml")
 	require.NoError(t, err)
@@ -23,7 +31,7 @@ func TestFormatOneOpensWhole(t *testing.T) {
 	require.NoError(t, yaml.UnmarshalStrict(text, &sample))
 	assert.Equal(t, sample.Name, New(Options{Instance: sample.Labels[provisioner.LabelInstance]}).Name(sample.Labels[provisioner.LabelPool]))
 
-	record, err := decode(sample.Data)
+	record, err := read(sample.Data)
 	require.NoError(t, err)
 	assert.Equal(t, OriginAPI, record.Origin)
 	assert.JSONEq(t, `{"hardwareProfile":{"cpu":2},"nodeCount":9}`, string(record.Overrides.Document(clock(10, 0))))
@@ -54,7 +62,7 @@ func TestARecordThatCannotBeTrustedIsUnreadable(t *testing.T) {
 		`"a" needs an id`:          {"format": "1", "origin": "file", "holds": `[{"id":"a","nodeCount":3}]`},
 		"needs a path and a value": {"format": "1", "origin": "file", "overrides": `[{"value":3}]`},
 	} {
-		_, err := decode(data)
+		_, err := read(data)
 		assert.ErrorIs(t, err, ErrUnreadable)
 		assert.ErrorContains(t, err, want)
 	}

@@ -85,9 +85,10 @@ func TestARemovedPoolLeavesNothingBehind(t *testing.T) {
 	require.NoError(t, leader.Delete(t.Context(), "web", leader.Get("web")))
 	for _, s := range []*Store{leader, follower} {
 		testcluster.Eventually(t, func(c *assert.CollectT) {
+			assert.Empty(c, s.records.cache.Groups())
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			assert.Zero(c, len(s.pools))
+			assert.Empty(c, s.waiting)
 		})
 	}
 }

@@ -1,21 +1,17 @@
-// Package store keeps each pool's overrides, holds and memory in a ConfigMap.
+// Package store keeps versioned values in ConfigMaps: each pool's record of overrides, holds and memory, and each calendar's copy.
 package store
 
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
-	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/forewarm/forewarm/internal/cluster/watch"
 	"github.com/forewarm/forewarm/provisioner"
 )
 
@@ -38,10 +34,9 @@ type Options struct {
 // Store reads from a watch, and sees its own writes at once.
 type Store struct {
 	options Options
-	watch   atomic.Pointer[watch.Watch]
+	records *ConfigMaps[Record]
 
 	mu      sync.Mutex
-	pools   map[string]*entry
 	waiting map[string][]*change // has a key while that pool's writer runs
 }
 
@@ -53,46 +48,42 @@ type Stored struct {
 	// Err wraps ErrUnreadable.
 	Err error
 
-	uid     types.UID
-	version string
-	// mislabelled is a damaged record, or else a copy that someone keeps. It freezes a pool, but does not make one.
-	mislabelled bool
-}
-
-type entry struct {
-	watched Stored
-	// ahead is what this process wrote or read, until the watch catches up with it.
-	ahead Stored
-	// gone keeps a write that was under way from bringing back a deleted record.
-	gone types.UID
+	item *Item[Record]
 }
 
 // New returns a store that is empty until Start.
 func New(options Options) *Store {
-	return &Store{options: options, pools: map[string]*entry{}, waiting: map[string][]*change{}}
+	s := &Store{options: options, waiting: map[string][]*change{}}
+	s.records = NewConfigMaps(options.Client, options.Namespace, Kind[Record]{
+		// Records are not selected by their labels, because one that lost a label would look deleted.
+		Format: format, Selector: "!" + LabelLedger, Key: s.keyOf, Decode: decode, StateChanged: options.StateChanged,
+		Changed: func(pool string, before, after *Item[Record]) {
+			if after == nil || s.isLabelled(pool, after) || before != nil && s.isLabelled(pool, before) {
+				options.Changed(pool)
+			}
+		},
+	})
+	return s
+}
+
+// Load reads an installation's records once, for a command that does not watch. On an error the store is empty.
+func Load(ctx context.Context, client kubernetes.Interface, namespace, instance string) (*Store, error) {
+	s := New(Options{Namespace: namespace, Instance: instance, ReadOnly: true})
+	records, err := client.CoreV1().ConfigMaps(namespace).List(ctx, metav1.ListOptions{LabelSelector: provisioner.LabelInstance + "=" + instance})
+	if err != nil {
+		return s, fmt.Errorf("read the stored overrides: %w", err)
+	}
+	for i := range records.Items {
+		s.records.cache.Wrote(&records.Items[i])
+	}
+	return s, nil
 }
 
 // Start watches the records until ctx ends.
 func (s *Store) Start(ctx context.Context) {
-	if s.options.Client == nil {
-		return
+	if s.options.Client != nil {
+		s.records.Start(ctx)
 	}
-	s.watch.Store(watch.Start(ctx, watch.Options[*corev1.ConfigMap, *corev1.ConfigMap]{
-		Client: s.options.Client.CoreV1().RESTClient(), Resource: "configmaps", Namespace: s.options.Namespace,
-		// Records are not selected by their labels, because one that lost a label would look deleted.
-		Labels:  "!" + LabelLedger,
-		Example: &corev1.ConfigMap{},
-		Trim: func(configMap *corev1.ConfigMap) *corev1.ConfigMap {
-			if _, isRecord := s.poolOf(configMap.Name); !isRecord {
-				return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: configMap.Name, Namespace: configMap.Namespace, ResourceVersion: configMap.ResourceVersion}}
-			}
-			configMap.ManagedFields = nil
-			return configMap
-		},
-		Put:          func(configMap *corev1.ConfigMap) { s.onWatch(configMap, true) },
-		Remove:       func(configMap *corev1.ConfigMap) { s.onWatch(configMap, false) },
-		StateChanged: s.options.StateChanged,
-	}))
 }
 
 // Problem says why records may be missing or out of date, and is nil if none can be.
@@ -100,30 +91,18 @@ func (s *Store) Problem() error {
 	if s.options.Client == nil {
 		return nil
 	}
-	if running := s.watch.Load(); running != nil {
-		return running.Problem()
-	}
-	return watch.ErrLoading
+	return s.records.Problem()
 }
 
 // Get returns the latest known record of a pool.
-func (s *Store) Get(pool string) Stored {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.pools[pool].latest()
-}
+func (s *Store) Get(pool string) Stored { return s.stored(pool, s.records.Get(pool)) }
 
 // Pools names the pools that have a record.
 func (s *Store) Pools() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var names []string
-	for name, entry := range s.pools {
-		if stored := entry.latest(); stored.Exists && !stored.mislabelled {
-			names = append(names, name)
-		}
-	}
-	return names
+	return slices.DeleteFunc(s.records.Keys(), func(pool string) bool {
+		item := s.records.Get(pool)
+		return item == nil || !s.isLabelled(pool, item)
+	})
 }
 
 // Delete removes a pool's record, and fails if it has changed since it was read.
@@ -131,107 +110,44 @@ func (s *Store) Delete(ctx context.Context, pool string, read Stored) error {
 	if !read.Exists {
 		return nil
 	}
-	err := s.options.Client.CoreV1().ConfigMaps(s.options.Namespace).Delete(ctx, s.Name(pool), metav1.DeleteOptions{
-		Preconditions: &metav1.Preconditions{UID: &read.uid, ResourceVersion: &read.version},
-	})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("delete ConfigMap %s: %w", s.Name(pool), err)
+	if err := s.records.Delete(ctx, read.item); err != nil {
+		return err
 	}
-	s.edit(pool, func(e *entry) { e.forget(read.uid) })
 	s.options.Changed(pool)
 	return nil
 }
 
-func (s *Store) labels(pool string) map[string]string {
-	return map[string]string{provisioner.LabelInstance: s.options.Instance, provisioner.LabelPool: pool}
-}
-
-func (s *Store) onWatch(configMap *corev1.ConfigMap, exists bool) {
-	pool, named := s.poolOf(configMap.Name)
-	if !named {
-		return
+func (s *Store) stored(pool string, item *Item[Record]) Stored {
+	if item == nil {
+		return Stored{Record: Record{Origin: OriginFile}}
 	}
-	stored := s.read(pool, configMap)
-	// Someone else's ConfigMap may have a record's name by chance.
-	unrelated := stored.mislabelled && configMap.Data["format"] == ""
-	announce := !exists || !stored.mislabelled
-	s.edit(pool, func(e *entry) {
-		known := e.latest()
-		announce = announce || known.Exists && !known.mislabelled
-		switch {
-		case !exists:
-			e.forget(stored.uid)
-		case !unrelated || known.Exists:
-			e.watched = stored
-			if !e.ahead.newerThan(stored) {
-				e.ahead = Stored{}
-			}
-		}
-	})
-	if announce {
-		s.options.Changed(pool)
-	}
-}
-
-// saw takes in a record that came straight from the API server.
-func (s *Store) saw(pool string, stored Stored) {
-	s.edit(pool, func(e *entry) {
-		if stored.uid != e.gone && stored.newerThan(e.latest()) {
-			e.ahead = stored
-		}
-	})
-	s.options.Changed(pool)
-}
-
-func (s *Store) edit(pool string, edit func(*entry)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.pools[pool] == nil {
-		s.pools[pool] = &entry{}
-	}
-	edit(s.pools[pool])
-	s.dropIfEmpty(pool)
-}
-
-// dropIfEmpty forgets a pool with no record, once no write is under way. The caller holds the lock.
-func (s *Store) dropIfEmpty(pool string) {
-	if _, writing := s.waiting[pool]; !writing && !s.pools[pool].latest().Exists {
-		delete(s.pools, pool)
-	}
-}
-
-func (s *Store) read(pool string, configMap *corev1.ConfigMap) Stored {
-	stored := Stored{Exists: true, uid: configMap.UID, version: configMap.ResourceVersion}
-	want := labels.Set(s.labels(pool))
-	if stored.mislabelled = !want.AsSelectorPreValidated().Matches(labels.Set(configMap.Labels)); stored.mislabelled {
-		stored.Err = fmt.Errorf("%w: ConfigMap %s is not Forewarm's, or has lost the labels %s", ErrUnreadable, configMap.Name, want)
-	} else {
-		stored.Record, stored.Err = decode(configMap.Data)
+	stored := Stored{Exists: true, item: item}
+	switch {
+	case !s.isLabelled(pool, item):
+		stored.Err = fmt.Errorf("%w: ConfigMap %s is not Forewarm's, or has lost the labels %s", ErrUnreadable, item.Name, s.labels(pool))
+	case item.Err != nil:
+		stored.Err = fmt.Errorf("%w: %w", ErrUnreadable, item.Err)
+	default:
+		stored.Record = item.Value
 	}
 	return stored
 }
 
-func (s Stored) newerThan(other Stored) bool {
-	order, err := resourceversion.CompareResourceVersion(s.version, other.version)
-	return s.Exists && (err != nil || order > 0)
+func (s *Store) labels(pool string) labels.Set {
+	return labels.Set{provisioner.LabelInstance: s.options.Instance, provisioner.LabelPool: pool}
 }
 
-func (e *entry) latest() Stored {
-	switch {
-	case e != nil && e.ahead.Exists:
-		return e.ahead
-	case e != nil && e.watched.Exists:
-		return e.watched
-	default:
-		return Stored{Record: Record{Origin: OriginFile}}
-	}
+// isLabelled is false for a damaged record, or else a copy that someone keeps. That freezes a pool, but does not make one.
+func (s *Store) isLabelled(pool string, object metav1.Object) bool {
+	return s.labels(pool).AsSelectorPreValidated().Matches(labels.Set(object.GetLabels()))
 }
 
-func (e *entry) forget(uid types.UID) {
-	e.gone = uid
-	for _, stored := range []*Stored{&e.watched, &e.ahead} {
-		if stored.uid == uid {
-			*stored = Stored{}
-		}
+// keyOf gives the pool whose record a ConfigMap is, or "".
+func (s *Store) keyOf(configMap *corev1.ConfigMap) string {
+	pool, named := s.poolOf(configMap.Name)
+	// Someone else's ConfigMap may have a record's name by chance. One that has been a record is a damaged one.
+	if named && (s.isLabelled(pool, configMap) || configMap.Data["format"] != "" || s.records.Get(pool) != nil) {
+		return pool
 	}
+	return ""
 }

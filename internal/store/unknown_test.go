@@ -49,7 +49,7 @@ func TestUnknownFieldsSurviveARewrite(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			data := map[string]string{"format": "1", "origin": "file", c.key: c.stored}
-			record, err := decode(data)
+			record, err := read(data)
 			require.NoError(t, err)
 			c.edit(&record)
 			written, err := encode(record, data)

@@ -16,7 +16,8 @@ func TestAWarmPoolsRecordBelongsToOneWarmPool(t *testing.T) {
 	var sample corev1.ConfigMap
 	require.NoError(t, yaml.UnmarshalStrict(text, &sample))
 	s := New(Options{Instance: "forewarm", Changed: func(string) {}})
-	s.onWatch(&sample, true)
+	sample.ResourceVersion = "1"
+	s.records.cache.Wrote(&sample)
 	record := s.Get("search.ci-runners").Record
 
 	first, second := WarmPoolIdentity{"first", clock(8, 0)}, WarmPoolIdentity{"second", clock(11, 30)}

@@ -64,7 +64,6 @@ func (s *Store) drain(pool string) {
 		batch := s.waiting[pool]
 		if len(batch) == 0 {
 			delete(s.waiting, pool)
-			s.dropIfEmpty(pool)
 			s.mu.Unlock()
 			return
 		}
@@ -122,35 +121,29 @@ func (s *Store) swap(ctx context.Context, pool string, batch []*change) error {
 		return err
 	}
 
-	configMaps := s.options.Client.CoreV1().ConfigMaps(s.options.Namespace)
-	existed := configMap.ResourceVersion != ""
-	if existed {
-		configMap, err = configMaps.Update(ctx, configMap, metav1.UpdateOptions{})
-	} else {
-		configMap, err = configMaps.Create(ctx, configMap, metav1.CreateOptions{})
-	}
-	switch {
+	_, err = s.records.Swap(ctx, configMap)
+	switch existed := configMap.ResourceVersion != ""; {
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), existed && apierrors.IsNotFound(err):
 		return errConflict
 	case err != nil:
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	s.saw(pool, s.read(pool, configMap))
+	s.options.Changed(pool)
 	return nil
 }
 
 // fetch returns the pool's ConfigMap, or a new one that has not been created. It has no owner, so it outlives an uninstall.
 func (s *Store) fetch(ctx context.Context, pool string) (*corev1.ConfigMap, Record, error) {
-	configMap, err := s.options.Client.CoreV1().ConfigMaps(s.options.Namespace).Get(ctx, s.Name(pool), metav1.GetOptions{})
+	configMap, item, err := s.records.Fetch(ctx, s.Name(pool))
 	switch {
 	case apierrors.IsNotFound(err):
 		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: s.Name(pool), Labels: s.labels(pool)}}, Record{Origin: OriginFile}, nil
 	case err != nil:
 		return nil, Record{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	stored := s.read(pool, configMap)
-	if !stored.mislabelled {
-		s.saw(pool, stored)
+	if s.isLabelled(pool, item) {
+		s.options.Changed(pool) // the item may be ahead of the watch
 	}
+	stored := s.stored(pool, item)
 	return configMap, stored.Record, stored.Err
 }

@@ -2,11 +2,8 @@ package ledger
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // keptMonths is the most months that KeptDays can touch.
@@ -14,11 +11,10 @@ const keptMonths = 15
 
 // archive moves closed days from the current ConfigMap to their months. It takes only what is stored, and removes
 // a day only once its month has it, so a crash between any two writes loses nothing and doubles nothing.
-func (l *Ledger) archive(ctx context.Context, index int) error {
-	s := l.shards[index]
+func (l *Ledger) archive(ctx context.Context, s *shard) error {
 	l.mu.Lock()
 	stored, today := s.current, DayOf(l.now(), l.zone)
-	months := s.monthsWithClosedDays(index, today)
+	months := s.monthsWithClosedDays(today)
 	l.mu.Unlock()
 	if len(months) == 0 {
 		return nil
@@ -29,10 +25,10 @@ func (l *Ledger) archive(ctx context.Context, index int) error {
 		}
 	}
 	for _, month := range months {
-		if err := l.write(ctx, month); err != nil {
+		if _, err := l.write(ctx, month); err != nil {
 			return err
 		}
-		l.receive(month, true)
+		l.receive(s)
 	}
 
 	l.mu.Lock()
@@ -45,14 +41,14 @@ func (l *Ledger) archive(ctx context.Context, index int) error {
 		}
 	}
 	l.mu.Unlock()
-	if err := l.writeCurrent(ctx, index); err != nil {
+	if err := l.writeCurrent(ctx, s); err != nil {
 		return err
 	}
 	return l.expire(ctx, today)
 }
 
 // monthsWithClosedDays gives the next version of each month for which the stored accounts have days before today.
-func (s *shard) monthsWithClosedDays(index int, today Day) map[Days]*document {
+func (s *shard) monthsWithClosedDays(today Day) map[Days]*document {
 	if s.current == nil {
 		return nil
 	}
@@ -64,8 +60,8 @@ func (s *shard) monthsWithClosedDays(index int, today Day) map[Days]*document {
 			}
 			days := entry.Day.Month()
 			if months[days] == nil {
-				months[days] = successorOf(s.months[days], index, days)
-				if stored := s.months[days]; stored != nil {
+				stored := s.monthOf(entry.Day)
+				if months[days] = successorOf(stored, s.index, days); stored != nil {
 					maps.Copy(months[days].accounts, stored.accounts)
 				}
 			}
@@ -86,8 +82,8 @@ func (l *Ledger) expire(ctx context.Context, today Day) error {
 	var all []*document
 	var ends []Day
 	for _, s := range l.shards {
-		for days, month := range s.months {
-			all, ends = append(all, month), append(ends, days.Last)
+		for _, month := range s.months {
+			all, ends = append(all, month), append(ends, month.month.Last)
 		}
 	}
 	l.mu.Unlock()
@@ -100,12 +96,12 @@ func (l *Ledger) expire(ctx context.Context, today Day) error {
 			continue
 		}
 		request, cancel := context.WithTimeout(ctx, writeTimeout)
-		err := l.options.Client.CoreV1().ConfigMaps(l.options.Namespace).Delete(request, month.Name, metav1.DeleteOptions{})
+		err := l.stored.Delete(request, month.stored)
 		cancel()
 		if err != nil {
-			return fmt.Errorf("delete the ledger's ConfigMap %s: %w", month.Name, err)
+			return err
 		}
-		l.receive(month, false)
+		l.receive(l.shards[month.shard])
 	}
 	return nil
 }

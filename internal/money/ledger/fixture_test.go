@@ -11,8 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 )
 
 const instance = "forewarm"
@@ -27,6 +29,7 @@ type world struct {
 	replicas     []*Ledger
 	leader       *Ledger
 	writes       int
+	deletions    map[string]int
 	// failAfter, if positive, counts down the writes until every later one fails.
 	failAfter int
 	failing   bool
@@ -44,13 +47,14 @@ type worldCore struct {
 
 func (c worldClient) CoreV1() typedcorev1.CoreV1Interface            { return c.core }
 func (c worldCore) ConfigMaps(string) typedcorev1.ConfigMapInterface { return c.world }
+func (c worldCore) RESTClient() rest.Interface                       { return nil }
 
 func newWorld(t *testing.T, zone, start string) *world {
 	location, err := time.LoadLocation(zone)
 	require.NoError(t, err)
 	now, err := time.ParseInLocation("2006-01-02 15:04", start, location)
 	require.NoError(t, err)
-	return &world{t: t, zone: location, wall: now, steady: now, stored: map[string]*corev1.ConfigMap{}}
+	return &world{t: t, zone: location, wall: now, steady: now, stored: map[string]*corev1.ConfigMap{}, deletions: map[string]int{}}
 }
 
 // replica starts one, as if a daemon had last run at lastAlive.
@@ -61,8 +65,8 @@ func (w *world) replica(lastAlive time.Time) (l *Ledger) {
 	})
 	l.SetZone(w.zone)
 	l.lastAlive = lastAlive
-	for _, configMap := range w.stored {
-		l.receive(decode(configMap, instance), true)
+	for name := range w.stored {
+		w.deliver(l, name)
 	}
 	w.replicas = append(w.replicas, l)
 	return l
@@ -95,17 +99,35 @@ func (w *world) Update(_ context.Context, configMap *corev1.ConfigMap, _ metav1.
 
 func (w *world) put(configMap *corev1.ConfigMap) {
 	w.writes++
+	configMap.UID = types.UID(fmt.Sprint(configMap.Name, w.deletions[configMap.Name]))
 	configMap.ResourceVersion, w.stored[configMap.Name] = strconv.Itoa(w.writes), configMap
 	for _, l := range w.replicas {
-		l.receive(decode(configMap, instance), true)
+		w.deliver(l, configMap.Name)
 	}
 }
 
-func (w *world) Delete(_ context.Context, name string, _ metav1.DeleteOptions) error {
-	for _, l := range w.replicas {
-		l.receive(decode(w.stored[name], instance), false)
+// deliver stands in for a replica's watch, which may show a write before the writer has its answer.
+func (w *world) deliver(l *Ledger, name string) {
+	_, _, err := l.stored.Fetch(w.t.Context(), name)
+	require.NoError(w.t, err)
+	l.receive(l.shards[named(name, instance).shard])
+}
+
+func (w *world) Get(_ context.Context, name string, _ metav1.GetOptions) (*corev1.ConfigMap, error) {
+	return w.stored[name], nil
+}
+
+func (w *world) Delete(ctx context.Context, name string, _ metav1.DeleteOptions) error {
+	gone := w.stored[name]
+	if gone == nil {
+		return nil
 	}
 	delete(w.stored, name)
+	w.deletions[name]++
+	for _, l := range w.replicas {
+		require.NoError(w.t, l.stored.Delete(ctx, kindOf(instance).Read(gone)))
+		l.receive(l.shards[named(name, instance).shard])
+	}
 	return nil
 }
 

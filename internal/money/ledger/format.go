@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// format is the version of the stored form. Raise it, with a migration, for a change that an older reader would misread.
+	// format is the version of the stored form.
 	format = 1
 	// Label is on each of the ledger's ConfigMaps. Its value is "current", or a month.
 	Label = store.LabelLedger
@@ -34,15 +34,22 @@ const (
 	columns             = "day,team,seconds,unpricedSeconds,unscheduledSeconds,cost,warmStarts,coldStarts,savedStarts,savedSeconds"
 )
 
-// document is one of the ledger's ConfigMaps. It is never changed once it has been read or written.
-type document struct {
-	metav1.ObjectMeta
-	shard int
-	// month is zero in a shard's current ConfigMap. Accounts in a month have only their entries.
-	month    Days
+// contents are what one of the ledger's ConfigMaps holds.
+type contents struct {
+	// Accounts in a month have only their entries.
 	accounts map[string]*account
 	// otherKeys are those of a later version, which survive a rewrite.
 	otherKeys map[string]string
+}
+
+// document is one of the ledger's ConfigMaps. It is never changed once it has been read or written.
+type document struct {
+	contents
+	shard int
+	// month is zero in a shard's current ConfigMap.
+	month Days
+	// stored is the version that was read, or that a write will replace. It is nil if there is none.
+	stored *store.Item[contents]
 	// err is set, and the ConfigMap left as it is, if it cannot be read.
 	err error
 }
@@ -67,53 +74,63 @@ func (d *document) entriesOf(pool string) []Entry {
 	return d.accounts[pool].entries
 }
 
-// decode gives a negative shard for a ConfigMap that only looks like the ledger's, such as a copy that someone keeps.
-func decode(configMap *corev1.ConfigMap, instance string) *document {
-	d := &document{ObjectMeta: metav1.ObjectMeta{Namespace: configMap.Namespace, Name: configMap.Name, ResourceVersion: configMap.ResourceVersion}}
-	number, part, _ := strings.Cut(strings.TrimPrefix(d.Name, instance+"-ledger-"), "-")
+// kindOf keys each ConfigMap by its shard.
+func kindOf(instance string) store.Kind[contents] {
+	return store.Kind[contents]{
+		Format: format, Selector: provisioner.LabelInstance + "=" + instance + "," + Label, Decode: decode,
+		Key: func(configMap *corev1.ConfigMap) string {
+			if d := named(configMap.Name, instance); d.shard < shardCount && d.nameIn(instance) == configMap.Name {
+				return strconv.Itoa(d.shard)
+			}
+			return ""
+		},
+	}
+}
+
+// named is the reverse of nameIn.
+func named(name, instance string) *document {
+	d := &document{}
+	number, part, _ := strings.Cut(strings.TrimPrefix(name, instance+"-ledger-"), "-")
 	d.shard, _ = strconv.Atoi(number) // the name is checked as a whole
 	if first, err := time.Parse(monthLayout, part); err == nil {
 		d.month = DayOf(first, time.UTC).Month()
 	}
-	if d.shard >= shardCount || d.nameIn(instance) != d.Name {
-		d.shard = -1
-	} else if err := d.read(configMap.Data); err != nil {
-		d.accounts, d.err = nil, fmt.Errorf("the ledger's ConfigMap %s/%s cannot be read: %w", d.Namespace, d.Name, err)
+	return d
+}
+
+func documentOf(item *store.Item[contents], instance string) *document {
+	d := named(item.Name, instance)
+	if d.contents, d.stored = item.Value, item; item.Err != nil {
+		d.err = fmt.Errorf("the ledger's ConfigMap %s/%s cannot be read: %w", item.Namespace, item.Name, item.Err)
 	}
 	return d
 }
 
-func (d *document) read(data map[string]string) error {
-	switch stored, err := strconv.Atoi(data["format"]); {
-	case err != nil || stored < 1:
-		return fmt.Errorf("its format is %q", data["format"])
-	case stored > format:
-		return fmt.Errorf("it has format %d, from a newer Forewarm; this one reads up to %d", stored, format)
-	}
-	d.accounts, d.otherKeys = map[string]*account{}, map[string]string{}
+func decode(shard string, data map[string]string) (contents, error) {
+	c := contents{accounts: map[string]*account{}, otherKeys: map[string]string{}}
 	for key, text := range data {
 		kind, pool, _ := strings.Cut(key, ".")
 		if kind += "."; kind != accountKey && kind != daysKey {
-			d.otherKeys[key] = text
+			c.otherKeys[key] = text
 			continue
 		}
-		if d.accounts[pool] == nil {
-			d.accounts[pool] = &account{}
+		if c.accounts[pool] == nil {
+			c.accounts[pool] = &account{}
 		}
 		var err error
 		switch {
-		case shardIndex(pool) != d.shard:
+		case strconv.Itoa(shardIndex(pool)) != shard:
 			err = errors.New("the pool belongs in another ConfigMap")
 		case kind == accountKey:
-			err = d.accounts[pool].read(text)
+			err = c.accounts[pool].read(text)
 		default:
-			d.accounts[pool].entries, err = readEntries(text)
+			c.accounts[pool].entries, err = readEntries(text)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", key, err)
+			return contents{}, fmt.Errorf("%s: %w", key, err)
 		}
 	}
-	return nil
+	return c, nil
 }
 
 func (a *account) read(text string) error {
@@ -201,10 +218,13 @@ func (d *document) encode(namespace, instance string) (*corev1.ConfigMap, error)
 			data[accountKey+pool] = string(text)
 		}
 	}
-	return &corev1.ConfigMap{Data: data, ObjectMeta: metav1.ObjectMeta{
-		Namespace: namespace, Name: d.nameIn(instance), ResourceVersion: d.ResourceVersion,
-		Labels: map[string]string{provisioner.LabelInstance: instance, Label: d.part()},
-	}}, nil
+	configMap := &corev1.ConfigMap{Data: data, ObjectMeta: metav1.ObjectMeta{
+		Namespace: namespace, Name: d.nameIn(instance), Labels: map[string]string{provisioner.LabelInstance: instance, Label: d.part()},
+	}}
+	if d.stored != nil {
+		configMap.ResourceVersion = d.stored.ResourceVersion
+	}
+	return configMap, nil
 }
 
 // Archive gives the ConfigMaps that hold these closed days, by pool. It is how the demo and the benchmarks get a past.
@@ -212,7 +232,7 @@ func Archive(namespace, instance string, days map[string][]Entry) (configMaps []
 	documents := map[string]*document{}
 	for pool, entries := range days {
 		for _, entry := range entries {
-			d := &document{shard: shardIndex(pool), month: entry.Day.Month(), accounts: map[string]*account{}}
+			d := successorOf(nil, shardIndex(pool), entry.Day.Month())
 			if name := d.nameIn(instance); documents[name] == nil {
 				documents[name] = d
 			} else {

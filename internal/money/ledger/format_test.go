@@ -25,8 +25,8 @@ func formatOne(t *testing.T) (list corev1.ConfigMapList) {
 func TestFormatOneOpensWholeAndIsWrittenTheSame(t *testing.T) {
 	w := newWorld(t, "UTC", "2027-02-01 10:00")
 	for _, configMap := range formatOne(t).Items {
-		w.stored[configMap.Name] = &configMap
-		written, err := decode(&configMap, instance).encode("home", instance)
+		w.put(configMap.DeepCopy())
+		written, err := documentOf(kindOf(instance).Read(&configMap), instance).encode("home", instance)
 		require.NoError(t, err)
 		assert.Equal(t, configMap, *written)
 		assert.NotContains(t, written.Labels, provisioner.LabelPool, "that label marks a pool's record")
@@ -52,11 +52,11 @@ func TestWhatCannotBeReadSaysWhy(t *testing.T) {
 	} {
 		configMap := formatOne(t).Items[0]
 		configMap.Data[c.key] = c.text
-		assert.ErrorContains(t, decode(&configMap, instance).err, c.want)
+		assert.ErrorContains(t, kindOf(instance).Read(&configMap).Err, c.want)
 	}
 	backup := formatOne(t).Items[0]
 	backup.Name += "-backup"
-	assert.Negative(t, decode(&backup, instance).shard)
+	assert.Empty(t, kindOf(instance).Key(&backup))
 }
 
 func TestAMonthOfTheMostPoolsWithTheLongestNamesFits(t *testing.T) {

@@ -5,11 +5,14 @@
 package ledger
 
 import (
+	"cmp"
 	"hash/fnv"
 	"sync"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/forewarm/forewarm/internal/store"
 )
 
 const (
@@ -37,6 +40,7 @@ type Options struct {
 // Ledger is safe for concurrent use.
 type Ledger struct {
 	options Options
+	stored  *store.ConfigMaps[contents]
 
 	// syncing is held through a Sync, and mu only between its writes.
 	syncing sync.Mutex
@@ -65,8 +69,13 @@ func New(options Options) *Ledger {
 	}
 	l := &Ledger{options: options, zone: time.UTC, watchProblem: func() error { return nil }}
 	for i := range l.shards {
-		l.shards[i] = &shard{accounts: map[string]*account{}, watched: map[string]*watched{}, months: map[Days]*document{}}
+		l.shards[i] = &shard{index: i, accounts: map[string]*account{}, watched: map[string]*watched{}}
 	}
+	kind := kindOf(options.Instance)
+	kind.Changed = func(_ string, before, after *store.Item[contents]) {
+		l.receive(l.shards[named(cmp.Or(after, before).Name, options.Instance).shard])
+	}
+	l.stored = store.NewConfigMaps(options.Client, options.Namespace, kind)
 	l.lastAlive = l.now()
 	return l
 }

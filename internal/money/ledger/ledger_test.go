@@ -219,7 +219,7 @@ func TestADamagedConfigMapIsLeftAloneAndADeletedOneWrittenAgain(t *testing.T) {
 	l := w.restart(w.wall)
 	l.Observe("web", holding(w.wall))
 	w.flush()
-	name := l.shardOf("web").current.Name
+	name := l.shardOf("web").current.stored.Name
 	damaged := w.stored[name].DeepCopy()
 	damaged.Data["days.web"] = "2027-01-04,,NaN,0,0,0,0,0,0,0"
 	w.put(damaged)

@@ -162,14 +162,3 @@ func (v View) WriteProblem() error {
 	defer v.ledger.mu.Unlock()
 	return v.ledger.writeProblem
 }
-
-// monthsIn goes in order, so that every replica adds up the same way.
-func (s *shard) monthsIn(days Days) (months []*document) {
-	for month, stored := range s.months {
-		if month.overlaps(days) {
-			months = append(months, stored)
-		}
-	}
-	slices.SortFunc(months, func(a, b *document) int { return int(a.month.First - b.month.First) })
-	return months
-}

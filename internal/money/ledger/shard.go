@@ -8,18 +8,31 @@ import (
 
 // shard is the pools that share ConfigMaps: one for their accounts, and one for each month of closed days.
 type shard struct {
+	index int
 	// accounts is the stored ones, plus what this process has seen since.
 	accounts map[string]*account
 	watched  map[string]*watched
 	// changedAt is when accounts first differed from what is stored, or zero.
 	changedAt, writtenAt time.Time
 
+	// current is the version that accounts rest on, and writing is set while it is being replaced.
 	current *document
-	months  map[Days]*document
-	// While the current ConfigMap is being written, the watch's events are delayed, since one may be that same write.
 	writing bool
-	delayed []func()
+	// months are in order, so that every replica adds up the same way.
+	months []*document
 }
+
+func (s *shard) monthsIn(days Days) (months []*document) {
+	for _, month := range s.months {
+		if month.month.overlaps(days) {
+			months = append(months, month)
+		}
+	}
+	return months
+}
+
+// monthOf is nil if none is stored.
+func (s *shard) monthOf(day Day) *document { return cmp.Or(s.monthsIn(Days{day, day})...) }
 
 func (s *shard) touch(now time.Time) { s.changedAt = cmp.Or(s.changedAt, now) }
 
@@ -28,7 +41,7 @@ func (s *shard) book(pool string, entries ...Entry) {
 	a := s.accounts[pool]
 	for _, entry := range entries {
 		if !a.hasDay(entry.Day) {
-			for _, archived := range s.months[entry.Day.Month()].entriesOf(pool) {
+			for _, archived := range s.monthOf(entry.Day).entriesOf(pool) {
 				if archived.Day == entry.Day {
 					a.entries = append(a.entries, archived)
 				}

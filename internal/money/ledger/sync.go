@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -33,7 +31,7 @@ func (l *Ledger) Flush(ctx context.Context) error { return l.sync(ctx, true) }
 func (l *Ledger) sync(ctx context.Context, atOnce bool) (first error) {
 	l.syncing.Lock()
 	defer l.syncing.Unlock()
-	for i, s := range l.shards {
+	for _, s := range l.shards {
 		l.mu.Lock()
 		now := l.now()
 		l.rollOver(s, now)
@@ -48,10 +46,10 @@ func (l *Ledger) sync(ctx context.Context, atOnce bool) (first error) {
 		}
 		var err error
 		if due {
-			err = l.writeCurrent(ctx, i)
+			err = l.writeCurrent(ctx, s)
 		}
 		if err == nil {
-			err = l.archive(ctx, i)
+			err = l.archive(ctx, s)
 		}
 		first = cmp.Or(first, err)
 		if errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
@@ -91,18 +89,17 @@ func (l *Ledger) agreeWithStored(s *shard, now time.Time) {
 }
 
 // successorOf is an empty document that will replace a stored one, which may be nil.
-func successorOf(stored *document, shard int, month Days) *document {
-	next := &document{shard: shard, month: month, accounts: map[string]*account{}}
-	if stored != nil {
-		next.ResourceVersion, next.otherKeys, next.err = stored.ResourceVersion, stored.otherKeys, stored.err
+func successorOf(last *document, shard int, month Days) *document {
+	next := &document{shard: shard, month: month, contents: contents{accounts: map[string]*account{}}}
+	if last != nil {
+		next.stored, next.otherKeys, next.err = last.stored, last.otherKeys, last.err
 	}
 	return next
 }
 
-func (l *Ledger) writeCurrent(ctx context.Context, index int) error {
-	s := l.shards[index]
+func (l *Ledger) writeCurrent(ctx context.Context, s *shard) error {
 	l.mu.Lock()
-	next, listing := successorOf(s.current, index, Days{}), 0
+	next, listing := successorOf(s.current, s.index, Days{}), 0
 	for _, a := range s.accounts {
 		listing += min(1, len(a.Counted.Later))
 	}
@@ -114,45 +111,36 @@ func (l *Ledger) writeCurrent(ctx context.Context, index int) error {
 	s.changedAt, s.writtenAt, s.writing = time.Time{}, l.now(), true
 	l.mu.Unlock()
 
-	err := l.write(ctx, next)
+	written, err := l.write(ctx, next)
 
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err == nil {
-		s.current = next
+	if s.writing = false; err == nil {
+		s.current = written
 	} else {
 		s.changedAt = changedAt
 	}
-	for _, take := range s.delayed {
-		take()
-	}
-	s.writing, s.delayed = false, nil
+	l.mu.Unlock()
+	l.receive(s)
 	return err
 }
 
-// write is a compare-and-swap, which sets the document's new version. After a conflict, the watch brings the other side.
-func (l *Ledger) write(ctx context.Context, d *document) error {
+// write is a compare-and-swap. After a conflict, the watch brings the other side.
+func (l *Ledger) write(ctx context.Context, d *document) (*document, error) {
 	if d.err != nil {
-		return d.err
+		return nil, d.err
 	}
 	configMap, err := d.encode(l.options.Namespace, l.options.Instance)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	if !l.options.Leading() {
+		return nil, fmt.Errorf("write the ledger's ConfigMap %s: the Lease is not held", configMap.Name)
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	d.Name = configMap.Name
-	switch configMaps := l.options.Client.CoreV1().ConfigMaps(l.options.Namespace); {
-	case !l.options.Leading():
-		err = errors.New("the Lease is not held")
-	case d.ResourceVersion == "":
-		configMap, err = configMaps.Create(ctx, configMap, metav1.CreateOptions{})
-	default:
-		configMap, err = configMaps.Update(ctx, configMap, metav1.UpdateOptions{})
-	}
+	item, err := l.stored.Swap(ctx, configMap)
 	if err != nil {
-		return fmt.Errorf("write the ledger's ConfigMap %s: %w", d.Name, err)
+		return nil, fmt.Errorf("write the ledger's ConfigMap %s: %w", configMap.Name, err)
 	}
-	d.ResourceVersion = configMap.ResourceVersion
-	return nil
+	return documentOf(item, l.options.Instance), nil
 }

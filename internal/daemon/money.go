@@ -49,16 +49,7 @@ func (d *Daemon) account(name string, pool *snapshot.Pool, starts demand.Starts)
 		d.Budgets.Remove(name, file)
 		return
 	}
-	seen := ledger.Observation{Known: pool.Status.Known, Scheduled: scheduledCount(pool)}
-	for _, spare := range pool.Status.Spare {
-		seen.Placeholders = append(seen.Placeholders, ledger.Placeholder(spare))
-	}
-	if measured := pool.Status.TimeToWarm; measured != nil {
-		seen.TimeToWarm = measured.Seconds
-	}
-	if !pool.Frozen {
-		seen.Terms = &ledger.Terms{Team: pool.Config.Team, Price: pool.Config.Price(), CountsStarts: starts.Watched || starts.Loading && d.lastMeter(name).CountsStarts}
-	}
+	seen := pool.Observation(starts.Watched || starts.Loading && d.lastMeter(name).CountsStarts)
 	for _, pod := range starts.New {
 		start := ledger.Start{ID: pod.ID, Node: pod.Node, Created: pod.Created, Started: pod.Started, Worth: pod.Worth}
 		start.NodeReady, start.ImagesReady = d.reconciler.Arrival(pool.Config.Spec, pod.Node, pod.Started)
@@ -71,15 +62,6 @@ func (d *Daemon) account(name string, pool *snapshot.Pool, starts demand.Starts)
 func (d *Daemon) lastMeter(pool string) ledger.Meter {
 	meter, _ := d.ledger.View().Meter(pool)
 	return meter
-}
-
-func scheduledCount(pool *snapshot.Pool) (count int) {
-	for _, proposal := range pool.Decision.Proposals {
-		if proposal.Source == snapshot.SourceNodeCount || proposal.Source == snapshot.SourceFloor {
-			count = max(count, proposal.Count)
-		}
-	}
-	return count
 }
 
 // runAccounting runs until ctx ends. Each job has its own goroutine, so that nothing slow delays a spent budget.

@@ -247,3 +247,32 @@ func TestWritesFollowTheCountsAndAreGathered(t *testing.T) {
 	}
 	assert.Equal(t, []int{0, 1, 1, 1, 1, 1, 1, 1, 1, 2}, writes)
 }
+
+func TestTheTallyFollowsTheMeterAndNeverFalls(t *testing.T) {
+	w := newWorld(t, "UTC", "2027-01-04 08:00")
+	start, l := w.wall, w.restart(w.wall)
+	tallied := func() float64 {
+		tally, _ := l.View().Tally("web")
+		return tally.Spent.Cost
+	}
+	l.Observe("web", holding(start, start))
+	w.pass(time.Hour)
+	l.Observe("web", holding(start))
+	w.wall = w.wall.Add(-24 * time.Hour)
+	l.View()
+	w.pass(time.Hour)
+	assert.InDelta(t, 3, total(l).Cost, 1e-9)
+	assert.InDelta(t, 3, tallied(), 1e-9, "through a change of the count and a step of the clock")
+
+	l.Observe("web", Observation{})
+	w.pass(time.Hour)
+	l.Observe("web", holding())
+	assert.InDelta(t, 3, total(l).Cost, 1e-9, "the hour out of sight is taken back")
+	assert.InDelta(t, 4, tallied(), 1e-9)
+
+	w.flush()
+	l = w.restart(w.wall)
+	l.Observe("web", holding(w.wall))
+	w.pass(time.Hour)
+	assert.InDelta(t, 1, tallied(), 1e-9, "a new process starts from zero")
+}

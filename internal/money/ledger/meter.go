@@ -41,6 +41,18 @@ func (m Meter) sameRate(other Meter) bool {
 // Empty is the totals of no time, which still say what is known of the pool.
 func (m Meter) Empty() Totals { return Totals{HasCost: m.Price != nil, HasStarts: m.CountsStarts} }
 
+// over is what the meter runs up in a length of time.
+func (m Meter) over(length time.Duration) Totals {
+	totals := m.Empty()
+	totals.Seconds, totals.UnscheduledSeconds = length.Seconds()*float64(m.Count), length.Seconds()*float64(m.Unscheduled)
+	if m.Price != nil {
+		totals.Cost = *m.Price * totals.Seconds / time.Hour.Seconds()
+	} else {
+		totals.UnpricedSeconds = totals.Seconds
+	}
+	return totals
+}
+
 // accrued is what the meter has run up by an instant, with an entry for each day.
 func (m Meter) accrued(until time.Time, zone *time.Location) (entries []Entry) {
 	if m.Count == 0 {
@@ -48,15 +60,7 @@ func (m Meter) accrued(until time.Time, zone *time.Location) (entries []Entry) {
 	}
 	for from, day := m.Since, DayOf(m.Since, zone); from.Before(until); day++ {
 		end := clamp(Days{day, day}.In(zone).End, from, until)
-		seconds := end.Sub(from).Seconds()
-		totals := m.Empty()
-		totals.Seconds, totals.UnscheduledSeconds = seconds*float64(m.Count), seconds*float64(m.Unscheduled)
-		if m.Price != nil {
-			totals.Cost = *m.Price * totals.Seconds / time.Hour.Seconds()
-		} else {
-			totals.UnpricedSeconds = totals.Seconds
-		}
-		entries, from = append(entries, Entry{day, m.Team, totals}), end
+		entries, from = append(entries, Entry{day, m.Team, m.over(end.Sub(from))}), end
 	}
 	return entries
 }

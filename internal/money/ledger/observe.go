@@ -58,7 +58,17 @@ type watched struct {
 	// waiting are the starts that came while the pool was out of sight, and unstored those that no write has confirmed.
 	waiting  []Start
 	unstored []bookedStart
-	tally    Tally
+	// tally has the meter's time until talliedAt, on the steady clock.
+	tally     Tally
+	talliedAt time.Time
+}
+
+// tallyUntil must be called before the meter changes. The account is nil if the pool has no meter yet.
+func (w *watched) tallyUntil(steady time.Time, a *account) {
+	if a != nil {
+		w.tally.Spent.Add(a.Meter.over(steady.Sub(w.talliedAt)))
+	}
+	w.talliedAt = steady
 }
 
 type bookedStart struct {
@@ -88,9 +98,10 @@ func (l *Ledger) observe(pool string, seen Observation, now time.Time) {
 	s := l.shardOf(pool)
 	w := s.watched[pool]
 	if w == nil {
-		w = &watched{lastSeen: l.lastAlive, vacated: vacated{}}
+		w = &watched{lastSeen: l.lastAlive, vacated: vacated{}, talliedAt: l.steady}
 		s.watched[pool] = w
 	}
+	w.tallyUntil(l.steady, s.accounts[pool])
 	w.waiting, seen.Starts = append(w.waiting, seen.Starts...), nil
 	if w.last = seen; !seen.Known {
 		w.lastSeen = cmp.Or(w.lastSeen, now)

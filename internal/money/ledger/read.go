@@ -100,14 +100,16 @@ func (v View) Meters() map[string]Meter {
 	return meters
 }
 
-// Starts is for the metrics.
-func (v View) Starts(pool string) Tally {
+// Tally is for the metrics. It is false for a pool that has gone.
+func (v View) Tally(pool string) (Tally, bool) {
 	v.ledger.mu.Lock()
 	defer v.ledger.mu.Unlock()
-	if w := v.ledger.shardOf(pool).watched[pool]; w != nil {
-		return w.tally
+	s := v.ledger.shardOf(pool)
+	if w := s.watched[pool]; w != nil {
+		w.tallyUntil(v.ledger.steady, s.accounts[pool])
+		return w.tally, true
 	}
-	return Tally{}
+	return Tally{}, false
 }
 
 // Problem says why entries within the days may be missing, for one pool or, with "", for any.

@@ -120,8 +120,11 @@ func (v vacated) take(start Start) bool {
 // WaitBuckets are the upper bounds of a Waits, in seconds.
 var WaitBuckets = [...]float64{1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1800}
 
-// Tally is the starts that this process has counted as the leader.
+// Tally is what this process has counted of a pool. Unlike the days, which a correction may lower, it only rises.
 type Tally struct {
+	// Spent is what the meter has run up.
+	Spent Totals
+	// The starts are those that the process has counted as the leader.
 	Warm, Cold Waits
 	Saved      uint64
 }

@@ -49,7 +49,7 @@ func TestStartsAreWarmColdOrSaved(t *testing.T) {
 		got := total(l)
 		assert.Equal(t, []int32{c.warm, c.cold, c.saved}, []int32{got.WarmStarts, got.ColdStarts, got.SavedStarts}, name)
 		assert.InDelta(t, 90*c.saved, got.SavedSeconds, 0, name)
-		tally := l.View().Starts("web")
+		tally, _ := l.View().Tally("web")
 		assert.EqualValues(t, []uint64{uint64(c.warm), uint64(c.cold), uint64(c.saved)}, []uint64{tally.Warm.Count, tally.Cold.Count, tally.Saved}, name)
 	}
 }

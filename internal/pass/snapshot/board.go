@@ -78,7 +78,8 @@ func (b *Board) Publish(pool *Pool) {
 	if b.pools[pool.Name] == nil {
 		b.pools[pool.Name] = &track{}
 	}
-	b.pools[pool.Name].advance(pool)
+	b.pools[pool.Name].pool = pool
+	b.pools[pool.Name].record(sampleOf(pool))
 }
 
 // Remove forgets a pool and its history.
@@ -118,14 +119,4 @@ func (b *Board) History(name string) []Sample {
 		return slices.Clone(track.samples)
 	}
 	return nil
-}
-
-// Usage adds up a pool's placeholders until now.
-func (b *Board) Usage(name string, now time.Time) Usage {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	if track := b.pools[name]; track != nil {
-		return track.usageAt(now)
-	}
-	return Usage{}
 }

@@ -17,7 +17,7 @@ var monday = time.Date(2027, 1, 4, 0, 0, 0, 0, time.UTC)
 
 func running(after time.Duration, count int) *Pool {
 	return &Pool{
-		Name: "web", At: monday.Add(after), Config: config.Pool{CostPerHour: new(0.5)},
+		Name: "web", At: monday.Add(after),
 		Status: provisioner.Status{Known: true, DesiredPods: count, Warm: count, PodStates: provisioner.PodStates{Running: count}},
 	}
 }
@@ -40,15 +40,6 @@ func TestHistoryKeepsTheChangesOfADay(t *testing.T) {
 
 	board.Publish(&Pool{Name: "unseen", At: monday})
 	assert.True(t, math.IsNaN(float64(board.History("unseen")[0].Warm)), "unknown is not zero")
-}
-
-func TestUsageAddsUpRunningPlaceholders(t *testing.T) {
-	board := NewBoard(Daemon{})
-	board.Publish(running(0, 4))
-	board.Publish(running(time.Hour, 2))
-	assert.Equal(t, Usage{PlaceholderSeconds: 5 * 3600, Cost: 2.5}, board.Usage("web", monday.Add(90*time.Minute)))
-	board.Remove("web")
-	assert.Zero(t, board.Usage("web", monday.Add(2*time.Hour)))
 }
 
 func TestChangesSkipWhatDoesNotMoveTheCount(t *testing.T) {

@@ -17,40 +17,10 @@ type Sample struct {
 	Wanted, Warm, Demand, Bound float32
 }
 
-// Usage is what a pool's running placeholders have added up to since the daemon started.
-type Usage struct {
-	PlaceholderSeconds float64
-	// Cost covers the time in which the pool had a price.
-	Cost float64
-}
-
 // track is a pool's latest snapshot, and what is kept of the earlier ones.
 type track struct {
 	pool    *Pool
 	samples []Sample
-	usage   Usage
-}
-
-func (t *track) advance(pool *Pool) {
-	if t.pool != nil {
-		t.usage = t.usageAt(pool.At)
-	}
-	t.pool = pool
-	t.record(sampleOf(pool))
-}
-
-func (t *track) usageAt(now time.Time) Usage {
-	idle := t.pool.Status.PodStates.Running
-	if t.pool.Status.WarmIsEstimate {
-		idle = t.pool.Status.Warm // the backend keeps free room, and runs no pods
-	}
-	seconds := max(0, now.Sub(t.pool.At).Seconds()) * float64(idle)
-	usage := t.usage
-	usage.PlaceholderSeconds += seconds
-	if price := t.pool.Config.Price(); price != nil {
-		usage.Cost += *price * seconds / time.Hour.Seconds()
-	}
-	return usage
 }
 
 func (t *track) record(next Sample) {

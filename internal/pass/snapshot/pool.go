@@ -5,6 +5,7 @@ import (
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/demand"
+	"github.com/forewarm/forewarm/internal/money/ledger"
 	"github.com/forewarm/forewarm/internal/pool/definition"
 	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/provisioner"
@@ -40,6 +41,26 @@ type Pool struct {
 	Triggers []demand.TriggerReading
 	// Forecast is nil for a pool that has none.
 	Forecast *demand.ForecastReading
+}
+
+// Observation is what the pool's meter is set to. Every figure of what the pool has cost comes from that meter.
+func (p *Pool) Observation(countsStarts bool) ledger.Observation {
+	seen := ledger.Observation{Known: p.Status.Known}
+	for _, proposal := range p.Decision.Proposals {
+		if proposal.Source == SourceNodeCount || proposal.Source == SourceFloor {
+			seen.Scheduled = max(seen.Scheduled, proposal.Count)
+		}
+	}
+	for _, spare := range p.Status.Spare {
+		seen.Placeholders = append(seen.Placeholders, ledger.Placeholder(spare))
+	}
+	if measured := p.Status.TimeToWarm; measured != nil {
+		seen.TimeToWarm = measured.Seconds
+	}
+	if !p.Frozen {
+		seen.Terms = &ledger.Terms{Team: p.Config.Team, Price: p.Config.Price(), CountsStarts: countsStarts}
+	}
+	return seen
 }
 
 // DecideAt looks ahead, supposing that every source keeps its present answer.

@@ -48,7 +48,7 @@ var (
 	timeToWarm  = gauge("pool_time_to_warm_seconds", "The 90th percentile of the time that the latest new nodes took to warm.", "pool")
 	leadTime    = gauge("pool_lead_time_seconds", "The pool's leadTime.", "pool")
 	preemptions = counter("pool_preemptions_total", "Placeholders that gave way to other pods.", "pool")
-	idleSeconds = counter("pool_idle_placeholder_seconds_total", "Time that placeholders have run, or that their worth of room was kept free, added up.", "pool")
+	idleSeconds = counter("pool_idle_placeholder_seconds_total", "Time that placeholders have had a node, or that their worth of room was kept free, added up.", "pool")
 	idleCost    = counter("pool_idle_cost_total", "The cost of that time, in the currency of the prices.", "pool")
 	hourlyCost  = gauge("pool_placeholder_hourly_cost", "The price of one placeholder for an hour.", "pool")
 

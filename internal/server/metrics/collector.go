@@ -11,9 +11,7 @@ import (
 )
 
 type collector struct {
-	board *snapshot.Board
-	now   func() time.Time
-	// budgets may be nil.
+	board   *snapshot.Board
 	budgets *budget.Tracker
 
 	mu sync.Mutex
@@ -24,8 +22,8 @@ type collector struct {
 
 // totals are a pool's counters since the replica started.
 type totals struct {
-	snapshot.Usage
-	preemptions int
+	seconds, cost float64
+	preemptions   int
 }
 
 func (c *collector) Describe(out chan<- *prometheus.Desc) {
@@ -37,33 +35,35 @@ func (c *collector) Describe(out chan<- *prometheus.Desc) {
 func (c *collector) Collect(out chan<- prometheus.Metric) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	daemon, now := c.board.Daemon(), c.now()
+	daemon, view := c.board.Daemon(), c.budgets.Ledger().View()
 	series{out: out}.daemon(daemon)
-	if c.budgets != nil {
-		series{out: out}.money(c.budgets, daemon)
-	}
+	series{out: out}.money(c.budgets, view, daemon)
 
 	followed := map[string]totals{}
 	for _, pool := range c.board.Pools() {
-		sums := totals{c.board.Usage(pool.Name, now), pool.Status.Preemptions}
+		tally, exists := view.Tally(pool.Name)
+		if !exists {
+			continue // it is about to leave the board
+		}
+		sums := totals{tally.Spent.Seconds, tally.Spent.Cost, pool.Status.Preemptions}
 		if !daemon.Leading && !daemon.DryRun {
 			followed[pool.Name] = sums
 			continue
 		}
 		before := c.followed[pool.Name]
 		// Lower sums are those of a new pool of the same name.
-		if sums.PlaceholderSeconds < before.PlaceholderSeconds {
+		if sums.seconds < before.seconds {
 			before = totals{}
 		}
 		followed[pool.Name] = before
-		series{out: out, labels: []string{pool.Name}}.pool(pool, sums.since(before), now)
+		series{out: out, labels: []string{pool.Name}}.pool(pool, sums.since(before), view)
 	}
 	c.followed = followed
 }
 
 func (t totals) since(before totals) totals {
-	t.PlaceholderSeconds -= before.PlaceholderSeconds
-	t.Cost = max(0, t.Cost-before.Cost)
+	t.seconds -= before.seconds
+	t.cost = max(0, t.cost-before.cost)
 	t.preemptions = max(0, t.preemptions-before.preemptions)
 	return t
 }

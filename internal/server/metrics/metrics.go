@@ -16,21 +16,14 @@ import (
 // Metrics reads the board at each scrape, so it has nothing to forget when a pool goes.
 type Metrics struct {
 	registry    *prometheus.Registry
-	collector   *collector
 	passSeconds prometheus.Histogram
 	passErrors  prometheus.Counter
 }
 
 // New returns the metrics of one replica.
 func New(board *snapshot.Board, budgets *budget.Tracker) *Metrics {
-	m := newWithClock(board, time.Now)
-	m.collector.budgets = budgets
-	return m
-}
-
-func newWithClock(board *snapshot.Board, now func() time.Time) *Metrics {
 	m := &Metrics{
-		registry: prometheus.NewRegistry(), collector: &collector{board: board, now: now},
+		registry: prometheus.NewRegistry(),
 		passSeconds: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name:    "forewarm_reconcile_duration_seconds",
 			Help:    "Time that one pass over one pool took.",
@@ -42,7 +35,7 @@ func newWithClock(board *snapshot.Board, now func() time.Time) *Metrics {
 		}),
 	}
 	m.registry.MustRegister(
-		m.passSeconds, m.passErrors, m.collector,
+		m.passSeconds, m.passErrors, &collector{board: board, budgets: budgets},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
 	return m

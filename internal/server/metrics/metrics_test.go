@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -17,6 +18,8 @@ import (
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/demand"
+	"github.com/forewarm/forewarm/internal/money/budget"
+	"github.com/forewarm/forewarm/internal/money/ledger"
 	"github.com/forewarm/forewarm/internal/pass/snapshot"
 	"github.com/forewarm/forewarm/internal/pool/definition"
 	"github.com/forewarm/forewarm/internal/store"
@@ -50,6 +53,7 @@ func busyPool() *snapshot.Pool {
 		}},
 		Status: provisioner.Status{
 			Known: true, DesiredPods: 20, Warm: 11, Preemptions: 6,
+			Spare:      slices.Repeat([]provisioner.Spare{{Node: "a"}}, 12),
 			PodStates:  provisioner.PodStates{Running: 12, Pending: 7, Failed: 1},
 			DaemonSet:  provisioner.CacheStatus{TotalPods: 15, ReadyPods: 10, PendingPods: 3, DegradedPods: 2},
 			Zones:      map[string]provisioner.ZoneStatus{"a": {Desired: 8, Warm: 4}},
@@ -63,17 +67,28 @@ func busyPool() *snapshot.Pool {
 
 type replica struct {
 	*Metrics
-	board *snapshot.Board
-	now   time.Time
+	board   *snapshot.Board
+	budgets *budget.Tracker
+	now     time.Time
 }
 
 func newReplica(daemon snapshot.Daemon, pools ...*snapshot.Pool) *replica {
+	if daemon.Config == nil {
+		daemon.Config = &config.File{}
+	}
 	r := &replica{board: snapshot.NewBoard(daemon), now: noon}
-	r.Metrics = newWithClock(r.board, func() time.Time { return r.now })
+	clock := func() time.Time { return r.now }
+	r.budgets = budget.NewTracker(ledger.New(ledger.Options{Now: clock, Steady: clock, ReadOnly: true}), func(string) {})
+	r.Metrics = New(r.board, r.budgets)
 	for _, pool := range pools {
-		r.board.Publish(pool)
+		r.publish(pool)
 	}
 	return r
+}
+
+func (r *replica) publish(pool *snapshot.Pool) {
+	r.budgets.Ledger().Observe(pool.Name, pool.Observation(false))
+	r.board.Publish(pool)
 }
 
 // scrape returns the samples whose names start with forewarm_ and prefix, without either.
@@ -246,7 +261,7 @@ func BenchmarkScrape(b *testing.B) {
 			for i := range pools {
 				pool := busyPool()
 				pool.Name = fmt.Sprint("pool", i)
-				r.board.Publish(pool)
+				r.publish(pool)
 			}
 			handler := r.Handler()
 			b.ReportAllocs()

@@ -34,8 +34,7 @@ func spendGauges(prefix, whom string, labels ...string) spendMetrics {
 	}
 }
 
-func (s series) money(budgets *budget.Tracker, daemon snapshot.Daemon) {
-	view := budgets.Ledger().View()
+func (s series) money(budgets *budget.Tracker, view ledger.View, daemon snapshot.Daemon) {
 	s.flag(ledgerFailing, daemon.NotReady == "" && (view.Problem("", ledger.AllDays) != nil || view.WriteProblem() != nil))
 	if !daemon.Leading && !daemon.DryRun {
 		return
@@ -51,7 +50,8 @@ func (s series) money(budgets *budget.Tracker, daemon snapshot.Daemon) {
 		own := series{s.out, []string{pool.Pool, pool.Team}}
 		own.spend(poolSpend, pool)
 		if pool.Day.WarmStarts != nil {
-			own.starts(view.Starts(pool.Pool))
+			tally, _ := view.Tally(pool.Pool)
+			own.starts(tally)
 			own.known(savedSeconds, pool.Day.SavedSeconds, "day")
 			own.known(savedSeconds, pool.Month.SavedSeconds, "month")
 		}

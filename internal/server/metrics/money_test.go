@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/forewarm/forewarm/config"
-	"github.com/forewarm/forewarm/internal/money/budget"
 	"github.com/forewarm/forewarm/internal/money/ledger"
 	"github.com/forewarm/forewarm/internal/pass/snapshot"
+	"github.com/forewarm/forewarm/provisioner"
 )
 
 // withMoney gives a replica a pool that has held one placeholder for the hour since noon, with a saved and a cold start.
@@ -22,8 +22,7 @@ pools: [{name: web, team: search, hardwareProfile: {cpu: 1}, costPerHour: 0.5, n
 	require.NoError(t, err)
 	pool, _ := file.Resolve("web", nil)
 	r.board.UpdateDaemon(func(daemon *snapshot.Daemon) { daemon.Config = file })
-	clock := func() time.Time { return r.now }
-	l := ledger.New(ledger.Options{Now: clock, Steady: clock, ReadOnly: true})
+	l := r.budgets.Ledger()
 	seen := ledger.Observation{
 		Known: true, Scheduled: 2, TimeToWarm: 95, Placeholders: []ledger.Placeholder{{Node: "a"}, {Node: "b"}},
 		Terms: &ledger.Terms{Team: "search", Price: pool.Price(), CountsStarts: true},
@@ -35,8 +34,7 @@ pools: [{name: web, team: search, hardwareProfile: {cpu: 1}, costPerHour: 0.5, n
 	}
 	l.Observe("web", seen)
 	r.now = noon.Add(time.Hour)
-	r.collector.budgets = budget.NewTracker(l, func(string) {})
-	r.collector.budgets.Decided(&snapshot.Pool{Name: "web", Config: pool}, file)
+	r.budgets.Decided(&snapshot.Pool{Name: "web", Config: pool}, file)
 	return r
 }
 
@@ -59,4 +57,24 @@ func TestTheLeaderExportsSpendAndStartsByTeam(t *testing.T) {
 		`pool_start_wait_seconds_sum{pool="web",start="cold",team="search"}`:             90,
 	})
 	assert.Empty(t, withMoney(t, newReplica(snapshot.Daemon{})).scrape(t, "team_"))
+}
+
+func TestTheIdleCostOfANodePoolPoolIsWhatTheLedgerCharges(t *testing.T) {
+	// Such a pool keeps free room, which is measured, and runs no pods.
+	keeping := func(nodes ...provisioner.Spare) *snapshot.Pool {
+		return &snapshot.Pool{
+			Name: "web", Config: config.Pool{CostPerHour: new(0.5), Spec: provisioner.Spec{NodePool: "spare"}},
+			Status: provisioner.Status{Known: true, Warm: len(nodes), Spare: nodes},
+		}
+	}
+	r := newReplica(snapshot.Daemon{Leading: true}, keeping(provisioner.Spare{Node: "a"}, provisioner.Spare{Node: "b"}))
+	r.now = noon.Add(3 * time.Hour)
+	r.publish(keeping(provisioner.Spare{Node: "a"}))
+	r.now = noon.Add(24 * time.Hour)
+
+	charged := r.budgets.Ledger().View().Sum("web", ledger.AllDays)
+	require.InDelta(t, 13.5, charged.Cost, 1e-9)
+	assert.Equal(t, map[string]float64{
+		`cost_total{pool="web"}`: charged.Cost, `placeholder_seconds_total{pool="web"}`: charged.Seconds,
+	}, r.scrape(t, "pool_idle_"))
 }

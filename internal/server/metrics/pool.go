@@ -3,6 +3,7 @@ package metrics
 import (
 	"time"
 
+	"github.com/forewarm/forewarm/internal/money/ledger"
 	"github.com/forewarm/forewarm/internal/pass/snapshot"
 	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/provisioner"
@@ -10,7 +11,7 @@ import (
 )
 
 // pool writes no series for a figure that is unknown.
-func (s series) pool(pool *snapshot.Pool, sums totals, now time.Time) {
+func (s series) pool(pool *snapshot.Pool, sums totals, view ledger.View) {
 	s.value(poolInfo, 1, string(pool.Origin))
 	s.conditions(pool.Status)
 	if pool.Status.Known || !pool.Frozen {
@@ -22,12 +23,13 @@ func (s series) pool(pool *snapshot.Pool, sums totals, now time.Time) {
 		s.value(leadTime, pool.Config.Policy.LeadTime.Seconds())
 		s.sources(pool)
 		s.forecast(pool)
-		s.record(pool, now)
+		s.record(pool, view.Now)
 	}
 	if pool.Status.Known {
 		s.placeholders(pool.Status)
 		s.imageCache(pool)
-		s.usage(pool, sums)
+		meter, _ := view.Meter(pool.Name)
+		s.usage(meter, sums)
 	}
 }
 
@@ -119,11 +121,11 @@ func (s series) imageCache(pool *snapshot.Pool) {
 	}
 }
 
-func (s series) usage(pool *snapshot.Pool, sums totals) {
+func (s series) usage(meter ledger.Meter, sums totals) {
 	s.count(preemptions, sums.preemptions)
-	s.value(idleSeconds, sums.PlaceholderSeconds)
-	if price := pool.Config.Price(); price != nil {
-		s.value(hourlyCost, *price)
-		s.value(idleCost, sums.Cost)
+	s.value(idleSeconds, sums.seconds)
+	if meter.Price != nil {
+		s.value(hourlyCost, *meter.Price)
+		s.value(idleCost, sums.cost)
 	}
 }

@@ -1,7 +1,10 @@
 package store
 
 import (
+	"compress/gzip"
+	"io"
 	"os"
+	"strconv"
 	"testing"
 	"time"
 
@@ -51,6 +54,37 @@ func TestFormatOneOpensWhole(t *testing.T) {
 	written, err := encode(record, nil)
 	require.NoError(t, err)
 	assert.Equal(t, sample.Data, written, "whatever was read is written back")
+}
+
+func TestAFullRecordOfFormatOneOpensWholeAndCanBeStopped(t *testing.T) {
+	file, err := os.Open("testdata/format-1-full.yaml.gz")
+	require.NoError(t, err)
+	defer file.Close()
+	unzipped, err := gzip.NewReader(file)
+	require.NoError(t, err)
+	text, err := io.ReadAll(unzipped)
+	require.NoError(t, err)
+	var sample corev1.ConfigMap
+	require.NoError(t, yaml.UnmarshalStrict(text, &sample))
+	require.Contains(t, sample.Data, "mostPodsByDigest")
+
+	record, err := read(sample.Data)
+	require.NoError(t, err)
+	require.Len(t, record.Holds, 1000)
+	for i, hold := range record.Holds {
+		require.Equal(t, 1+i%9, record.Memory.MostPods[strconv.Itoa(i)+" "+hold.PodSelector])
+	}
+	assert.Equal(t, LeadTime{Seconds: 150, Since: clock(8, 0)}, record.LeadTime)
+	assert.Equal(t, "3500m", record.NodeSize.Requests.Cpu().String())
+	written, err := encode(record, nil)
+	require.NoError(t, err)
+	assert.True(t, assert.ObjectsAreEqual(sample.Data, written), "whatever was read is written back")
+
+	namespace := cluster.Namespace(t)
+	_, err = cluster.Client.CoreV1().ConfigMaps(namespace).Create(t.Context(), &sample, metav1.CreateOptions{})
+	require.NoError(t, err)
+	require.NoError(t, open(t, namespace).Update(t.Context(), "web", patchWith(`{"suspended":true}`, time.Time{})))
+	assert.True(t, assert.ObjectsAreEqual(record.Memory, open(t, namespace).Get("web").Memory), "a stop loses no hold's count of pods")
 }
 
 func TestARecordThatCannotBeTrustedIsUnreadable(t *testing.T) {

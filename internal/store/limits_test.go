@@ -92,3 +92,20 @@ func TestARemovedPoolLeavesNothingBehind(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyTheChangesOfABatchThatDoNotFitAreRefused(t *testing.T) {
+	s := open(t, cluster.Namespace(t))
+	var batch []*change
+	for i, size := range []int{0, maxRequestedBytes, 600_000, 600_000, 0} {
+		batch = append(batch, &change{ctx: t.Context(), edit: addHold(strconv.Itoa(i), strings.Repeat("x", size)), done: make(chan error, 1)})
+	}
+	s.commit("web", batch)
+	for i, want := range []error{nil, ErrTooLarge, nil, ErrTooLarge, nil} {
+		assert.ErrorIs(t, <-batch[i].done, want, "change %d", i)
+	}
+	var stored []string
+	for _, hold := range s.Get("web").Holds {
+		stored = append(stored, hold.ID)
+	}
+	assert.Equal(t, []string{"0", "2", "4"}, stored)
+}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,7 +34,7 @@ type change struct {
 }
 
 // Update applies edit to the pool's current record, and returns nil once the result is stored. An error from edit
-// is returned as it is, and stores nothing. Edit runs again after a conflict, on another goroutine.
+// is returned as it is, and stores nothing. Edit runs on another goroutine, and may run more than once.
 //
 // Changes to one pool are batched, because separate writers of one ConfigMap starve each other.
 func (s *Store) Update(ctx context.Context, pool string, edit func(*Record) error) error {
@@ -82,12 +81,6 @@ func (s *Store) commit(pool string, batch []*change) {
 		time.Sleep(rand.N(10 * time.Millisecond))
 		err = s.swap(ctx, pool, batch)
 	}
-	if errors.Is(err, ErrTooLarge) && len(batch) > 1 {
-		for half := range slices.Chunk(batch, (len(batch)+1)/2) {
-			s.commit(pool, half)
-		}
-		return
-	}
 	for _, change := range batch {
 		change.done <- cmp.Or(err, change.refusal)
 	}
@@ -99,28 +92,27 @@ func (s *Store) swap(ctx context.Context, pool string, batch []*change) error {
 	if err != nil {
 		return err
 	}
-	before, err := encode(record, configMap.Data)
-	if err != nil {
+	before := draft{record: record}
+	if before.data, err = encode(record, configMap.Data); err != nil {
 		return err
 	}
-	overridesBefore := record.Overrides
-	for _, change := range batch {
-		if change.ctx.Err() != nil {
-			change.refusal = fmt.Errorf("%w: %w", ErrUnavailable, change.ctx.Err())
-			continue
-		}
-		edited := record.clone()
-		if change.refusal = change.edit(&edited); change.refusal == nil {
-			record = edited
+	after, err := before.with(batch...)
+	if errors.Is(err, ErrTooLarge) {
+		// Measuring after each change is slow, so it is done only to find the ones to refuse.
+		after, err = before, nil
+		for _, change := range batch {
+			if next, refusal := after.with(change); refusal != nil {
+				change.refusal = refusal
+			} else {
+				after = next
+			}
 		}
 	}
-	if configMap.Data, err = encode(record, configMap.Data); err != nil || maps.Equal(before, configMap.Data) {
-		return err
-	}
-	if err := sizeOf(configMap.Data, record.Overrides).check(sizeOf(before, overridesBefore)); err != nil {
+	if err != nil || maps.Equal(before.data, after.data) {
 		return err
 	}
 
+	configMap.Data = after.data
 	_, err = s.records.Swap(ctx, configMap)
 	switch existed := configMap.ResourceVersion != ""; {
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), existed && apierrors.IsNotFound(err):
@@ -130,6 +122,31 @@ func (s *Store) swap(ctx context.Context, pool string, batch []*change) error {
 	}
 	s.options.Changed(pool)
 	return nil
+}
+
+// A draft is a record that has not been stored yet, with its stored form.
+type draft struct {
+	record Record
+	data   map[string]string
+}
+
+// with applies the changes, and notes the refusal of each. It fails if the result does not fit.
+func (d draft) with(changes ...*change) (next draft, err error) {
+	next.record = d.record
+	for _, change := range changes {
+		if change.ctx.Err() != nil {
+			change.refusal = fmt.Errorf("%w: %w", ErrUnavailable, change.ctx.Err())
+			continue
+		}
+		edited := next.record.clone()
+		if change.refusal = change.edit(&edited); change.refusal == nil {
+			next.record = edited
+		}
+	}
+	if next.data, err = encode(next.record, d.data); err != nil {
+		return next, err
+	}
+	return next, sizeOf(next.data, next.record.Overrides).check(sizeOf(d.data, d.record.Overrides))
 }
 
 // fetch returns the pool's ConfigMap, or a new one that has not been created. It has no owner, so it outlives an uninstall.

@@ -139,14 +139,13 @@ func (s *server) carryOut(c *call, pool string, orders []order) {
 	if !slices.ContainsFunc(orders, order.accepted) {
 		return
 	}
-	// Only storing shows what fits. Fewer new holds are tried, then only renewals, and at last only resolutions.
-	stored, err := s.storeOrders(c, pool, orders, len(orders), true)
-	for newHolds := min(len(orders), mostHolds); newHolds > 0 && errors.Is(err, store.ErrTooLarge); {
-		newHolds /= 2
-		stored, err = s.storeOrders(c, pool, orders, newHolds, true)
+	// If the orders do not all fit, the new holds are refused, and then the renewals too. Resolutions always fit.
+	stored, err := s.storeOrders(c, pool, orders, true, true)
+	if errors.Is(err, store.ErrTooLarge) {
+		stored, err = s.storeOrders(c, pool, orders, false, true)
 	}
 	if errors.Is(err, store.ErrTooLarge) {
-		stored, err = s.storeOrders(c, pool, orders, 0, false)
+		stored, err = s.storeOrders(c, pool, orders, false, false)
 	}
 	if err != nil {
 		for i := range orders {
@@ -159,7 +158,7 @@ func (s *server) carryOut(c *call, pool string, orders []order) {
 }
 
 // storeOrders applies the resolutions first, since they make room, and returns the orders with their refusals.
-func (s *server) storeOrders(c *call, pool string, orders []order, newHolds int, renew bool) ([]order, error) {
+func (s *server) storeOrders(c *call, pool string, orders []order, add, renew bool) ([]order, error) {
 	replaceRefusal := s.authorize(c, updateHold, pool)
 	asked, stored := slices.Clone(orders), []order(nil)
 	err := s.change(c, pool, func(record *store.Record) error {
@@ -169,11 +168,10 @@ func (s *server) storeOrders(c *call, pool string, orders []order, newHolds int,
 				dropHold(record, o.hold.ID)
 			}
 		}
-		most := len(record.Holds) + newHolds
 		for i, o := range stored {
 			switch {
 			case !o.accepted() || o.resolved:
-			case !renew || len(record.Holds) >= most && !slices.ContainsFunc(record.Holds, hasID(o.hold.ID)):
+			case !renew || !add && !slices.ContainsFunc(record.Holds, hasID(o.hold.ID)):
 				stored[i].refusal = store.ErrTooLarge
 			default:
 				_, stored[i].refusal = addHold(c, pool, record, o.hold, replaceRefusal)

@@ -112,18 +112,18 @@ func TestAThousandOrdinaryAlertsAreHeldAndResolvedBeforeNewOnes(t *testing.T) {
 	assertRefused(t, f.admin(http.MethodPost, hook, alerts(strings.Repeat("{},", 50_000)+"{}")), http.StatusRequestEntityTooLarge, "50001 alerts")
 }
 
-func TestAlertsThatDoNotFitHoldUpNoResolution(t *testing.T) {
+func TestAlertsThatDoNotFitHoldUpNoResolutionOrRenewal(t *testing.T) {
 	t.Parallel()
 	f := start(t, twoPools)
-	f.storeFullRecord("large", "alertmanager:over")
+	f.storeFullRecord("large", "alertmanager:over", "alertmanager:still")
 	var each []string
 	for i := range 20 {
 		each = append(each, firing(strconv.Itoa(i), "web", "1"))
 	}
-	receipt := f.notify(append(each, resolved("over", "web"))...)
+	receipt := f.notify(append(each, resolved("over", "web"), firing("still", "web", "1"))...)
 	assert.Equal(t, 1, receipt.Released)
-	assert.Positive(t, receipt.Held, "some fit in the room that the resolution made")
-	require.Len(t, receipt.Refused, 20-receipt.Held)
+	assert.Equal(t, 1, receipt.Held, "the renewal")
+	require.Len(t, receipt.Refused, 20)
 	assert.Contains(t, receipt.Refused[0], "1 MB")
 	assert.False(t, strings.Contains(f.stored("web"), "alertmanager:over"))
 }

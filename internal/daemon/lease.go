@@ -20,9 +20,9 @@ const (
 	leaseDuration = 15 * time.Second
 	renewDeadline = 10 * time.Second
 	renewEvery    = 2 * time.Second
-	// With the elector's jitter, a follower looks at least every 1.1 s.
-	campaignEvery = 500 * time.Millisecond
-	leaseTimeout  = 4 * time.Second
+	// electEvery is the elector's one period. With its jitter, a follower looks at least every 1.1 s.
+	electEvery   = 500 * time.Millisecond
+	leaseTimeout = 4 * time.Second
 )
 
 // errLeaseLost ends a leader that could not renew in time. Another replica may be writing by then.
@@ -51,44 +51,35 @@ func newLease(d *Daemon) *lease {
 // whileLeading waits for the Lease and runs lead until ctx ends or the Lease is lost. It gives the Lease up
 // only after lead has returned, so two replicas never write at once.
 func (l *lease) whileLeading(ctx context.Context, lead func(context.Context)) error {
-	// The elector has one period for both, but a follower should look often and a leader write seldom.
-	for !l.held() {
-		if ctx.Err() != nil {
-			return nil
-		}
-		campaign, won := context.WithCancel(ctx)
-		l.elect(campaign, campaignEvery, won)
-		won()
-	}
-
 	term, end := context.WithCancel(ctx)
 	defer end()
-	renewal, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
-	defer stopRenewing()
-	var renewer sync.WaitGroup
-	renewer.Go(func() {
-		l.elect(renewal, renewEvery, func() {})
-		end()
+	// The election outlasts ctx, so that the Lease is renewed during the last writes.
+	election, stopElecting := context.WithCancel(logr.NewContext(context.WithoutCancel(ctx), logr.Discard()))
+	won := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		leaderelection.RunOrDie(election, leaderelection.LeaderElectionConfig{
+			Lock: l, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: electEvery,
+			Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) { close(won) }, OnStoppedLeading: end},
+		})
 	})
-	renewer.Go(func() { l.endWhenLapsed(term, end) })
-
-	l.setLeading(true)
-	lead(term)
-	l.setLeading(false)
-	stopRenewing()
-	renewer.Wait()
+	select {
+	case <-term.Done():
+	case <-won:
+		running.Go(func() { l.endWhenLapsed(term, end) })
+		l.setLeading(true)
+		lead(term)
+		l.setLeading(false)
+	}
+	stopElecting()
+	running.Wait()
 	if ctx.Err() == nil {
 		return errLeaseLost
 	}
-	l.release(context.WithoutCancel(ctx))
+	if l.renewedWithin(leaseDuration) {
+		l.release(context.WithoutCancel(ctx))
+	}
 	return nil
-}
-
-func (l *lease) elect(ctx context.Context, period time.Duration, started func()) {
-	leaderelection.RunOrDie(logr.NewContext(ctx, logr.Discard()), leaderelection.LeaderElectionConfig{
-		Lock: l, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: period,
-		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) { started() }, OnStoppedLeading: func() {}},
-	})
 }
 
 // endWhenLapsed notices at once that the process was paused past its lease, which the elector would notice only after ten seconds.
@@ -108,10 +99,12 @@ func (l *lease) setLeading(leading bool) {
 }
 
 // held is true while no other replica can have taken the Lease. Ask before every write.
-func (l *lease) held() bool {
+func (l *lease) held() bool { return l.renewedWithin(renewEvery + renewDeadline) }
+
+func (l *lease) renewedWithin(age time.Duration) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return !l.renewedAt.IsZero() && time.Since(l.renewedAt) < renewEvery+renewDeadline
+	return !l.renewedAt.IsZero() && time.Since(l.renewedAt) < age
 }
 
 func (l *lease) release(ctx context.Context) {
@@ -150,8 +143,11 @@ func (l *lease) Create(ctx context.Context, record resourcelock.LeaderElectionRe
 	return l.write(ctx, record, l.LeaseLock.Create)
 }
 
-// Update implements resourcelock.Interface.
+// Update implements resourcelock.Interface. It skips a renewal that is not due: a follower should look often, but a leader write seldom.
 func (l *lease) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	if record.HolderIdentity == l.Identity() && l.renewedWithin(renewEvery) {
+		return nil
+	}
 	return l.write(ctx, record, l.LeaseLock.Update)
 }
 

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // format is the version of a record's stored form.
@@ -75,4 +78,105 @@ func encode(record Record, over map[string]string) (map[string]string, error) {
 		}
 	}
 	return data, nil
+}
+
+// MaxHoldCount is the most placeholders that one hold may ask for. Larger counts could overflow when they are added up.
+const MaxHoldCount = 100_000
+
+// checkHolds catches edits by hand that are valid JSON, and would silently change the count. Text is the holds as stored.
+func checkHolds(holds []Hold, text string) error {
+	for _, hold := range holds {
+		switch {
+		case hold.ID == "" || hold.ExpiresAt.IsZero() || hold.NodeCount < 0 || hold.Floor < 0:
+			return fmt.Errorf("holds: %q needs an id, an expiresAt and a count that is not negative", hold.ID)
+		case max(hold.NodeCount, hold.Floor) > MaxHoldCount:
+			return fmt.Errorf("holds: %q has a count above %d", hold.ID, MaxHoldCount)
+		}
+	}
+	if !slices.ContainsFunc(holds, Hold.hasNoCount) {
+		return nil
+	}
+	// A hold for zero is stored with no count. One with a number under an unknown name was meant to hold something.
+	var stored []map[string]json.RawMessage
+	_ = json.Unmarshal([]byte(text), &stored) // it has just been read as holds
+	for i, hold := range holds {
+		if !hold.hasNoCount() {
+			continue
+		}
+		for name, value := range stored[i] {
+			var number json.Number
+			if typeOfField(reflect.TypeFor[Hold](), name) == nil && json.Unmarshal(value, &number) == nil && number != "" {
+				return fmt.Errorf("holds: %q has no nodeCount or floor, but the unknown field %q", hold.ID, name)
+			}
+		}
+	}
+	return nil
+}
+
+func (h Hold) hasNoCount() bool { return h.NodeCount == 0 && h.Floor == 0 }
+
+func checkOverrides(overrides Overrides) error {
+	for _, override := range overrides {
+		if len(override.Path) == 0 || len(override.Value) == 0 {
+			return fmt.Errorf("overrides: %q needs a path and a value", override.Field())
+		}
+	}
+	return nil
+}
+
+// The memory's mostPods repeats the id and selector of each hold that does not refill, and so can be as large as the holds.
+// When the two would not fit, its entries are stored under this key instead, by digest. That takes 22 KB at the most.
+const shortMostPodsKey = "mostPodsByDigest"
+
+// mostPodsName is the scheduler's name for a hold in Memory.MostPods.
+func (h Hold) mostPodsName() string { return strings.TrimSpace(h.ID + " " + h.PodSelector) }
+
+func digest(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return base64.RawURLEncoding.EncodeToString(sum[:9])
+}
+
+// shortenMostPods moves the entries from the record to data, if it must.
+func (r *Record) shortenMostPods(data map[string]string) {
+	delete(data, shortMostPodsKey)
+	if len(r.Memory.MostPods) == 0 {
+		return
+	}
+	rest := *r
+	rest.Memory.MostPods = nil
+	// Whatever fails to encode here fails again for the caller.
+	others, _ := encode(rest, data)
+	entries, _ := json.Marshal(r.Memory.MostPods)
+	if sizeOf(others, nil).all+len(entries) <= maxRequestedBytes {
+		return
+	}
+	short, long := map[string]int{}, maps.Clone(r.Memory.MostPods)
+	for _, hold := range r.Holds {
+		if most, counted := long[hold.mostPodsName()]; counted {
+			short[digest(hold.mostPodsName())] = most
+			delete(long, hold.mostPodsName())
+		}
+	}
+	text, _ := json.Marshal(short) // text and numbers always encode
+	data[shortMostPodsKey], r.Memory.MostPods = string(text), long
+}
+
+func (r *Record) expandMostPods(data map[string]string) error {
+	text, present := data[shortMostPodsKey]
+	if !present {
+		return nil
+	}
+	var short map[string]int
+	if err := json.Unmarshal([]byte(text), &short); err != nil {
+		return fmt.Errorf("%s: %w", shortMostPodsKey, err)
+	}
+	if r.Memory.MostPods == nil {
+		r.Memory.MostPods = map[string]int{}
+	}
+	for _, hold := range r.Holds {
+		if most, counted := short[digest(hold.mostPodsName())]; counted {
+			r.Memory.MostPods[hold.mostPodsName()] = max(most, r.Memory.MostPods[hold.mostPodsName()])
+		}
+	}
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/internal/money/ledger"
 	"github.com/forewarm/forewarm/internal/server/api"
+	"github.com/forewarm/forewarm/scheduler"
 )
 
 // period is what a budget is for.
@@ -101,4 +102,77 @@ func (l limit) state(cost, projected float64, wasAtRisk bool) api.BudgetState {
 		return api.BudgetAtRisk
 	}
 	return api.BudgetOK
+}
+
+// sharedMaxAge spares a burst of passes from adding up all pools for each.
+const sharedMaxAge = 250 * time.Millisecond
+
+// verdict is the worst that any budget says of a pool. The zero value is that all is well.
+// It holds no running figure, so it changes only when the pool has to be told.
+type verdict struct {
+	condition.Problem
+	// by is set if the pool may have no placeholders, and until if time ends that.
+	by    string
+	until time.Time
+}
+
+func (v verdict) stops() bool { return v.by != "" }
+
+func (v verdict) bounds() Bounds {
+	bounds := Bounds{Problem: v.Problem}
+	switch {
+	case v.stops():
+		bounds.Caps = []scheduler.Cap{{By: v.by, Until: v.until}}
+	case v.Type == condition.BudgetUnknown.Type:
+		bounds.NoRise = "The count cannot rise, because what is left of a budget is not known."
+	}
+	return bounds
+}
+
+// sharedSpend is what teams and all pools had spent a moment ago.
+type sharedSpend struct {
+	view    ledger.View
+	sums    spent
+	problem error
+}
+
+// costUnder takes the tracker's lock as held. With a problem, the cost is the least that has been spent.
+func (t *Tracker) costUnder(view ledger.View, l limit) (cost float64, problem error) {
+	if days := l.period.days(view.Today); l.pool != "" {
+		return view.Sum(l.pool, days).Cost, view.Problem(l.pool, days)
+	}
+	if last := t.shared.view; last.Today != view.Today || last.Revision != view.Revision || view.Now.Sub(last.Now) >= sharedMaxAge {
+		t.shared = sharedSpend{view, spentIn(view), view.Problem("", view.Today.Month())}
+	}
+	return t.shared.sums.of(l.scope, l.period).Cost, t.shared.problem
+}
+
+func (t *Tracker) judge(view ledger.View, pool config.Pool, file *config.File) verdict {
+	limits := limitsOver(pool, file)
+	if len(limits) == 0 || pool.Spec.DisablePlaceholders {
+		return verdict{}
+	}
+	var unknown, atRisk condition.Problem
+	for _, l := range limits {
+		risk, exhausted := l.conditions()
+		switch cost, problem := t.costUnder(view, l); {
+		case cost >= l.amount:
+			until := l.period.end(view)
+			return verdict{by: "the " + l.String(), until: until.UTC(), Problem: exhausted.With(
+				fmt.Sprintf("The %s is spent, so there are no placeholders until %s.", l, until.In(view.Zone).Format("Mon 2 Jan 15:04 MST")))}
+		case problem != nil:
+			unknown = condition.BudgetUnknown.With(fmt.Sprintf("What is left of the %s is not known: %v.", l, problem))
+		case t.atRisk[l]:
+			atRisk = risk.With(fmt.Sprintf("The spend so far, the schedule and the recent pace would pass the %s.", l))
+		}
+	}
+	switch {
+	case pool.Price() == nil && len(pool.Spec.Requests) > 0:
+		// Keeping the count would spend without end, and none of it would reach the budget.
+		return verdict{by: "the lack of a price", Problem: condition.BudgetNoPrice.With(
+			fmt.Sprintf("The file's prices do not cover the pool's requests, so the %s cannot be kept.", limits[0]))}
+	case unknown.Type != "":
+		return verdict{Problem: unknown}
+	}
+	return verdict{Problem: atRisk}
 }

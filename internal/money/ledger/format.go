@@ -54,6 +54,15 @@ type document struct {
 	err error
 }
 
+// successorOf is an empty document that will replace a stored one, which may be nil.
+func successorOf(last *document, shard int, month Days) *document {
+	next := &document{shard: shard, month: month, contents: contents{accounts: map[string]*account{}}}
+	if last != nil {
+		next.stored, next.otherKeys, next.err = last.stored, last.otherKeys, last.err
+	}
+	return next
+}
+
 func (d *document) isCurrent() bool { return d.month == Days{} }
 
 func (d *document) part() string {

@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -115,4 +117,187 @@ func clamp(at, earliest, latest time.Time) time.Time {
 		at = earliest
 	}
 	return at
+}
+
+// Placeholder is one placeholder, or its worth of a backend's spare capacity.
+type Placeholder struct {
+	// Node is empty while it waits for one, and then nothing is spent on it.
+	Node string
+	// Created is zero for capacity that is not a pod.
+	Created, Bound time.Time
+}
+
+// Observation is what one pass saw of a pool.
+type Observation struct {
+	// Known is false while the pool's objects cannot be seen. Its meter then runs on, and is corrected afterwards.
+	Known        bool
+	Placeholders []Placeholder
+	// Scheduled is the count that the schedule alone asks for.
+	Scheduled int
+	// Terms is nil if the pool's definition is not known. The last ones then stay.
+	Terms *Terms
+	// TimeToWarm is in seconds, and zero if it has not been measured.
+	TimeToWarm float64
+	// Starts are those since the last observation. One that was counted before, by any replica, is ignored.
+	Starts []Start
+}
+
+// account is the stored part of a pool that still changes.
+type account struct {
+	Meter   Meter   `json:"meter"`
+	Counted counted `json:"counted"`
+	// entries are the days that have not been archived. They take the place of an archive's for the same day.
+	entries []Entry
+}
+
+func (a *account) clone() *account {
+	copied := *a
+	copied.entries, copied.Counted.Later = slices.Clone(a.entries), maps.Clone(a.Counted.Later)
+	return &copied
+}
+
+func (a *account) hasDay(day Day) bool {
+	return a != nil && slices.ContainsFunc(a.entries, func(e Entry) bool { return e.Day == day })
+}
+
+// watched is what this process knows of a pool beyond what is stored.
+type watched struct {
+	last Observation
+	// lastSeen is when the pool went out of sight, and zero while it is in sight.
+	lastSeen time.Time
+	onNode   map[string]int
+	vacated  vacated
+	// waiting are the starts that came while the pool was out of sight, and unstored those that no write has confirmed.
+	waiting  []Start
+	unstored []bookedStart
+	// tally has the meter's time until talliedAt, on the steady clock.
+	tally     Tally
+	talliedAt time.Time
+}
+
+// tallyUntil must be called before the meter changes. The account is nil if the pool has no meter yet.
+func (w *watched) tallyUntil(steady time.Time, a *account) {
+	if a != nil {
+		w.tally.Spent.Add(a.Meter.over(steady.Sub(w.talliedAt)))
+	}
+	w.talliedAt = steady
+}
+
+type bookedStart struct {
+	Start
+	entry Entry
+}
+
+// Observe books what a pass saw. Every replica calls it, so that a follower knows what a leader that dies had not written.
+func (l *Ledger) Observe(pool string, seen Observation) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.observe(pool, seen, l.now())
+}
+
+// Close stops the meter of a pool that has gone. Its days stay.
+func (l *Ledger) Close(pool string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s := l.shardOf(pool)
+	if s.accounts[pool] != nil {
+		l.observe(pool, Observation{Known: true}, l.now())
+	}
+	delete(s.watched, pool)
+}
+
+func (l *Ledger) observe(pool string, seen Observation, now time.Time) {
+	s := l.shardOf(pool)
+	w := s.watched[pool]
+	if w == nil {
+		w = &watched{lastSeen: l.lastAlive, vacated: vacated{}, talliedAt: l.steady}
+		s.watched[pool] = w
+	}
+	w.tallyUntil(l.steady, s.accounts[pool])
+	w.waiting, seen.Starts = append(w.waiting, seen.Starts...), nil
+	if w.last = seen; !seen.Known {
+		w.lastSeen = cmp.Or(w.lastSeen, now)
+		return
+	}
+
+	onNode := map[string]int{}
+	for _, placeholder := range seen.Placeholders {
+		if placeholder.Node != "" {
+			onNode[placeholder.Node]++
+		}
+	}
+	w.vacated.expire(now)
+	for node, before := range w.onNode {
+		w.vacated.add(node, before-onNode[node], now)
+	}
+	if gone := l.meter(pool, seen, w.lastSeen, now); w.onNode == nil {
+		w.vacated.add(anyNode, gone, now)
+	}
+	w.onNode, w.lastSeen = onNode, time.Time{}
+	l.countStarts(pool, w, now)
+}
+
+// meter sets a pool's meter to what was seen, after booking the time at its old rate. It changes nothing at rest.
+func (l *Ledger) meter(pool string, seen Observation, lastSeen, now time.Time) (gone int) {
+	s := l.shardOf(pool)
+	a, known := s.accounts[pool]
+	if !known {
+		a = &account{Meter: Meter{Opened: now, Since: now}, Counted: counted{Until: now.Add(-tick).Unix()}}
+		s.accounts[pool] = a
+	}
+	next := a.Meter
+	next.Since, next.Count, next.TimeToWarm = now, 0, cmp.Or(seen.TimeToWarm, next.TimeToWarm)
+	for _, placeholder := range seen.Placeholders {
+		if placeholder.Node != "" {
+			next.Count++
+		}
+	}
+	next.Unscheduled, next.Terms = max(0, next.Count-seen.Scheduled), *cmp.Or(seen.Terms, &a.Meter.Terms)
+
+	var entries []Entry
+	var missed bool
+	// A meter from the future, by another replica's clock, would spend nothing until then.
+	changed := !known || !next.sameRate(a.Meter) || a.Meter.Since.After(now.Add(clockTolerance))
+	if !lastSeen.IsZero() {
+		entries, gone, missed = a.Meter.reconstructed(seen, lastSeen, now, l.zone)
+	} else if changed {
+		entries = a.Meter.accrued(now, l.zone)
+	}
+	if changed || missed {
+		s.book(pool, entries...)
+		a.Meter = next
+		s.touch(now)
+	}
+	return gone
+}
+
+func (l *Ledger) countStarts(pool string, w *watched, now time.Time) {
+	if len(w.waiting) == 0 {
+		return
+	}
+	s := l.shardOf(pool)
+	a := s.accounts[pool]
+	for _, start := range w.waiting {
+		if a.Counted.has(start) {
+			continue
+		}
+		totals := a.Meter.Empty()
+		totals.HasStarts = true
+		switch tookRoom := w.vacated.take(start); {
+		case start.cold():
+			totals.ColdStarts = 1
+		case tookRoom:
+			totals.WarmStarts, totals.SavedStarts, totals.SavedSeconds = 1, 1, a.Meter.TimeToWarm
+		default:
+			totals.WarmStarts = 1
+		}
+		if l.options.Leading() || l.options.ReadOnly {
+			w.tally.add(start, totals.SavedStarts > 0)
+		}
+		day := min(DayOf(start.Started, l.zone), DayOf(now, l.zone))
+		s.bookStart(pool, bookedStart{start, Entry{day, a.Meter.Team, totals}}, now)
+	}
+	a.Counted.closeBehind(now)
+	w.unstored = slices.DeleteFunc(w.unstored, func(b bookedStart) bool { return b.Started.Unix() <= a.Counted.Until })
+	w.waiting = nil
 }

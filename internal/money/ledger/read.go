@@ -3,7 +3,6 @@ package ledger
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -52,15 +51,6 @@ func (v View) Pools() (pools []string) {
 		pools = append(pools, s.poolsIn(AllDays)...)
 	}
 	return pools
-}
-
-func (s *shard) poolsIn(days Days) []string {
-	pools := slices.Collect(maps.Keys(s.accounts))
-	for _, month := range s.monthsIn(days) {
-		pools = slices.AppendSeq(pools, maps.Keys(month.accounts))
-	}
-	slices.Sort(pools)
-	return slices.Compact(pools)
 }
 
 // Sum adds up one pool's days.

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 )
@@ -69,6 +70,15 @@ func (s *shard) settle(pool string, until, restart time.Time, zone *time.Locatio
 	s.book(pool, meter.accrued(until, zone)...)
 	meter.Since = restart
 	s.touch(restart)
+}
+
+func (s *shard) poolsIn(days Days) []string {
+	pools := slices.Collect(maps.Keys(s.accounts))
+	for _, month := range s.monthsIn(days) {
+		pools = slices.AppendSeq(pools, maps.Keys(month.accounts))
+	}
+	slices.Sort(pools)
+	return slices.Compact(pools)
 }
 
 // visitPool gives a pool's archived days, its open ones, and what its meter has run up.

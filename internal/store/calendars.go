@@ -99,7 +99,7 @@ func (c *CalendarCopies) objectName(calendar string) string {
 func (c *CalendarCopies) Put(ctx context.Context, stored CalendarCopy) error {
 	configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: c.objectName(stored.Name), Labels: c.labels()}, Data: encodeCalendar(stored)}
 	if last := c.Get(stored.Name); last != nil {
-		configMap.ObjectMeta = *last.ObjectMeta.DeepCopy()
+		configMap.ObjectMeta = *last.DeepCopy()
 	}
 	if _, err := c.Swap(ctx, configMap); err != nil {
 		return fmt.Errorf("write ConfigMap %s: %w", configMap.Name, err)

@@ -85,9 +85,27 @@ func TestARemovedPoolLeavesNothingBehind(t *testing.T) {
 	require.NoError(t, leader.Delete(t.Context(), "web", leader.Get("web")))
 	for _, s := range []*Store{leader, follower} {
 		testcluster.Eventually(t, func(c *assert.CollectT) {
+			assert.Empty(c, s.records.cache.Groups())
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			assert.Zero(c, len(s.pools))
+			assert.Empty(c, s.waiting)
 		})
 	}
+}
+
+func TestOnlyTheChangesOfABatchThatDoNotFitAreRefused(t *testing.T) {
+	s := open(t, cluster.Namespace(t))
+	var batch []*change
+	for i, size := range []int{0, maxRequestedBytes, 600_000, 600_000, 0} {
+		batch = append(batch, &change{ctx: t.Context(), edit: addHold(strconv.Itoa(i), strings.Repeat("x", size)), done: make(chan error, 1)})
+	}
+	s.commit("web", batch)
+	for i, want := range []error{nil, ErrTooLarge, nil, ErrTooLarge, nil} {
+		assert.ErrorIs(t, <-batch[i].done, want, "change %d", i)
+	}
+	var stored []string
+	for _, hold := range s.Get("web").Holds {
+		stored = append(stored, hold.ID)
+	}
+	assert.Equal(t, []string{"0", "2", "4"}, stored)
 }

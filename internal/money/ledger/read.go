@@ -3,7 +3,6 @@ package ledger
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -54,15 +53,6 @@ func (v View) Pools() (pools []string) {
 	return pools
 }
 
-func (s *shard) poolsIn(days Days) []string {
-	pools := slices.Collect(maps.Keys(s.accounts))
-	for _, month := range s.monthsIn(days) {
-		pools = slices.AppendSeq(pools, maps.Keys(month.accounts))
-	}
-	slices.Sort(pools)
-	return slices.Compact(pools)
-}
-
 // Sum adds up one pool's days.
 func (v View) Sum(pool string, days Days) (sum Totals) {
 	v.ledger.mu.Lock()
@@ -100,14 +90,16 @@ func (v View) Meters() map[string]Meter {
 	return meters
 }
 
-// Starts is for the metrics.
-func (v View) Starts(pool string) Tally {
+// Tally is for the metrics. It is false for a pool that has gone.
+func (v View) Tally(pool string) (Tally, bool) {
 	v.ledger.mu.Lock()
 	defer v.ledger.mu.Unlock()
-	if w := v.ledger.shardOf(pool).watched[pool]; w != nil {
-		return w.tally
+	s := v.ledger.shardOf(pool)
+	if w := s.watched[pool]; w != nil {
+		w.tallyUntil(v.ledger.steady, s.accounts[pool])
+		return w.tally, true
 	}
-	return Tally{}
+	return Tally{}, false
 }
 
 // Problem says why entries within the days may be missing, for one pool or, with "", for any.
@@ -161,15 +153,4 @@ func (v View) WriteProblem() error {
 	v.ledger.mu.Lock()
 	defer v.ledger.mu.Unlock()
 	return v.ledger.writeProblem
-}
-
-// monthsIn goes in order, so that every replica adds up the same way.
-func (s *shard) monthsIn(days Days) (months []*document) {
-	for month, stored := range s.months {
-		if month.overlaps(days) {
-			months = append(months, stored)
-		}
-	}
-	slices.SortFunc(months, func(a, b *document) int { return int(a.month.First - b.month.First) })
-	return months
 }

@@ -2,24 +2,38 @@ package ledger
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 )
 
 // shard is the pools that share ConfigMaps: one for their accounts, and one for each month of closed days.
 type shard struct {
+	index int
 	// accounts is the stored ones, plus what this process has seen since.
 	accounts map[string]*account
 	watched  map[string]*watched
 	// changedAt is when accounts first differed from what is stored, or zero.
 	changedAt, writtenAt time.Time
 
+	// current is the version that accounts rest on, and writing is set while it is being replaced.
 	current *document
-	months  map[Days]*document
-	// While the current ConfigMap is being written, the watch's events are delayed, since one may be that same write.
 	writing bool
-	delayed []func()
+	// months are in order, so that every replica adds up the same way.
+	months []*document
 }
+
+func (s *shard) monthsIn(days Days) (months []*document) {
+	for _, month := range s.months {
+		if month.month.overlaps(days) {
+			months = append(months, month)
+		}
+	}
+	return months
+}
+
+// monthOf is nil if none is stored.
+func (s *shard) monthOf(day Day) *document { return cmp.Or(s.monthsIn(Days{day, day})...) }
 
 func (s *shard) touch(now time.Time) { s.changedAt = cmp.Or(s.changedAt, now) }
 
@@ -28,7 +42,7 @@ func (s *shard) book(pool string, entries ...Entry) {
 	a := s.accounts[pool]
 	for _, entry := range entries {
 		if !a.hasDay(entry.Day) {
-			for _, archived := range s.months[entry.Day.Month()].entriesOf(pool) {
+			for _, archived := range s.monthOf(entry.Day).entriesOf(pool) {
 				if archived.Day == entry.Day {
 					a.entries = append(a.entries, archived)
 				}
@@ -56,6 +70,15 @@ func (s *shard) settle(pool string, until, restart time.Time, zone *time.Locatio
 	s.book(pool, meter.accrued(until, zone)...)
 	meter.Since = restart
 	s.touch(restart)
+}
+
+func (s *shard) poolsIn(days Days) []string {
+	pools := slices.Collect(maps.Keys(s.accounts))
+	for _, month := range s.monthsIn(days) {
+		pools = slices.AppendSeq(pools, maps.Keys(month.accounts))
+	}
+	slices.Sort(pools)
+	return slices.Compact(pools)
 }
 
 // visitPool gives a pool's archived days, its open ones, and what its meter has run up.

@@ -6,9 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -33,7 +32,7 @@ func (l *Ledger) Flush(ctx context.Context) error { return l.sync(ctx, true) }
 func (l *Ledger) sync(ctx context.Context, atOnce bool) (first error) {
 	l.syncing.Lock()
 	defer l.syncing.Unlock()
-	for i, s := range l.shards {
+	for _, s := range l.shards {
 		l.mu.Lock()
 		now := l.now()
 		l.rollOver(s, now)
@@ -48,10 +47,10 @@ func (l *Ledger) sync(ctx context.Context, atOnce bool) (first error) {
 		}
 		var err error
 		if due {
-			err = l.writeCurrent(ctx, i)
+			err = l.writeCurrent(ctx, s)
 		}
 		if err == nil {
-			err = l.archive(ctx, i)
+			err = l.archive(ctx, s)
 		}
 		first = cmp.Or(first, err)
 		if errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
@@ -90,19 +89,9 @@ func (l *Ledger) agreeWithStored(s *shard, now time.Time) {
 	}
 }
 
-// successorOf is an empty document that will replace a stored one, which may be nil.
-func successorOf(stored *document, shard int, month Days) *document {
-	next := &document{shard: shard, month: month, accounts: map[string]*account{}}
-	if stored != nil {
-		next.ResourceVersion, next.otherKeys, next.err = stored.ResourceVersion, stored.otherKeys, stored.err
-	}
-	return next
-}
-
-func (l *Ledger) writeCurrent(ctx context.Context, index int) error {
-	s := l.shards[index]
+func (l *Ledger) writeCurrent(ctx context.Context, s *shard) error {
 	l.mu.Lock()
-	next, listing := successorOf(s.current, index, Days{}), 0
+	next, listing := successorOf(s.current, s.index, Days{}), 0
 	for _, a := range s.accounts {
 		listing += min(1, len(a.Counted.Later))
 	}
@@ -114,45 +103,136 @@ func (l *Ledger) writeCurrent(ctx context.Context, index int) error {
 	s.changedAt, s.writtenAt, s.writing = time.Time{}, l.now(), true
 	l.mu.Unlock()
 
-	err := l.write(ctx, next)
+	written, err := l.write(ctx, next)
 
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err == nil {
-		s.current = next
+	if s.writing = false; err == nil {
+		s.current = written
 	} else {
 		s.changedAt = changedAt
 	}
-	for _, take := range s.delayed {
-		take()
-	}
-	s.writing, s.delayed = false, nil
+	l.mu.Unlock()
+	l.receive(s)
 	return err
 }
 
-// write is a compare-and-swap, which sets the document's new version. After a conflict, the watch brings the other side.
-func (l *Ledger) write(ctx context.Context, d *document) error {
+// write is a compare-and-swap. After a conflict, the watch brings the other side.
+func (l *Ledger) write(ctx context.Context, d *document) (*document, error) {
 	if d.err != nil {
-		return d.err
+		return nil, d.err
 	}
 	configMap, err := d.encode(l.options.Namespace, l.options.Instance)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	if !l.options.Leading() {
+		return nil, fmt.Errorf("write the ledger's ConfigMap %s: the Lease is not held", configMap.Name)
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	d.Name = configMap.Name
-	switch configMaps := l.options.Client.CoreV1().ConfigMaps(l.options.Namespace); {
-	case !l.options.Leading():
-		err = errors.New("the Lease is not held")
-	case d.ResourceVersion == "":
-		configMap, err = configMaps.Create(ctx, configMap, metav1.CreateOptions{})
-	default:
-		configMap, err = configMaps.Update(ctx, configMap, metav1.UpdateOptions{})
-	}
+	item, err := l.stored.Swap(ctx, configMap)
 	if err != nil {
-		return fmt.Errorf("write the ledger's ConfigMap %s: %w", d.Name, err)
+		return nil, fmt.Errorf("write the ledger's ConfigMap %s: %w", configMap.Name, err)
 	}
-	d.ResourceVersion = configMap.ResourceVersion
+	return documentOf(item, l.options.Instance), nil
+}
+
+// keptMonths is the most months that KeptDays can touch.
+const keptMonths = 15
+
+// archive moves closed days from the current ConfigMap to their months. It takes only what is stored, and removes
+// a day only once its month has it, so a crash between any two writes loses nothing and doubles nothing.
+func (l *Ledger) archive(ctx context.Context, s *shard) error {
+	l.mu.Lock()
+	stored, today := s.current, DayOf(l.now(), l.zone)
+	months := s.monthsWithClosedDays(today)
+	l.mu.Unlock()
+	if len(months) == 0 {
+		return nil
+	}
+	for _, month := range months {
+		if month.err != nil {
+			return month.err
+		}
+	}
+	for _, month := range months {
+		if _, err := l.write(ctx, month); err != nil {
+			return err
+		}
+		l.receive(s)
+	}
+
+	l.mu.Lock()
+	for pool, a := range s.accounts {
+		closed := func(entries []Entry) []Entry {
+			return slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.Day >= today })
+		}
+		if slices.Equal(closed(a.entries), closed(stored.entriesOf(pool))) {
+			a.entries = slices.DeleteFunc(a.entries, func(e Entry) bool { return e.Day < today })
+		}
+	}
+	l.mu.Unlock()
+	if err := l.writeCurrent(ctx, s); err != nil {
+		return err
+	}
+	return l.expire(ctx, today)
+}
+
+// monthsWithClosedDays gives the next version of each month for which the stored accounts have days before today.
+func (s *shard) monthsWithClosedDays(today Day) map[Days]*document {
+	if s.current == nil {
+		return nil
+	}
+	months := map[Days]*document{}
+	for pool, a := range s.current.accounts {
+		for i, entry := range a.entries {
+			if entry.Day >= today {
+				continue
+			}
+			days := entry.Day.Month()
+			if months[days] == nil {
+				stored := s.monthOf(entry.Day)
+				if months[days] = successorOf(stored, s.index, days); stored != nil {
+					maps.Copy(months[days].accounts, stored.accounts)
+				}
+			}
+			entries := slices.Clone(months[days].entriesOf(pool))
+			if firstOfDay := !slices.ContainsFunc(a.entries[:i], func(e Entry) bool { return e.Day == entry.Day }); firstOfDay {
+				entries = slices.DeleteFunc(entries, func(e Entry) bool { return e.Day == entry.Day })
+			}
+			months[days].accounts[pool] = &account{entries: append(entries, entry)}
+		}
+	}
+	return months
+}
+
+// expire deletes the months that are older than KeptDays. It leaves the latest keptMonths whatever the date,
+// so that a clock which is wrong by years deletes no history.
+func (l *Ledger) expire(ctx context.Context, today Day) error {
+	l.mu.Lock()
+	var all []*document
+	var ends []Day
+	for _, s := range l.shards {
+		for _, month := range s.months {
+			all, ends = append(all, month), append(ends, month.month.Last)
+		}
+	}
+	l.mu.Unlock()
+	slices.Sort(ends)
+	if ends = slices.Compact(ends); len(ends) <= keptMonths {
+		return nil
+	}
+	for _, month := range all {
+		if month.month.Last >= min(today-KeptDays, ends[len(ends)-keptMonths]) || !l.options.Leading() {
+			continue
+		}
+		request, cancel := context.WithTimeout(ctx, writeTimeout)
+		err := l.stored.Delete(request, month.stored)
+		cancel()
+		if err != nil {
+			return err
+		}
+		l.receive(l.shards[month.shard])
+	}
 	return nil
 }

@@ -9,10 +9,11 @@ import (
 	"time"
 
 	"github.com/forewarm/forewarm/internal/pool/boundary"
+	"github.com/forewarm/forewarm/internal/pool/schema"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
-// specCheck holds a WarmPool's spec to boundary.Rules. What is merely malformed is left to the parser.
+// specCheck holds a WarmPool's spec to the rules in the schema. What is merely malformed is left to the parser.
 type specCheck struct {
 	team      Team
 	namespace string
@@ -28,9 +29,10 @@ func (c *specCheck) fields(path string, v value) {
 			continue
 		}
 		item.each(func(key string, field value) {
-			path := boundary.Child(path, key)
-			rule := boundary.Rules[path]
-			if c.checkClass(rule, field, item); withinLimits(path, field) && boundary.HasParts(path) {
+			path := schema.Child(path, key)
+			described := schema.Fields[path]
+			c.checkClass(described.WarmPool, field, item)
+			if withinLimits(described, field) && described.HasParts && !described.WarmPool.CoversParts() {
 				c.fields(path, field)
 			}
 		})
@@ -39,7 +41,7 @@ func (c *specCheck) fields(path string, v value) {
 
 func (c *specCheck) checkClass(rule boundary.Rule, field, parent value) {
 	switch text := field.peek(); rule.Class {
-	case boundary.Open:
+	case boundary.Open, boundary.OpenWithParts:
 	case boundary.Never:
 		field.problem("cannot be set in a WarmPool", "remove it; "+rule.Instead)
 	case boundary.Images:
@@ -57,7 +59,7 @@ func (c *specCheck) checkClass(rule boundary.Rule, field, parent value) {
 	case boundary.URL:
 		c.checkURL(field)
 	case boundary.Backend:
-		c.checkBackend(field, parent)
+		c.checkBackend(rule, field, parent)
 	case boundary.JSONPath:
 		if strings.ContainsAny(text, "@[{") {
 			field.problem("holds a modifier or a multipath, which a WarmPool cannot use", "write a plain path, such as queue.waiting")
@@ -101,8 +103,8 @@ func (c *specCheck) checkURL(field value) {
 	}
 }
 
-func (c *specCheck) checkBackend(field, parent value) {
-	for name, class := range boundary.Backends {
+func (c *specCheck) checkBackend(rule boundary.Rule, field, parent value) {
+	for name, class := range rule.Values {
 		if strings.EqualFold(name, field.peek()) {
 			c.checkClass(boundary.Rule{Class: class}, field, parent)
 			return
@@ -130,18 +132,18 @@ func patternSize(expression *syntax.Regexp) int {
 	return size
 }
 
-func withinLimits(path string, field value) bool {
-	rule, count := boundary.Rules[path], len(field.node.items)
-	if _, keyed := boundary.Rules[path+".*"]; keyed {
+func withinLimits(described schema.Field, field value) bool {
+	rule, count := described.WarmPool, len(field.node.items)
+	if described.IsMap {
 		count = len(field.node.entries)
 	}
 	if rule.Most > 0 && count > rule.Most {
 		field.problem(fmt.Sprintf("has %d items", count), fmt.Sprintf("keep at most %d in a WarmPool", rule.Most))
 		return false
 	}
-	if rule.Least > 0 {
-		if length, err := ParseDuration(field.peek()); err == nil && length > 0 && length < rule.Least {
-			field.problem(quoted(field.peek())+" is too short for a WarmPool", "write at least "+shortDuration(rule.Least))
+	if least := time.Duration(rule.LeastSeconds) * time.Second; least > 0 {
+		if length, err := ParseDuration(field.peek()); err == nil && length > 0 && length < least {
+			field.problem(quoted(field.peek())+" is too short for a WarmPool", "write at least "+shortDuration(least))
 		}
 	}
 	return true

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/forewarm/forewarm/internal/pool/boundary"
+	"github.com/forewarm/forewarm/internal/pool/schema"
 )
 
 const platformFile = `
@@ -117,12 +118,21 @@ func TestTheBoundaryHoldsForSpecsAndOverrides(t *testing.T) {
 }
 
 func TestAFieldWithNoRuleIsRefused(t *testing.T) {
-	for path, fields := range map[string]string{"onePerNode": "onePerNode: true", "windows.add": "windows: [{days: mon, nodeCount: 1, add: true}]"} {
-		rule := boundary.Rules[path]
-		delete(boundary.Rules, path)
+	for path, fields := range map[string]string{
+		"onePerNode":                         "onePerNode: true",
+		"windows.add":                        "windows: [{days: mon, nodeCount: 1, add: true}]",
+		"calendars.*.country":                "calendars: {own: {country: US}}",
+		"autoCircuitBreaker.degradedPercent": "autoCircuitBreaker: {degradedPercent: 30}",
+	} {
 		_, problems := resolveSpec(t, "ml", fields)
-		boundary.Rules[path] = rule
-		assert.ErrorContains(t, problems, "cannot be set in a WarmPool", path)
+		require.Empty(t, problems, path)
+		described := schema.Fields[path]
+		for _, class := range []boundary.Class{"", "misspelt"} {
+			schema.Fields[path] = schema.Field{WarmPool: boundary.Rule{Class: class}}
+			_, problems = resolveSpec(t, "ml", fields)
+			assert.ErrorContains(t, problems, "cannot be set in a WarmPool", "%s with class %q", path, class)
+		}
+		schema.Fields[path] = described
 	}
 }
 

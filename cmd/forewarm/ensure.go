@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/forewarm/forewarm/internal/pool/schema"
 	"github.com/forewarm/forewarm/internal/server/api"
 )
 
@@ -114,10 +115,7 @@ func (t fieldTree) set(path []string, value json.RawMessage) bool {
 }
 
 // mapFields are keyed by a label or a resource, whose name has dots of its own.
-var mapFields = []string{
-	"nodeSelector", "podLabels", "podAnnotations", "podSelector.matchLabels", "limits", "spareResources", "floorResources",
-	"hardwareProfile.resources", "imageCache.resources.requests", "imageCache.resources.limits",
-}
+var mapFields = schema.Paths(func(field schema.Field) bool { return field.IsMap && !field.HasParts })
 
 func splitField(field string) []string {
 	for _, parent := range mapFields {

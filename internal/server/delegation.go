@@ -7,12 +7,13 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/pool/schema"
 	"github.com/forewarm/forewarm/internal/store"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
 // platformFields say where a pool lives, what it is charged and what it may take.
-var platformFields = []string{"namespace", "team", "costPerHour", "budget", "limits", "priorityClassName", "imageCache.priorityClassName", "nodePool"}
+var platformFields = schema.Paths(func(field schema.Field) bool { return field.Platform })
 
 // administersAll is false of a token that is limited to some pools, and of RBAC that names some.
 func (s *server) administersAll(c *call) (bool, error) {
@@ -23,7 +24,7 @@ func (s *server) administersAll(c *call) (bool, error) {
 }
 
 // checkDelegated keeps an administrator of some pools within what the file has set for them. A WarmPool has its own boundary.
-// Without teams, such a token may set any field, and programs rely on that.
+// Without teams, such a token may set any field.
 func (r *revision) checkDelegated() error {
 	if _, isWarmPool := config.WarmPoolNamed(r.pool); isWarmPool || len(r.daemon.Config.Teams) == 0 {
 		return nil

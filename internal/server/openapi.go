@@ -36,11 +36,11 @@ type operation struct {
 }
 
 type operationParameter struct {
-	Name        string `json:"name"`
-	In          string `json:"in"`
-	Description string `json:"description,omitempty"`
-	Required    bool   `json:"required,omitempty"`
-	Schema      schema `json:"schema"`
+	Name        string     `json:"name"`
+	In          string     `json:"in"`
+	Description string     `json:"description,omitempty"`
+	Required    bool       `json:"required,omitempty"`
+	Schema      jsonSchema `json:"schema"`
 }
 
 // payload is a request's body or a response.
@@ -51,7 +51,7 @@ type payload struct {
 }
 
 type media struct {
-	Schema schema `json:"schema"`
+	Schema jsonSchema `json:"schema"`
 }
 
 // openAPI is derived from the routes and their Go types, so that it cannot drift from them.
@@ -83,16 +83,16 @@ func operationOf(r route, known schemas) operation {
 		Responses: map[string]payload{"default": {Description: "A problem", Content: content(reflect.TypeFor[api.Problem](), api.ProblemContentType)}},
 	}
 	for _, match := range pathParameter.FindAllStringSubmatch(r.path, -1) {
-		o.Parameters = append(o.Parameters, operationParameter{Name: match[1], In: "path", Required: true, Schema: schema{Type: "string"}})
+		o.Parameters = append(o.Parameters, operationParameter{Name: match[1], In: "path", Required: true, Schema: jsonSchema{Type: "string"}})
 	}
 	for _, p := range r.query {
-		o.Parameters = append(o.Parameters, operationParameter{Name: p.name, In: "query", Description: p.doc, Schema: schema{Type: "string"}})
+		o.Parameters = append(o.Parameters, operationParameter{Name: p.name, In: "query", Description: p.doc, Schema: jsonSchema{Type: "string"}})
 	}
 	for _, status := range r.statuses() {
 		o.Responses[strconv.Itoa(status)] = payload{Description: http.StatusText(status), Content: content(r.answer.returns, "application/json")}
 	}
 	if r.takes("output") {
-		o.Responses["200"].Content["text/csv"] = media{schema{Type: "string"}}
+		o.Responses["200"].Content["text/csv"] = media{jsonSchema{Type: "string"}}
 	}
 	if r.request != nil {
 		o.RequestBody = &payload{Required: true, Content: content(r.request, "application/json")}

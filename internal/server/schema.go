@@ -10,60 +10,60 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// schema is OpenAPI's description of a Go type's JSON form.
-type schema struct {
-	Ref         string            `json:"$ref,omitempty"`
-	AllOf       []schema          `json:"allOf,omitempty"`
-	Type        string            `json:"type,omitempty"`
-	Format      string            `json:"format,omitempty"`
-	Description string            `json:"description,omitempty"`
-	Nullable    bool              `json:"nullable,omitempty"`
-	Enum        []string          `json:"enum,omitempty"`
-	Items       *schema           `json:"items,omitempty"`
-	Values      *schema           `json:"additionalProperties,omitempty"`
-	Properties  map[string]schema `json:"properties,omitempty"`
-	Required    []string          `json:"required,omitempty"`
+// jsonSchema is OpenAPI's description of a Go type's JSON form.
+type jsonSchema struct {
+	Ref         string                `json:"$ref,omitempty"`
+	AllOf       []jsonSchema          `json:"allOf,omitempty"`
+	Type        string                `json:"type,omitempty"`
+	Format      string                `json:"format,omitempty"`
+	Description string                `json:"description,omitempty"`
+	Nullable    bool                  `json:"nullable,omitempty"`
+	Enum        []string              `json:"enum,omitempty"`
+	Items       *jsonSchema           `json:"items,omitempty"`
+	Values      *jsonSchema           `json:"additionalProperties,omitempty"`
+	Properties  map[string]jsonSchema `json:"properties,omitempty"`
+	Required    []string              `json:"required,omitempty"`
 }
 
 // schemas has each named struct that has been met.
-type schemas map[string]schema
+type schemas map[string]jsonSchema
 
-func (s schemas) of(t reflect.Type) schema {
+func (s schemas) of(t reflect.Type) jsonSchema {
 	switch t {
 	case reflect.TypeFor[time.Time]():
-		return schema{Type: "string", Format: "date-time"}
+		return jsonSchema{Type: "string", Format: "date-time"}
 	case reflect.TypeFor[metav1.Time]():
-		return schema{Type: "string", Format: "date-time", Nullable: true}
+		return jsonSchema{Type: "string", Format: "date-time", Nullable: true}
 	case reflect.TypeFor[json.RawMessage]():
-		return schema{Nullable: true}
+		return jsonSchema{Nullable: true}
 	case reflect.TypeFor[corev1.Affinity]():
-		return schema{Type: "object", Description: "A pod's affinity, as Kubernetes defines it."}
+		return jsonSchema{Type: "object", Description: "A pod's affinity, as Kubernetes defines it."}
 	}
 	switch t.Kind() {
 	case reflect.Pointer:
 		return s.of(t.Elem())
 	case reflect.Slice:
-		return schema{Type: "array", Items: new(s.of(t.Elem()))}
+		return jsonSchema{Type: "array", Items: new(s.of(t.Elem()))}
 	case reflect.Map:
-		return schema{Type: "object", Values: new(s.of(t.Elem()))}
+		return jsonSchema{Type: "object", Values: new(s.of(t.Elem()))}
 	case reflect.Struct:
 		if _, met := s[t.Name()]; !met {
 			s[t.Name()] = s.ofStruct(t)
 		}
-		return schema{Ref: "#/components/schemas/" + t.Name()}
+		return jsonSchema{Ref: "#/components/schemas/" + t.Name()}
 	case reflect.String:
-		return schema{Type: "string"}
+		return jsonSchema{Type: "string"}
 	case reflect.Bool:
-		return schema{Type: "boolean"}
+		return jsonSchema{Type: "boolean"}
 	case reflect.Float32, reflect.Float64:
-		return schema{Type: "number"}
+		return jsonSchema{Type: "number"}
 	default:
-		return schema{Type: "integer"}
+		return jsonSchema{Type: "integer"}
 	}
 }
 
-func (s schemas) ofStruct(t reflect.Type) schema {
-	whole := schema{Type: "object", Properties: map[string]schema{}}
+func (s schemas) ofStruct(t reflect.Type) jsonSchema {
+	whole := jsonSchema{Type: "object", Properties: map[string]jsonSchema{}}
 	for _, field := range reflect.VisibleFields(t) {
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if name == "" || name == "-" {
@@ -72,7 +72,7 @@ func (s schemas) ofStruct(t reflect.Type) schema {
 		property := s.of(field.Type)
 		if doc := field.Tag.Get("doc"); doc != "" {
 			if property.Ref != "" {
-				property = schema{AllOf: []schema{property}} // nothing may stand beside a reference
+				property = jsonSchema{AllOf: []jsonSchema{property}} // nothing may stand beside a reference
 			}
 			property.Description = doc
 		}

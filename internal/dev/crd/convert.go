@@ -9,10 +9,11 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/forewarm/forewarm/internal/pool/boundary"
+	"github.com/forewarm/forewarm/internal/pool/schema"
 )
 
-// A schema is the part of OpenAPI that a structural CRD may use.
-type schema struct {
+// structural is the part of OpenAPI that a CRD may use.
+type structural struct {
 	Description string   `json:"description,omitempty"`
 	Type        string   `json:"type,omitempty"`
 	Nullable    bool     `json:"nullable,omitempty"`
@@ -22,10 +23,10 @@ type schema struct {
 	Minimum     *float64 `json:"minimum,omitempty"`
 	Maximum     *float64 `json:"maximum,omitempty"`
 
-	Required             []string           `json:"required,omitempty"`
-	Properties           map[string]*schema `json:"properties,omitempty"`
-	AdditionalProperties *schema            `json:"additionalProperties,omitempty"`
-	Items                *schema            `json:"items,omitempty"`
+	Required             []string               `json:"required,omitempty"`
+	Properties           map[string]*structural `json:"properties,omitempty"`
+	AdditionalProperties *structural            `json:"additionalProperties,omitempty"`
+	Items                *structural            `json:"items,omitempty"`
 
 	// Untyped is for a field of several types, which a structural schema cannot describe. The daemon checks those.
 	Untyped bool `json:"x-kubernetes-preserve-unknown-fields,omitempty"`
@@ -34,11 +35,9 @@ type schema struct {
 // A converter turns the editor's schema of a pool into a CRD's.
 type converter struct {
 	source gjson.Result
-	// paths has each field that was met, as boundary.Rules would name it.
-	paths map[string]bool
 }
 
-func (c *converter) spec() *schema {
+func (c *converter) spec() *structural {
 	spec := c.convert("", c.source.Get("$defs.pool"))
 	spec.Description, spec.Required = "A pool's fields, and calendars of its own.", nil
 	spec.Properties["calendars"] = c.field("calendars", c.source.Get("properties.calendars"))
@@ -59,31 +58,26 @@ func (c *converter) keywords(node gjson.Result) map[string]gjson.Result {
 	return all
 }
 
-func (c *converter) field(path string, node gjson.Result) *schema {
-	c.paths[path] = true
+func (c *converter) field(path string, node gjson.Result) *structural {
 	field := c.convert(path, node)
-	rule := boundary.Rules[path]
+	rule := schema.Fields[path].WarmPool
 	if fallback := c.keywords(node)["default"]; fallback.Exists() {
 		field.Description += fmt.Sprintf(" The default is %s.", fallback)
 	}
 	if rule.Class == boundary.Never {
 		// It stays in the CRD, so that a client which does not validate is told of it. The API server would drop it silently.
-		field = &schema{Untyped: true}
+		field = &structural{Untyped: true}
 	}
 	field.Description = strings.TrimSpace(field.Description + " " + rule.String())
 	return field
 }
 
-func (c *converter) convert(path string, node gjson.Result) *schema {
+func (c *converter) convert(path string, node gjson.Result) *structural {
 	keywords := c.keywords(node)
-	out := &schema{Description: keywords["description"].Str}
+	out := &structural{Description: keywords["description"].Str}
 	out.Type, out.Nullable = typeOf(keywords)
 	switch out.Type {
 	case "":
-		// The fields of an alternative need their rules all the same.
-		for _, alternative := range keywords["anyOf"].Array() {
-			c.convert(path, alternative)
-		}
 		out.Untyped = true
 	case "array":
 		out.Items = c.convert(path, keywords["items"])
@@ -98,15 +92,15 @@ func (c *converter) convert(path string, node gjson.Result) *schema {
 	return out
 }
 
-func (c *converter) object(path string, keywords map[string]gjson.Result, out *schema) {
+func (c *converter) object(path string, keywords map[string]gjson.Result, out *structural) {
 	for _, name := range keywords["required"].Array() {
 		out.Required = append(out.Required, name.Str)
 	}
 	switch rest := keywords["additionalProperties"]; {
 	case keywords["properties"].Exists():
-		out.Properties, out.Untyped = map[string]*schema{}, rest.Type != gjson.False
+		out.Properties, out.Untyped = map[string]*structural{}, rest.Type != gjson.False
 		for name, property := range keywords["properties"].Map() {
-			out.Properties[name] = c.field(boundary.Child(path, name), property)
+			out.Properties[name] = c.field(schema.Child(path, name), property)
 		}
 	case rest.IsObject():
 		out.AdditionalProperties = c.convert(path+".*", rest)

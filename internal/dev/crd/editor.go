@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/forewarm/forewarm/internal/pool/boundary"
+	"github.com/forewarm/forewarm/internal/pool/schema"
 )
 
 // editorSchema describes a manifest. It refers to the file's schema beside it, which knows the fields of several types too.
@@ -16,7 +17,7 @@ func editorSchema(source gjson.Result) ([]byte, error) {
 	const file = "forewarm.schema.json#"
 	fields := []string{`"calendars": {"$ref": "` + file + `/properties/calendars"}`}
 	for _, name := range source.Get("$defs.pool.properties.@keys").Array() {
-		if boundary.Rules[name.Str].Class != boundary.Never {
+		if schema.Fields[name.Str].WarmPool.Class != boundary.Never {
 			fields = append(fields, fmt.Sprintf(`%s: {"$ref": "%s/$defs/pool/properties/%s"}`, name.Raw, file, name.Str))
 		}
 	}

@@ -6,19 +6,16 @@ import (
 	"bytes"
 	_ "embed"
 	"encoding/json"
-	"fmt"
 	"log"
 	"os"
-	"path/filepath"
 
 	"github.com/tidwall/gjson"
 	"sigs.k8s.io/yaml"
+
+	"github.com/forewarm/forewarm/deploy"
 )
 
-const (
-	sourcePath = "deploy/forewarm.schema.json"
-	notice     = "Generated from " + sourcePath + " by `go run ./internal/dev/crd`."
-)
+const notice = "Generated from deploy/forewarm.schema.json by `go run ./internal/dev/crd`."
 
 // frame is the CRD without its spec.
 //
@@ -26,7 +23,7 @@ const (
 var frame []byte
 
 func main() {
-	files, _, err := generate(".")
+	files, err := generate()
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -37,26 +34,19 @@ func main() {
 	}
 }
 
-// generate returns the files by their paths, and the converter's paths.
-func generate(root string) (files map[string][]byte, paths map[string]bool, err error) {
-	source, err := os.ReadFile(filepath.Join(root, sourcePath))
-	if err != nil {
-		return nil, nil, err
-	}
-	if !gjson.ValidBytes(source) {
-		return nil, nil, fmt.Errorf("%s is not JSON", sourcePath)
-	}
-	c := &converter{source: gjson.ParseBytes(source), paths: map[string]bool{}}
+// generate returns the files by their paths.
+func generate() (map[string][]byte, error) {
+	c := &converter{source: gjson.Parse(deploy.Schema)}
 	spec, err := json.Marshal(c.spec())
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	crd, err := yaml.YAMLToJSON(frame)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if crd, err = yaml.JSONToYAML(bytes.Replace(crd, []byte(`"SPEC"`), spec, 1)); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	crd = append([]byte("# "+notice+"\n"), crd...)
 	editors, err := editorSchema(c.source)
@@ -64,5 +54,5 @@ func generate(root string) (files map[string][]byte, paths map[string]bool, err 
 		"deploy/crds/warmpools.yaml":                crd,
 		"deploy/helm/forewarm/files/warmpools.yaml": crd,
 		"deploy/warmpool.schema.json":               editors,
-	}, c.paths, err
+	}, err
 }

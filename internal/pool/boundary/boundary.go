@@ -1,11 +1,10 @@
-// Package boundary lists what a WarmPool's spec may hold. A field with no rule is refused.
+// Package boundary says what a WarmPool's spec may hold. Each field has its rule in deploy/forewarm.schema.json, or is refused.
 // The config package enforces the rules, and the CRD's descriptions quote them.
 package boundary
 
 import (
 	"fmt"
 	"strings"
-	"time"
 )
 
 // Limits keep one team from slowing the others. docs/warmpools.md lists them.
@@ -26,68 +25,56 @@ const (
 	MaxForecastSamples = 28 * 24 * 60
 )
 
-// A Class says who may set a field, and to what.
-type Class int
+// A Class says who may set a field, and to what. A field with no class, or an unknown one, is refused.
+type Class string
 
-// The classes. The zero value is that of a field with no rule.
+// The classes, as the schema spells them.
 const (
-	Unclassified Class = iota
-	// Open is any value that the parser takes.
-	Open
+	// Open is any value that the parser takes. Each field beneath it needs a rule of its own.
+	// A field is open only if it cannot choose what code runs, reach outside the namespace, pass the team's caps or cost the daemon much.
+	Open Class = "open"
+	// OpenWithParts opens the fields beneath it too. It is for Kubernetes' own types, where none reaches outside a pod's namespace.
+	OpenWithParts Class = "openWithParts"
 	// Never is the platform's to set.
-	Never
+	Never Class = "never"
 	// Images and Warmup need that word in the team's allow.
-	Images
-	Warmup
+	Images Class = "images"
+	Warmup Class = "warmup"
 	// OwnNamespace can name only the WarmPool's namespace.
-	OwnNamespace
+	OwnNamespace Class = "ownNamespace"
 	// URL needs a prefix in the team's allowURLs.
-	URL
+	URL Class = "url"
 	// Query needs prometheus in the team's allow, unless it names a server of its own.
-	Query
-	// Backend is one of Backends.
-	Backend
+	Query Class = "query"
+	// Backend is one of the rule's Values.
+	Backend Class = "backend"
 	// JSONPath is a GJSON path that builds no document, since that can double in size at each step.
-	JSONPath
+	JSONPath Class = "jsonPath"
 	// Pattern is a regular expression of at most MaxPatternSize.
-	Pattern
+	Pattern Class = "pattern"
 	// EventPattern is a Pattern that shows the text of events, so it applies only to a calendar of the WarmPool's own.
-	EventPattern
+	EventPattern Class = "eventPattern"
 )
 
-// Backends has the class of each backend. Any other is refused.
-var Backends = map[string]Class{"deployment": Open, "capacityBuffer": Open, "perNode": Images}
-
-// A Rule is about one field. It covers the field's parts too, unless some of them have rules: then each needs one.
+// A Rule is a field's x-warmPool in the schema.
 type Rule struct {
-	Class Class
+	Class Class `json:"class"`
 	// Instead is what to do in place of setting a field that is Never allowed.
-	Instead string
+	Instead string `json:"instead"`
 	// Most, if not zero, bounds the items of a list or a mapping.
-	Most int
-	// Least, if not zero, bounds a duration.
-	Least time.Duration
+	Most int `json:"most"`
+	// LeastSeconds, if not zero, bounds a duration.
+	LeastSeconds int `json:"leastSeconds"`
+	// Values has the class of each backend. Any other is refused.
+	Values map[string]Class `json:"values"`
+	// Why is for whoever reads the schema.
+	Why string `json:"why"`
 }
 
-// Child is the path of a key under a field. A path has no list indexes, and * stands for a key that the user chooses.
-func Child(path, key string) string {
-	if _, chosen := Rules[path+".*"]; chosen {
-		key = "*"
-	}
-	// A key with a dot must not pass for a nested field.
-	return strings.TrimPrefix(path+"."+strings.ReplaceAll(key, ".", " "), ".")
+// CoversParts reports whether the rule also decides on the fields beneath its own.
+func (r Rule) CoversParts() bool {
+	return r.Class == OpenWithParts || r.Class == Never || r.Class == Warmup
 }
-
-// HasParts reports whether the fields under a path have rules of their own.
-func HasParts(path string) bool { return withParts[path] }
-
-var withParts = func() map[string]bool {
-	parents := map[string]bool{}
-	for path := range Rules {
-		parents[path[:max(0, strings.LastIndex(path, "."))]] = true
-	}
-	return parents
-}()
 
 var notes = map[Class]string{
 	Images:       "Needs images in the team's allow.",
@@ -107,8 +94,8 @@ func (r Rule) String() string {
 		return "A WarmPool cannot set it: " + r.Instead + "."
 	case r.Most > 0:
 		return strings.TrimSpace(fmt.Sprintf("%s At most %d.", notes[r.Class], r.Most))
-	case r.Least > 0:
-		return fmt.Sprintf("At least %gs.", r.Least.Seconds())
+	case r.LeastSeconds > 0:
+		return fmt.Sprintf("At least %ds.", r.LeastSeconds)
 	}
 	return notes[r.Class]
 }

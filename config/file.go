@@ -81,7 +81,7 @@ func unreadable(path string, err error) Problems {
 func Parse(path string, data []byte) (*File, error) {
 	r := &reader{path: path}
 	f := &File{path: path, pools: map[string]*node{}}
-	if root := r.parseYAML(data); root != nil {
+	if root := r.parseFile(data); root != nil {
 		f.readRoot(value{reader: r, node: root, line: root.line})
 	}
 	if len(r.problems) > 0 {

@@ -15,6 +15,8 @@ const (
 // node is a YAML or JSON value with its aliases expanded and its scalars as typed. It is never changed once built.
 type node struct {
 	kind nodeKind
+	// literal is set on a YAML number or boolean that JSON spells in the same way.
+	literal bool
 	// line is zero in an override.
 	line    int
 	text    string

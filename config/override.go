@@ -10,6 +10,11 @@ import (
 	"slices"
 )
 
+// MaxOverrideBytes bounds an override, as it is written and as JSON.
+const MaxOverrideBytes = 1 << 20
+
+var errOverrideTooLarge = errors.New("the override is larger than 1 MB")
+
 // alternatives are two ways to give one figure. An override of either replaces the other.
 var alternatives = map[string]string{
 	"memory": "memoryMb", "memoryMb": "memory",
@@ -45,9 +50,8 @@ func patched(base, patch *node) *node {
 }
 
 func parseOverride(data []byte) (*node, error) {
-	const mostBytes = 1 << 20
-	if len(data) > mostBytes {
-		return nil, errors.New("the override is larger than 1 MB")
+	if len(data) > MaxOverrideBytes {
+		return nil, errOverrideTooLarge
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
@@ -86,5 +90,52 @@ func fromJSON(decoded any) *node {
 		return object
 	default:
 		return &node{kind: scalarNode, text: fmt.Sprint(decoded)}
+	}
+}
+
+// YAMLToJSON reads an override, or a value for one, by the file's rules. It keeps each scalar as it was typed:
+// converting through Go values would turn 1.10 into 1.1, and a date into a time.
+func YAMLToJSON(text []byte) (json.RawMessage, error) {
+	if len(text) > MaxOverrideBytes {
+		return nil, errOverrideTooLarge
+	}
+	r := &reader{}
+	root := r.parseYAML(text, `remove the "---" and give one pool's fields`)
+	if len(r.problems) > 0 {
+		first := r.sorted()[0]
+		return nil, fmt.Errorf("line %d: %s", first.Line, Problem{Field: first.Field, Message: first.Message, Fix: first.Fix})
+	}
+	converted := appendJSON(nil, root)
+	if len(converted) > MaxOverrideBytes {
+		return nil, errOverrideTooLarge
+	}
+	return converted, nil
+}
+
+// appendJSON stops short once it is past MaxOverrideBytes, because aliases can multiply a small text.
+func appendJSON(out []byte, n *node) []byte {
+	switch {
+	case len(out) > MaxOverrideBytes:
+		return out
+	case n.kind == listNode:
+		out = append(out, '[')
+		for _, item := range n.items {
+			out = append(appendJSON(out, item), ',')
+		}
+		return append(bytes.TrimSuffix(out, []byte(",")), ']')
+	case n.kind == mapNode:
+		out = append(out, '{')
+		for _, e := range n.entries {
+			out = append(appendJSON(out, &node{kind: scalarNode, text: e.key}), ':')
+			out = append(appendJSON(out, e.node), ',')
+		}
+		return append(bytes.TrimSuffix(out, []byte(",")), '}')
+	case n.literal:
+		return append(out, n.text...)
+	case n.kind == scalarNode:
+		text, _ := json.Marshal(n.text) // any string can be encoded
+		return append(out, text...)
+	default:
+		return append(out, "null"...)
 	}
 }

@@ -11,6 +11,7 @@ import (
 var firstPool = regexp.MustCompile(`(?m)^pools:(?:\s|#.*)*\n( *-)\s`)
 
 // tooManyPools returns the line of a list that has too many pools, or zero, and parses no more of the file than it must.
+// Parsing 10 MB of pools only to refuse them would take seconds, and most of the memory that the chart allows the daemon.
 // Counting dashes only picks where to cut. The parser has the last word, so no good file is refused.
 func tooManyPools(data []byte) (line int) {
 	found := firstPool.FindSubmatchIndex(data)

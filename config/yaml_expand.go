@@ -1,7 +1,9 @@
 package config
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -64,6 +66,7 @@ func (e *expansion) build(source *yaml.Node) *node {
 		built.kind, built.entries = mapNode, e.entries(source)
 	case source.ShortTag() != "!!null":
 		built.kind, built.text = scalarNode, source.Value
+		built.literal = slices.Contains([]string{"!!int", "!!float", "!!bool"}, source.ShortTag()) && json.Valid([]byte(source.Value))
 	case source.Value == "":
 		built.kind = blankNode
 	}

@@ -11,16 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/pool/schema"
 	"github.com/forewarm/forewarm/internal/server/api"
 )
-
-const (
-	largestPatch = 1 << 20
-	deepestPatch = 20
-)
-
-var errPatchTooLarge = errors.New("it comes to more than 1 MB, or is nested too deeply")
 
 func newEnsureCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -59,16 +53,13 @@ func patchFromFile(path string, stdin io.Reader) (json.RawMessage, error) {
 		defer file.Close()
 		stdin = file
 	}
-	text, err := io.ReadAll(io.LimitReader(stdin, largestPatch+1))
+	text, err := io.ReadAll(io.LimitReader(stdin, config.MaxOverrideBytes+1))
 	if err != nil {
 		return nil, err
 	}
-	if len(text) > largestPatch {
-		return nil, errPatchTooLarge
-	}
 	patch := bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
-	if !json.Valid(patch) {
-		patch, err = yamlToJSON(text)
+	if len(text) > config.MaxOverrideBytes || !json.Valid(patch) {
+		patch, err = config.YAMLToJSON(text)
 	}
 	if err == nil && patch[0] != '{' {
 		return nil, errors.New(`it must hold one pool's fields, such as "nodeCount: 5"`)
@@ -88,7 +79,10 @@ func patchFromSettings(settings []string) (json.RawMessage, error) {
 		if field == "" || strings.TrimSpace(text) == "" {
 			return nil, fmt.Errorf("--set %s: write FIELD=VALUE, or FIELD=null to drop an override", setting)
 		}
-		value, err := yamlToJSON([]byte(text))
+		if strings.HasPrefix(strings.TrimSpace(text), "#") {
+			return nil, fmt.Errorf(`--set %s: YAML reads a value that starts with # as a comment; put quotes in it, as in '"#a"'`, field)
+		}
+		value, err := config.YAMLToJSON([]byte(text))
 		if err != nil {
 			return nil, fmt.Errorf("--set %s: %w", field, err)
 		}

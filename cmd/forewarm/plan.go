@@ -1,9 +1,12 @@
 package main
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -70,10 +73,39 @@ func newPlanCommand() *cobra.Command {
 				fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s; %s\n", printable(warning.Message), warning.Fix)
 			}
 		}
-		return printPlanRows(cmd.OutOrStdout(), output, plans, func(w io.Writer) {
+		if output.value != "table" {
+			return printPlanRows(cmd.OutOrStdout(), output, plans)
+		}
+		return printData(cmd.OutOrStdout(), output, plans, func(w io.Writer) {
 			printPlans(w, plans)
 			printBudgets(w, file, plans, calendars, *only == "")
 		})
 	}
 	return cmd
+}
+
+// printPlanRows prints what printData would for a list of the rows, but one row at a time. Two years of a busy cron are millions.
+func printPlanRows(out io.Writer, format *choice, plans []poolPlan) error {
+	if !slices.ContainsFunc(plans, func(plan poolPlan) bool { return len(plan.steps) > 0 }) {
+		return printData(out, format, []planRow{}, nil)
+	}
+	buffered, separator := bufio.NewWriter(out), "["
+	for _, plan := range plans {
+		for _, step := range plan.steps {
+			var list strings.Builder
+			if err := printData(&list, format, []planRow{{plan.pool.Name, step}}, nil); err != nil {
+				return err
+			}
+			// YAML lists join as they are. JSON lists need a comma in place of the brackets between them.
+			text := list.String()
+			if format.value == "json" {
+				text, separator = separator+strings.TrimSuffix(text[1:], "\n]\n"), ","
+			}
+			_, _ = buffered.WriteString(text) // Flush reports it
+		}
+	}
+	if format.value == "json" {
+		_, _ = buffered.WriteString("\n]\n")
+	}
+	return buffered.Flush()
 }

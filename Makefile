@@ -5,7 +5,7 @@ export GOLANGCI_LINT_CACHE := $(FOREWARM_TOOLS)/lint-cache$(CURDIR)
 
 CONTROL_PLANE := etcd kube-apiserver kube-controller-manager kube-scheduler kubectl
 NODE := kubelet containerd containerd-shim-runc-v2 runc docker-registry bridge host-local loopback ip
-TOOLS ?= $(CONTROL_PLANE) prometheus promtool victoria-metrics alertmanager helm kustomize chromium curl apidiff
+TOOLS ?= $(CONTROL_PLANE) prometheus promtool victoria-metrics alertmanager helm kustomize chromium curl
 INSTALL := go run ./internal/dev/tools/install
 
 PACKAGES ?= ./...

@@ -67,7 +67,7 @@ func TestTheFirstTeamThatMatchesOwnsANamespace(t *testing.T) {
 }
 
 func TestAURLPrefixMatchesWholeHostsAndSegments(t *testing.T) {
-	team := Team{AllowURLs: []string{"https://example.org/a", "http://jobs:8080"}}
+	team := Team{allowURLs: []string{"https://example.org/a", "http://jobs:8080"}}
 	for text, want := range map[string]bool{
 		"https://example.org/a": true, "https://EXAMPLE.org/a/b?c=d": true, "http://jobs:8080": true, "http://jobs:8080/stats": true,
 		"https://example.org/ab": false, "https://example.org.uk/a": false, "http://example.org/a": false, "http://jobs:80801": false,
@@ -75,6 +75,6 @@ func TestAURLPrefixMatchesWholeHostsAndSegments(t *testing.T) {
 	} {
 		address, err := url.Parse(text)
 		require.NoError(t, err)
-		assert.Equal(t, want, team.AllowsURL(address), text)
+		assert.Equal(t, want, team.allowsURL(address), text)
 	}
 }

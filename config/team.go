@@ -15,34 +15,34 @@ const maxTeams = 1000
 
 var encodedSeparator = regexp.MustCompile(`(?i)%(2e|2f|5c|25)`)
 
-// Permission is a word in a team's allow list.
-type Permission string
+// permission is a word in a team's allow list.
+type permission string
 
 // What a team's WarmPools may use only if the team is allowed to.
 const (
-	AllowImages     Permission = "images"
-	AllowWarmup     Permission = "warmup"
-	AllowPrometheus Permission = "prometheus"
+	allowImages     permission = "images"
+	allowWarmup     permission = "warmup"
+	allowPrometheus permission = "prometheus"
 )
 
 // Team is a group of pools that share caps and a budget.
 type Team struct {
 	Name string
-	// Namespaces is where the team's WarmPools may live. A * stands for any text.
-	Namespaces []string
+	// namespaces is where the team's WarmPools may live. A * stands for any text.
+	namespaces []string
 	// MaxNodeCount and Limits cap the placeholders of all of the team's pools together.
 	MaxNodeCount *int
 	Limits       corev1.ResourceList
 	Budget       Budget
 
-	Allow     []Permission
-	AllowURLs []string
+	allow     []permission
+	allowURLs []string
 
 	// anyURL is set only in AnyTeam.
 	anyURL bool
 }
 
-func (t Team) allows(permission Permission) bool { return slices.Contains(t.Allow, permission) }
+func (t Team) allows(word permission) bool { return slices.Contains(t.allow, word) }
 
 // Team finds a team by its name.
 func (f *File) Team(name string) (Team, bool) {
@@ -52,7 +52,7 @@ func (f *File) Team(name string) (Team, bool) {
 // TeamOf finds the first team that has the namespace.
 func (f *File) TeamOf(namespace string) (Team, bool) {
 	return f.firstTeam(func(t Team) bool {
-		return slices.ContainsFunc(t.Namespaces, func(pattern string) bool {
+		return slices.ContainsFunc(t.namespaces, func(pattern string) bool {
 			matched, _ := path.Match(pattern, namespace) // the pattern was checked when it was read
 			return matched
 		})
@@ -66,14 +66,14 @@ func (f *File) firstTeam(matches func(Team) bool) (Team, bool) {
 	return Team{}, false
 }
 
-// AllowsURL reports whether the address lies under one of AllowURLs. Hosts and path segments are compared whole,
+// allowsURL reports whether the address lies under one of allowURLs. Hosts and path segments are compared whole,
 // so https://example.org/a allows neither https://example.org.uk/a nor https://example.org/ab.
-func (t Team) AllowsURL(address *url.URL) bool {
+func (t Team) allowsURL(address *url.URL) bool {
 	// Some servers also climb out of a folder on "..;", on a backslash, or after decoding the path twice.
 	if strings.Contains(address.Path, "/..") || strings.Contains(address.Path, `\`) || encodedSeparator.MatchString(address.Path) {
 		return false
 	}
-	return slices.ContainsFunc(t.AllowURLs, func(text string) bool {
+	return slices.ContainsFunc(t.allowURLs, func(text string) bool {
 		prefix, err := url.Parse(text)
 		return err == nil && prefix.Scheme == address.Scheme && strings.EqualFold(prefix.Host, address.Host) &&
 			strings.HasPrefix(address.Path+"/", strings.TrimSuffix(prefix.Path, "/")+"/")
@@ -87,14 +87,14 @@ func readTeams(v value) []Team {
 		item.fields(func(o *object) {
 			team := Team{
 				Name:         o.get("name").required("add the team's name").plainName(),
-				Namespaces:   o.get("namespaces").words(value.namespacePattern),
+				namespaces:   o.get("namespaces").words(value.namespacePattern),
 				MaxNodeCount: o.get("maxNodeCount").count(),
 				Limits:       o.get("limits").resources(),
 				Budget:       readBudget(o.get("budget")),
-				AllowURLs:    listOf(o.get("allowURLs"), value.urlPrefix),
+				allowURLs:    listOf(o.get("allowURLs"), value.urlPrefix),
 			}
 			for _, word := range o.get("allow").words(value.permission) {
-				team.Allow = append(team.Allow, Permission(word))
+				team.allow = append(team.allow, permission(word))
 			}
 			names.claim(team.Name, o.get("name"))
 			teams = append(teams, team)
@@ -104,7 +104,7 @@ func readTeams(v value) []Team {
 }
 
 func (v value) permission() string {
-	return v.oneOf(string(AllowImages), string(AllowWarmup), string(AllowPrometheus))
+	return v.oneOf(string(allowImages), string(allowWarmup), string(allowPrometheus))
 }
 
 func (v value) namespacePattern() string {

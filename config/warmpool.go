@@ -53,7 +53,7 @@ func (w WarmPool) checkName() error {
 
 // ServesWarmPools reports whether some team has namespaces.
 func (f *File) ServesWarmPools() bool {
-	return slices.ContainsFunc(f.Teams, func(t Team) bool { return len(t.Namespaces) > 0 })
+	return slices.ContainsFunc(f.Teams, func(t Team) bool { return len(t.namespaces) > 0 })
 }
 
 // ResolveWarmPool is Resolve for a WarmPool. The spec, with the override on it, must also keep to what its team is allowed.
@@ -142,7 +142,7 @@ func (f *File) seenBy(team Team, w WarmPool, calendars map[string]Calendar) *Fil
 	for name := range calendars {
 		seen.ownCalendars[name] = w.PoolName() + "/" + name
 	}
-	if team.allows(AllowPrometheus) {
+	if team.allows(allowPrometheus) {
 		seen.prometheus, seen.namesPrometheus = f.prometheus, f.namesPrometheus
 	}
 	return seen
@@ -151,12 +151,12 @@ func (f *File) seenBy(team Team, w WarmPool, calendars map[string]Calendar) *Fil
 // confine narrows the defaults that would reach further than a spec may.
 func (f *File) confine(pool *Pool, team Team) {
 	pool.PodNamespaces = []string{pool.Spec.Namespace}
-	if !team.allows(AllowImages) {
+	if !team.allows(allowImages) {
 		pool.Spec.Cache.Images = []string{} // or a followed workload would supply its own
 	}
 	// A redirect could lead anywhere. The platform's own server is trusted.
 	pin := func(endpoint *Endpoint) {
-		if endpoint.URL != f.prometheus.URL || !team.allows(AllowPrometheus) {
+		if endpoint.URL != f.prometheus.URL || !team.allows(allowPrometheus) {
 			endpoint.HTTPConfig.FollowRedirects = false
 		}
 	}

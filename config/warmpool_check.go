@@ -46,13 +46,13 @@ func (c *specCheck) checkClass(rule boundary.Rule, field, parent value) {
 		field.problem("cannot be set in a WarmPool", "remove it; "+rule.Instead)
 	case boundary.Images:
 		if !field.is(listNode) || len(field.node.items) > 0 {
-			c.need(AllowImages, field)
+			c.need(allowImages, field)
 		}
 	case boundary.Warmup:
-		c.need(AllowWarmup, field)
+		c.need(allowWarmup, field)
 	case boundary.Query:
 		if !parent.at("prometheus").at("url").set() {
-			c.need(AllowPrometheus, field)
+			c.need(allowPrometheus, field)
 		}
 	case boundary.OwnNamespace:
 		c.checkNamespaces(field)
@@ -76,9 +76,9 @@ func (c *specCheck) checkClass(rule boundary.Rule, field, parent value) {
 	}
 }
 
-func (c *specCheck) need(permission Permission, field value) {
-	if !c.team.allows(permission) {
-		field.problem(fmt.Sprintf("needs %s in the allow list of team %s", permission, c.team.Name), "remove it, or ask the platform for that")
+func (c *specCheck) need(word permission, field value) {
+	if !c.team.allows(word) {
+		field.problem(fmt.Sprintf("needs %s in the allow list of team %s", word, c.team.Name), "remove it, or ask the platform for that")
 	}
 }
 
@@ -98,7 +98,7 @@ func (c *specCheck) checkURL(field value) {
 	switch address, err := url.Parse(text); {
 	case err != nil || address.Host == "" || !strings.HasPrefix(text[len(address.Scheme):], "://"):
 		field.problem("is not a URL, and a WarmPool cannot read a file", "write an address that starts with http:// or https://")
-	case !c.team.anyURL && !c.team.AllowsURL(address):
+	case !c.team.anyURL && !c.team.allowsURL(address):
 		field.problem("is not under the allowURLs of team "+c.team.Name, "use an address that is, or ask the platform to add this one")
 	}
 }

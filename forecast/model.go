@@ -52,7 +52,7 @@ type Model struct {
 
 // Fit learns from samples, which must be in time order and about a step apart where none is missing.
 func Fit(samples []Sample, options Options) (*Model, error) {
-	m, err := newModel(options)
+	options, err := options.withDefaults()
 	if err != nil {
 		return nil, err
 	}
@@ -63,6 +63,7 @@ func Fit(samples []Sample, options Options) (*Model, error) {
 	if len(samples) == 0 {
 		return nil, errors.New("there is no usable sample")
 	}
+	m := &Model{options: options, blend: newBlend(options), record: newRecord(options)}
 	// The last stretch is predicted as if it were live, which sets the blend and gives a first Accuracy.
 	holdout := len(samples) - min(len(samples)/5, m.options.steps(day))
 	for _, sample := range samples[:holdout] {
@@ -73,14 +74,6 @@ func Fit(samples []Sample, options Options) (*Model, error) {
 		m.observe(sample)
 	}
 	return m, nil
-}
-
-func newModel(options Options) (*Model, error) {
-	options, err := options.withDefaults()
-	if err != nil {
-		return nil, err
-	}
-	return &Model{options: options, blend: newBlend(options), record: newRecord(options)}, nil
 }
 
 func checkOrder(samples []Sample) error {

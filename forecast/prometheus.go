@@ -29,13 +29,8 @@ type Prometheus struct {
 	client *prometheusClient
 }
 
-// NewPrometheus makes no request. The address may carry a path prefix.
-func NewPrometheus(address string, httpConfig promconfig.HTTPClientConfig) (*Prometheus, error) {
-	return NewSignedPrometheus(address, httpConfig, nil)
-}
-
-// NewSignedPrometheus also signs each request, as Amazon's managed service needs, unless signing is nil.
-// It fetches the credentials for that at once.
+// NewSignedPrometheus makes no request to the address, which may carry a path prefix.
+// Unless signing is nil, it signs each request as Amazon's managed service needs, and fetches the credentials for that at once.
 func NewSignedPrometheus(address string, httpConfig promconfig.HTTPClientConfig, signing *sigv4.SigV4Config) (*Prometheus, error) {
 	client, err := newPrometheusClient(address, httpConfig, signing)
 	if err != nil {

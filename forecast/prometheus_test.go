@@ -19,7 +19,7 @@ import (
 
 func connect(t *testing.T, address string, httpConfig promconfig.HTTPClientConfig) *forecast.Prometheus {
 	t.Helper()
-	client, err := forecast.NewPrometheus(address, httpConfig)
+	client, err := forecast.NewSignedPrometheus(address, httpConfig, nil)
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
 	return client

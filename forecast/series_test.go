@@ -63,11 +63,17 @@ func live(t testing.TB, samples []forecast.Sample, stretch time.Duration, option
 	return model, predictions
 }
 
+// backtest gives a prediction for each usable sample, from a model that has seen none of the later ones.
 func backtest(t testing.TB, samples []forecast.Sample, options forecast.Options) []forecast.Prediction {
 	t.Helper()
-	predictions, err := forecast.Backtest(samples, options)
+	samples = slices.DeleteFunc(slices.Clone(samples), func(s forecast.Sample) bool { return s.Check() != nil })
+	model, err := forecast.Fit(samples[:1], options)
 	require.NoError(t, err)
-	return slices.Collect(predictions)
+	var predictions []forecast.Prediction
+	for i, sample := range samples {
+		predictions = append(predictions, model.Bound(samples[i:i+1], sample.At))
+	}
+	return predictions
 }
 
 func boundAt(t *testing.T, predictions []forecast.Prediction, at time.Time) float64 {

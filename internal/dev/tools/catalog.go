@@ -83,10 +83,6 @@ var catalog = []pkg{
 		},
 	},
 	{
-		name: "apidiff", version: "0.0.0-20261211212107-2c960c75c82f", programs: []string{"apidiff"},
-		module: "golang.org/x/exp/cmd/apidiff",
-	},
-	{
 		name: "chromium", programs: []string{"chromium"},
 		system: []string{
 			"chromium", "chromium-browser", "google-chrome", "google-chrome-stable",

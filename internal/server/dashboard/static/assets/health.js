@@ -15,8 +15,7 @@ export const needsAttention = (state) => rank(state) <= TONES.indexOf('warn');
 // findings lists a pool's conditions with the daemon's advice on each, worst first.
 export function findings({ conditions, advice }) {
   return conditions.map(({ type, message }, i) => {
-    // A replica of an older version, in a rolling upgrade, gives no advice.
-    const { severity, cause, fix } = advice?.[i] ?? {};
+    const { severity, cause, fix } = advice[i];
     const label = severity === 'waiting' ? 'Waiting for nodes' : LABELS[type] ?? words(type);
     return { type, tone: SEVERITY_TONES[severity] ?? 'bad', label, cause, fix, message };
   }).sort((a, b) => rank(a) - rank(b));

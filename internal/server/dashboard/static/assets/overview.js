@@ -158,7 +158,7 @@ function row(pool, now) {
     h('td.state', badge(state)),
     h('td.count', warmOfWanted(pool.warm, pool.wanted, pool.warmIsEstimate), meter(pool.warm, pool.wanted)),
     h('td.why',
-      state.message && h('p.problem', { title: state.message }, prose(state.cause ?? state.message)),
+      state.message && h('p.problem', { title: state.message }, prose(state.cause)),
       h('p', pool.reason,
         pool.holds > 0 && h('span.tag', plural(pool.holds, 'hold')),
         pool.overridden && h('span.tag', 'overridden'))),

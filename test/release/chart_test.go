@@ -14,10 +14,13 @@ import (
 	"github.com/forewarm/forewarm/internal/dev/testcluster"
 )
 
-// followsTheVersion is true of what may differ in any release.
-func followsTheVersion(fact string) bool {
-	return slices.ContainsFunc([]string{"helm.sh/chart", "app.kubernetes.io/version", `"forewarm:`, "checksum", ".spec.groups[]", ".data."},
-		func(part string) bool { return strings.Contains(fact, part) && !strings.Contains(fact, "released-") })
+// mayChange is true of what may differ in any release.
+func mayChange(fact string) bool {
+	has := func(part string) bool { return strings.Contains(fact, part) }
+	if slices.ContainsFunc([]string{"helm.sh/chart", "app.kubernetes.io/version", ".description = "}, has) {
+		return true
+	}
+	return !has("released-") && slices.ContainsFunc([]string{`"forewarm:`, "checksum", ".spec.groups[]", ".data."}, has)
 }
 
 func TestTheChartsValuesHaveTheSameEffect(t *testing.T) {
@@ -37,7 +40,7 @@ func TestTheChartsValuesHaveTheSameEffect(t *testing.T) {
 				require.NoError(t, err)
 				facts = append(facts, leaves(object.GetKind()+"/"+object.GetName()+" ", text)...)
 			}
-			assertKept(t, name+".txt", slices.DeleteFunc(facts, followsTheVersion))
+			assertKept(t, name+".txt", slices.DeleteFunc(facts, mayChange))
 		})
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 // Each line of the file is a name, a type and labels. A metric may gain labels.
 func TestEveryReleasedMetricIsKept(t *testing.T) {
-	families, err := newReplica(snapshot.Daemon{Leading: true, ConfigLoadedAt: noon}, busyPool()).registry.Gather()
+	families, err := withMoney(t, newReplica(snapshot.Daemon{Leading: true, ConfigLoadedAt: noon}, busyPool())).registry.Gather()
 	require.NoError(t, err)
 	current := map[string][]string{}
 	for _, family := range families {

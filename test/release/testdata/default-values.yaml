@@ -17,6 +17,19 @@ workloadNamespaces: []
 # Grants what `backend: capacityBuffer` needs, which includes reading all pods.
 capacityBuffers: false
 
+# Grants what `fillNode` needs: reading all pods, to see what DaemonSets take of a node.
+fillNode: false
+
+# The Karpenter NodePools that `backend: nodePool` may scale. Any name also grants reading all pods, and patching nodes to taint them.
+# Keep one listed until its pool has been pruned.
+nodePools: []
+
+# Lets teams keep pools in their own namespaces. Those namespaces also go in poolNamespaces.
+warmPools:
+  enabled: false
+  installCRD: true # with enabled; it is upgraded with the chart, and kept at uninstall
+  aggregateToDefaultRoles: false # add WarmPools to the built-in admin, edit and view roles
+
 # RBAC subjects to bind to the API's three roles.
 access:
   viewers: []
@@ -71,6 +84,8 @@ extraEnv: []
 # For token files, Prometheus credentials and calendars. Avoid subPath, which never updates.
 extraVolumes: []
 extraVolumeMounts: []
+# Containers beside the daemon, such as a proxy that signs in to a managed Prometheus.
+extraContainers: []
 
 podLabels: {}
 podAnnotations: {}

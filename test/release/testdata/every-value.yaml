@@ -3,6 +3,8 @@ config: "pools: [] # released-config"
 poolNamespaces: [released-pools]
 workloadNamespaces: [released-workloads]
 capacityBuffers: true
+nodePools: [released-nodepool]
+warmPools: {enabled: true, aggregateToDefaultRoles: true}
 access:
   viewers: [{kind: Group, name: released-viewers}]
   requesters: [{kind: ServiceAccount, name: released-requester, namespace: ci}]
@@ -24,6 +26,7 @@ extraArgs: [--log-level=warn]
 extraEnv: [{name: RELEASED, value: env}]
 extraVolumes: [{name: released-volume, secret: {secretName: released-secret}}]
 extraVolumeMounts: [{name: released-volume, mountPath: /released}]
+extraContainers: [{name: released-container, image: released-proxy}]
 podLabels: {released: label}
 podAnnotations: {released: annotation}
 priorityClassName: released-priority

@@ -15,6 +15,9 @@ calendars:
   exams:
     ics: https://example.org/all.ics
     match: "^Exam"
+    matchDescription: nodes
+    exclude: "(?i)mock"
+    userAgent: Mozilla/5.0
     refreshInterval: 1h
     httpConfig: {basic_auth: {username: forewarm, password: "007"}}
   terms: {ics: terms.ics}
@@ -37,9 +40,12 @@ pools:
     maxNodeCount: 40
     limits: {cpu: 130}
     leadTime: 10m
+    ramp: 15m
     scaleDownDelay: 3m
     timezone: Europe/London
     costPerHour: 0.17
+    team: shop
+    budget: {daily: 40, monthly: 800}
     zones: [eu-west-1a, eu-west-1b]
     onePerNode: true
     nodeSelector: {team: shop}
@@ -72,9 +78,9 @@ pools:
       - {name: office, days: mon-fri, start: "08:00", end: "18:00", nodeCount: 5, except: [holidays], during: [terms]}
       - {name: weekend, from: fri 20:00, until: mon 06:00, nodeCount: 0, maxNodeCount: 2}
       - {name: newyork, timezone: America/New_York, days: weekdays, start: "09:00", end: "17:00", nodeCount: 3, add: true}
-      - {name: etl, cron: "0 2 * * *", duration: 45m, floor: 20}
+      - {name: etl, cron: "0 2 * * *", duration: 45m, floor: 20, refill: false}
       - {name: launch, from: 2027-03-01T09:00, until: 2027-03-01T15:00, nodeCount: 30, priority: 1}
-      - {name: exams, calendar: exams, spareResources: {cpu: 50}, floorResources: {memory: 20Gi}}
+      - {name: finals, calendar: exams, spareResources: {cpu: 50}, floorResources: {memory: 20Gi}, nodeCountPattern: 'hub: (\d+)', overlap: sum}
     forecast:
       query: sum(rate(http_requests_total{app="shop"}[2m]))
       perNode: 200
@@ -83,6 +89,8 @@ pools:
       step: 5m
       holidays: [holidays]
       reactionTime: 1m
+      stabilizationWindow: 10m
+      delay: 30s
       scaleDownDelay: 15m
       staleAfter: 30m
       subtract: pods
@@ -111,7 +119,33 @@ pools:
     suspended: true
   - name: sized
     hardwareProfile: {cpu: 3500m, memory: 14Gi, computeKind: gpu}
-    spareResources: {cpu: 50, memory: 200Gi}
+    spareResources: {cpu: 50}
     floorResources: {nvidia.com/gpu: 2}
     podSelector: app=model
+    podSecurityContext: {runAsUser: null, fsGroup: 2000}
+    topologySpreadConstraints: [{maxSkew: 2, topologyKey: rack, whenUnsatisfiable: DoNotSchedule}]
+    imageCache: {resources: {requests: {cpu: 10m, memory: 16Mi}}, priorityClassName: low}
+    warmup:
+      volumes: [{name: models, hostPath: {path: /mnt/models, type: DirectoryOrCreate}}]
+      steps: [{name: weights, image: registry.example.org/fetch:1, volumeMounts: [{name: models, mountPath: /models}], timeout: 30m}]
     disableCapacityPreprovisionerDeployment: true
+  - name: whole
+    backend: nodePool
+    nodePool: reserved
+    costPerHour: 1
+  - name: filled
+    hardwareProfile: {fillNode: true}
+    costPerHour: 2
+  - name: sliced
+    backend: perNode
+    hardwareProfile: {cpu: 1}
+prices: {cpu: 0.035, memory: 0.005, nvidia.com/gpu: 3.5, example.org/dongle: 0}
+budget: {daily: 900, monthly: 20000}
+teams:
+  - name: shop
+    namespaces: [shop, "shop-*"]
+    maxNodeCount: 20
+    limits: {nvidia.com/gpu: 8}
+    budget: {daily: 150, monthly: 3000}
+    allow: [images, warmup, prometheus]
+    allowURLs: [https://example.org/shop]

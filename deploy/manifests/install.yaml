@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -25,7 +25,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -34,7 +34,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   # This role also owns what the daemon creates, so deleting it removes every placeholder.
   - apiGroups: [rbac.authorization.k8s.io]
@@ -61,7 +61,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -79,7 +79,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [forewarm.io]
     resources: [pools]
@@ -93,7 +93,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [forewarm.io]
     resources: [pools]
@@ -110,7 +110,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [forewarm.io]
     resources: [pools]
@@ -130,7 +130,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -151,7 +151,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [apps]
     resources: [deployments, daemonsets]
@@ -175,7 +175,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -193,7 +193,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -211,7 +211,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   type: ClusterIP
   selector:
@@ -230,7 +230,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   selector:
@@ -243,7 +243,7 @@ spec:
         app.kubernetes.io/instance: forewarm
         app.kubernetes.io/name: forewarm
       annotations:
-        forewarm.io/image: forewarm:0.1.0
+        forewarm.io/image: forewarm:0.2.0
     spec:
       serviceAccountName: forewarm
       # A Service named forewarm would set FOREWARM_* variables, which the daemon reads as flags.
@@ -266,7 +266,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: forewarm
-          image: "forewarm:0.1.0"
+          image: "forewarm:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - run

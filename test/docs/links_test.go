@@ -43,7 +43,7 @@ func anchors(text string) (all []string) {
 }
 
 func TestEveryLinkLeadsSomewhere(t *testing.T) {
-	for _, page := range append(pages(t), readme) {
+	for _, page := range append(pages(t), readme, "../../CHANGELOG.md") {
 		for _, match := range link.FindAllStringSubmatch(prose(t, page), -1) {
 			file, anchor, _ := strings.Cut(match[1], "#")
 			target := page

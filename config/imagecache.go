@@ -2,9 +2,15 @@ package config
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
+
+	"github.com/forewarm/forewarm/provisioner"
 )
 
 const (
@@ -37,4 +43,70 @@ func (p *poolReader) readImageCache(o *object) {
 	breaker.fields(func(o *object) {
 		cache.AutoBreakerPercent = ptr.Deref(o.get("degradedPercent").percent().integer(1, 100), defaultAutoBreakerPercent)
 	})
+}
+
+const (
+	maxSteps   = 20
+	maxVolumes = 50
+)
+
+// reservedNames are those of Forewarm's own containers and volume in a warm-up pod.
+var reservedNames = []string{"forewarm-idle", "install-idle"}
+
+func (p *poolReader) readWarmup(v value) {
+	warmup := &p.pool.Spec.Warmup
+	v.fields(func(o *object) {
+		volumes, steps := unique{}, unique{}
+		for _, item := range o.get("volumes").itemsUpTo(maxVolumes) {
+			item.fields(func(o *object) {
+				volume := readFields[corev1.Volume](o)
+				volume.Name = readNameInPod(o.get("name"), volumes)
+				if volume.HostPath != nil && !strings.HasPrefix(volume.HostPath.Path, "/") {
+					o.get("hostPath").at("path").problem("is not an absolute path", "write a path on the node, such as /mnt/models")
+				}
+				warmup.Volumes = append(warmup.Volumes, volume)
+			})
+		}
+		for _, item := range o.get("steps").itemsUpTo(maxSteps) {
+			item.fields(func(o *object) { warmup.Steps = append(warmup.Steps, readStep(o, steps, volumes)) })
+		}
+		if len(warmup.Volumes) > 0 {
+			o.get("steps").required("add the steps that use the volumes")
+		}
+	})
+	if len(warmup.Steps) > 0 && p.pool.Spec.Cache.DisableDaemonSet {
+		v.problem("does not go with disableDaemonSetImageCache, because the cache's pods carry the ready label", "remove one of the two")
+	}
+}
+
+func readStep(o *object, steps, volumes unique) provisioner.WarmupStep {
+	container := readFields[corev1.Container](o)
+	container.Name = readNameInPod(o.get("name"), steps)
+	container.Image = o.get("image").required("add the image that runs the step").image()
+	container.ImagePullPolicy = corev1.PullPolicy(o.get("imagePullPolicy").oneOf("Always", "IfNotPresent", "Never"))
+	checkResources(o.get("resources"), container.Resources)
+	for _, field := range []string{"restartPolicy", "restartPolicyRules", "lifecycle", "livenessProbe", "readinessProbe", "startupProbe"} {
+		o.get(field).refused("does not apply to a step, which runs to its end", "remove it; a step that fails is tried again")
+	}
+	if command := o.get("command"); command.is(scalarNode) && strings.Contains(command.text(), " ") {
+		command.problem("is one text, which would be taken as a program's name", `write a list, such as [sh, -c, "fetch llama"]`)
+	}
+	for _, mount := range o.get("volumeMounts").items() {
+		mount.at("mountPath").required("add the path inside the container")
+		name := mount.at("name").required("add the name of one of warmup.volumes")
+		if _, known := volumes[name.peek()]; name.is(scalarNode) && !known {
+			name.problem(quoted(name.peek())+" is not under warmup.volumes", "add that volume, or correct the name")
+		}
+	}
+	return provisioner.WarmupStep{Container: container, Timeout: o.get("timeout").duration(0, time.Second, week)}
+}
+
+// readNameInPod reads the name of a container or of a volume.
+func readNameInPod(v value, taken unique) string {
+	name := v.required("add a name").kubernetesName(validation.IsDNS1123Label, "name", "write at most 63 lower-case letters, digits and hyphens")
+	if slices.Contains(reservedNames, name) {
+		v.problem(fmt.Sprintf("%s is a name that Forewarm uses in this pod", quoted(name)), "choose another")
+	}
+	taken.claim(name, v)
+	return name
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -67,4 +68,81 @@ func printable(text string) string {
 		return strconv.Quote(text)
 	}
 	return text
+}
+
+// choose is the fix for a word that is not among the known ones.
+func choose(word string, known []string) string {
+	if match := nearest(word, known); match != "" {
+		return "did you mean " + printable(match) + "?"
+	}
+	return "use one of: " + printable(strings.Join(known, ", "))
+}
+
+// nearest returns the known word that word is most likely a slip for, or "".
+func nearest(word string, known []string) string {
+	const longestWord = 64
+	if len(word) > longestWord {
+		return ""
+	}
+	word = folded(word)
+	best, least := "", max(1, len(word)/3)+1
+	for _, candidate := range known {
+		if distance := editDistance(word, folded(candidate)); distance < least {
+			best, least = candidate, distance
+		}
+	}
+	for _, candidate := range known {
+		if best == "" && len(word) > 3 && strings.Contains(folded(candidate), word) {
+			best = candidate
+		}
+	}
+	return best
+}
+
+var separators = strings.NewReplacer("_", "", "-", "", " ", "")
+
+func folded(word string) string { return separators.Replace(strings.ToLower(word)) }
+
+// editDistance counts insertions, deletions, changes and swaps of neighbours.
+func editDistance(a, b string) int {
+	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := 1; i <= len(a); i++ {
+		older, old, row = old, row, older
+		row[0] = i
+		for j := 1; j <= len(b); j++ {
+			row[j] = min(old[j], row[j-1], old[j-1]) + 1
+			if a[i-1] == b[j-1] {
+				row[j] = min(row[j], old[j-1])
+			}
+			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+				row[j] = min(row[j], older[j-2]+1)
+			}
+		}
+	}
+	return row[len(b)]
+}
+
+// foreignNames are what other scalers call a field.
+var foreignNames = map[string]string{
+	"replicas": "nodeCount", "desiredReplicas": "nodeCount", "minReplicas": "nodeCount", "nodes": "nodeCount",
+	"maxReplicas": "maxNodeCount", "maxReplicaCount": "maxNodeCount", "cooldownPeriod": "scaleDownDelay",
+	"pollingInterval": "interval", "targetValue": "perNode", "threshold": "perNode", "serverAddress": "prometheus",
+	"url": "prometheus", "schedule": "cron", "schedules": "windows", "tz": "timezone", "to": "until",
+	"affinity": "nodeAffinity", "resources": "hardwareProfile", "requests": "hardwareProfile",
+}
+
+// mostFieldsListed is how many names still read well on one line. The schema's test raises it, to learn them all.
+var mostFieldsListed = 12
+
+func fixUnknownField(key string, known []string) string {
+	if ours := foreignNames[key]; slices.Contains(known, ours) {
+		return "did you mean " + ours + "?"
+	}
+	if len(known) > mostFieldsListed && nearest(key, known) == "" {
+		return "remove it, or look up the field in docs/configuration.md"
+	}
+	return choose(key, known)
 }

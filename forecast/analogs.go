@@ -1,6 +1,10 @@
 package forecast
 
-import "slices"
+import (
+	"math"
+	"slices"
+	"time"
+)
 
 // analog is an earlier step that resembles the present one: the same time yesterday, for one.
 type analog struct {
@@ -128,4 +132,101 @@ func (t *tracker) errorAtThisHour(otherwise float64) float64 {
 		}
 	}
 	return sum / total
+}
+
+// pastDays is how many earlier days are compared with today.
+const pastDays = 28
+
+// days finds the same wall time on earlier days, so that a clock change does not shift the pattern.
+type days struct {
+	options Options
+	// validUntil ends the half hour for which the rest holds. Clocks change and days begin on the half hour.
+	validUntil time.Time
+	offset     int
+	// lag is the steps back to each earlier day; index 0 is today.
+	lag     [pastDays + 1]int
+	holiday [pastDays + 1]bool
+	weekday time.Weekday
+	date    int
+}
+
+func (d *days) moveTo(at time.Time) {
+	if at.Before(d.validUntil) {
+		return
+	}
+	d.validUntil = at.Truncate(30 * time.Minute).Add(30 * time.Minute)
+	local := at.In(d.options.Location)
+	_, d.offset = local.Zone()
+	d.weekday = local.Weekday()
+	date := local.Year()*1000 + local.YearDay()
+	for back := range d.lag {
+		then := local.AddDate(0, 0, -back)
+		d.lag[back] = d.options.steps(at.Sub(then))
+		if date != d.date {
+			d.holiday[back] = d.options.Holiday(then)
+		}
+	}
+	d.date = date
+}
+
+// off reports whether the day so many days ago was a holiday or at a weekend.
+func (d *days) off(back int) bool {
+	weekday := time.Weekday((int(d.weekday) + 7*pastDays - back) % 7)
+	return d.holiday[back] || weekday == time.Saturday || weekday == time.Sunday
+}
+
+// weightOf weighs an earlier day by whether it was a working day as today is, or was not.
+func (d *days) weightOf(back int) float64 {
+	if d.off(back) != d.off(0) {
+		return 0.3
+	}
+	return 1
+}
+
+// comparable leaves holidays out of ordinary days' past, and working days out of a holiday's.
+func (d *days) comparable(back int) bool {
+	if d.holiday[0] {
+		return d.off(back)
+	}
+	return !d.holiday[back]
+}
+
+// sameWeekday takes a holiday to be like other holidays and Sundays.
+func (d *days) sameWeekday(back int) bool {
+	if d.holiday[0] {
+		return d.holiday[back] || back%7 == int(d.weekday)
+	}
+	return back%7 == 0 && !d.holiday[back]
+}
+
+// secondOfDay is the wall time of an instant within the present half hour.
+func (d *days) secondOfDay(at time.Time) int {
+	const seconds = 24 * 60 * 60
+	return int(((at.Unix()+int64(d.offset))%seconds + seconds) % seconds)
+}
+
+// findCycle returns the lag, in steps, at which the changes in demand best repeat themselves.
+// It finds what the hour, the day and the week do not cover: a job every 7, 45 or 240 minutes.
+func findCycle(history []float32, shortest, longest int) int {
+	history = history[max(0, len(history)-6*longest):]
+	longest = min(longest, len(history)/3)
+	changes := make([]float64, len(history))
+	for i := 1; i < len(history); i++ {
+		if change := float64(history[i] - history[i-1]); !math.IsNaN(change) {
+			// The root keeps one huge burst from drowning many ordinary ones.
+			changes[i] = math.Copysign(math.Sqrt(math.Abs(change)), change)
+		}
+	}
+	likeness := make([]float64, 2*longest+1)
+	for lag := shortest; lag < len(likeness); lag++ {
+		likeness[lag] = dot(changes[lag:], changes) / float64(len(changes)-lag)
+	}
+	best, bestScore := shortest, 0.0
+	for lag := shortest; lag <= longest; lag++ {
+		// A multiple of the cycle repeats as well as the cycle does, so a longer lag must be clearly better.
+		if score := likeness[lag] + likeness[2*lag]; score > 1.1*bestScore {
+			best, bestScore = lag, score
+		}
+	}
+	return best
 }

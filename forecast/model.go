@@ -241,3 +241,55 @@ func (m *Model) scoreDue() {
 		m.blend.learn(p.blended, rise)
 	}
 }
+
+// Revise replaces a sample that the model has seen, for data that was not complete when it was first read.
+// Several must come in time order. It reports false if it ignores the sample, or doubts it.
+func (m *Model) Revise(sample Sample) bool {
+	if !sample.usable() || sample.At.After(m.latest.At) {
+		return false
+	}
+	if sample.At.After(m.believed.At) {
+		// Nothing has been learnt from this step on, so it can be taken afresh.
+		m.screen.forget(sample.At)
+		m.latest = m.believed
+		m.observe(sample)
+		return m.doubt == nil
+	}
+	back := int((m.last.Sub(sample.At) + m.options.Step/2) / m.options.Step)
+	value := float32(sample.Value)
+	if back >= len(m.history) || m.screen.outlier(value) || value == 0 {
+		return false
+	}
+	m.history[len(m.history)-1-back] = value
+	if t := m.experts.tracker; t != nil && back < len(t.past) {
+		t.past[len(t.past)-1-back].value = value
+	}
+	if sample.At.Equal(m.believed.At) {
+		change := sample.Value - m.believed.Demand
+		m.believed.Demand = sample.Value
+		m.believed.Bound, m.target = max(sample.Value, m.believed.Bound+change), max(sample.Value, m.target+change)
+		if m.doubt == nil {
+			m.latest = m.believed
+		}
+	}
+	return true
+}
+
+// hysteresis parts the levels for ordering and keeping, in units of a step's scale, so that noise launches no nodes.
+const hysteresis = 0.1
+
+// Target is the demand that is worth having nodes for, ready or on order, where a node takes the lead time to arrive and
+// one that is missing costs Quantile/(1-Quantile) times one that is idle. It lies between the demand and the bound of the
+// newest sample that was not doubted.
+func (m *Model) Target() float64 { return m.target }
+
+// orderAndKeep returns the headroom up to which nodes are ordered, and that up to which those already wanted are kept.
+//
+// The bound is too high for both, as it covers even a peak of one step. A node that is ordered now helps only at the
+// end of the horizon, and one that is kept earns its price by the share of steps in which it is used. The networks
+// estimate both, and each estimate is averaged with one from the bound, which has all of the experts behind it.
+func (e *experts) orderAndKeep(bound float64, networks estimate, scale float64) (order, keep float64) {
+	order = (bound-max(0, networks.peak-networks.atEnd)+networks.atEnd)/2 - hysteresis*scale
+	keep = (bound+networks.atRandom)/2 + hysteresis*scale
+	return min(bound, e.tidy(order, scale)), min(bound, e.tidy(keep, scale))
+}

@@ -135,3 +135,53 @@ func (g gram) solve(b []float64, ridge float64) {
 		addScaled(b[:i], -b[i], row(i))
 	}
 }
+
+// pinball is the cost of a bound that fell short by the given amount, or was idle by its negative.
+func pinball(short, quantile float64) float64 {
+	if short > 0 {
+		return quantile * short
+	}
+	return (quantile - 1) * short
+}
+
+// roundedSlope is how fast that cost falls as the bound rises, with its corner rounded off within band.
+func roundedSlope(short, band, quantile float64) float64 {
+	switch {
+	case short <= -band:
+		return quantile - 1
+	case short >= band:
+		return quantile
+	default:
+		return quantile - 0.5 + short/(2*band)
+	}
+}
+
+// costless reports that demand did not rise and that no headroom was named. How far it fell is not worth learning.
+func costless(rise, short float64) bool { return rise <= 0 && rise < short }
+
+// highestOf passes over gaps. It is negative if there is nothing else.
+func highestOf(values []float32) float32 {
+	highest := float32(-1)
+	for _, value := range values {
+		if value > highest {
+			highest = value
+		}
+	}
+	return highest
+}
+
+// risesOf returns how far the peak of each step's horizon lay above its demand, and the mean size of that.
+func risesOf(history []float32, horizon int) (rises []float64, unit float64) {
+	rises = make([]float64, 0, len(history))
+	for step, value := range history[:max(0, len(history)-horizon)] {
+		if peak := highestOf(history[step+1:][:horizon]); peak >= 0 && !missing(value) {
+			rises = append(rises, float64(peak-value))
+			unit += abs(peak - value)
+		}
+	}
+	return rises, unit / float64(max(1, len(rises)))
+}
+
+func fractional(value float32) bool {
+	return !missing(value) && value != float32(math.Round(float64(value)))
+}

@@ -1,7 +1,10 @@
 package scheduler
 
 import (
+	"fmt"
+	"iter"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -194,4 +197,107 @@ func earliest(a, b time.Time) time.Time {
 		return b
 	}
 	return a
+}
+
+// rampedPoints is points with each rise spread evenly over the policy's Ramp. A ramp ends where the rise would
+// have been, so it never lowers a value. It is a sequence because a large rise has a point for each placeholder.
+func (t timeline) rampedPoints(span Interval) iter.Seq[point] {
+	length := t.policy.Ramp.Truncate(time.Second)
+	if length <= 0 {
+		return slices.Values(t.points(span))
+	}
+	points := t.points(Interval{span.Start, span.End.Add(length)})
+	return func(yield func(point) bool) {
+		plain := cursor(points)
+		changes := cursor(slices.CompactFunc(slices.Clone(points), func(a, b point) bool { return a.cause.value == b.cause.value }))
+		var last point
+		for at := span.Start; !at.IsZero() && at.Before(span.End); {
+			present := plain.seek(at)
+			changes.seek(at)
+			next, movesAt := ramp(present, changes[1:], at, length)
+			if !next.sameAs(last) && !yield(next) {
+				return
+			}
+			last, at = next, earliest(movesAt, plain.next())
+		}
+	}
+}
+
+// ramp adds to present its share of the rises that come within length, and says when that share may next move.
+// A rise counts only above everything before it, so that a dip on the way is not made up for twice.
+func ramp(present point, changes []point, at time.Time, length time.Duration) (result point, movesAt time.Time) {
+	seconds := int64(length / time.Second)
+	// progress is in placeholder-seconds, and grows by rate each second.
+	var progress, rate int64
+	target := present.cause
+	for _, change := range changes {
+		left := change.at.Unix() - at.Unix()
+		if left > seconds {
+			movesAt = time.Unix(change.at.Unix()-seconds, 0)
+			break
+		}
+		if rise := int64(change.cause.value - target.value); rise > 0 {
+			progress, rate, target = progress+rise*(seconds-left), rate+rise, change.cause
+		}
+	}
+	if rate > 0 {
+		missing := seconds - progress%seconds
+		movesAt = earliest(movesAt, time.Unix(at.Unix()+(missing+rate-1)/rate, 0))
+	}
+	present.at = at
+	if progress < seconds {
+		return present, movesAt
+	}
+	reached := *target
+	reached.value = present.cause.value + int(progress/seconds)
+	return point{at: at, cause: &reached, phase: ramping, target: target}, movesAt
+}
+
+func (p point) sameAs(other point) bool {
+	if p.phase == ramping {
+		return p.target == other.target && p.cause.value == other.cause.value
+	}
+	return p.cause == other.cause && p.phase == other.phase
+}
+
+// explain says, as a clause, where a point's value comes from.
+func (t timeline) explain(p point) string {
+	if p.phase == ramping {
+		return fmt.Sprintf("%s, and the ramp has reached %d", t.explain(point{cause: p.target, phase: ahead}), p.cause.value)
+	}
+	var parts []string
+	if p.cause.base {
+		parts = append(parts, "the pool")
+	}
+	for _, name := range p.cause.windows {
+		parts = append(parts, fmt.Sprintf("window %q", name))
+	}
+	verb := "asks for"
+	if t.name == "floor" {
+		verb = "sets a floor of"
+	}
+	clause := fmt.Sprintf("%s %s %d", strings.Join(parts, " plus "), verb, p.cause.value)
+	switch p.phase {
+	case ahead:
+		return clause + " from " + t.policy.clock(p.cause.Start)
+	case delayed:
+		return clause + ", kept by scaleDownDelay until " + t.policy.clock(p.cause.End.Add(t.policy.ScaleDownDelay))
+	default:
+		return clause
+	}
+}
+
+func (p Policy) clock(t time.Time) string {
+	return t.In(p.zone()).Format("Mon 15:04 MST")
+}
+
+func sentence(clause string, cut *Cap) string {
+	switch {
+	case cut == nil:
+	case cut.By == "suspended":
+		clause = "the pool is suspended; otherwise " + clause
+	default:
+		clause += fmt.Sprintf(", cut to %d by %s", cut.Count, cut.By)
+	}
+	return strings.ToUpper(clause[:1]) + clause[1:] + "."
 }

@@ -8,7 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/knadh/koanf/providers/env/v2"
+	"github.com/knadh/koanf/v2"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/scheduler"
@@ -115,4 +118,57 @@ func requireFlags(cmd *cobra.Command, names ...string) {
 	for _, name := range names {
 		cobra.CheckErr(cmd.MarkFlagRequired(name))
 	}
+}
+
+// inputFlags say what a command works on. A second value would silently leave the first unread.
+var inputFlags = []string{"config", "file", "csv", "pool", "warm-pools"}
+
+// singleInput is such a flag. Other flags take their last value, so that an alias or the chart's extraArgs can override one.
+type singleInput struct {
+	pflag.Value
+	cmd  *cobra.Command
+	flag *pflag.Flag
+}
+
+func (s singleInput) Set(value string) error {
+	if first := s.String(); s.flag.Changed && value != first {
+		// The chart always passes --config, so a refusal would stop a daemon that gets another from extraArgs.
+		if s.cmd.Name() != "run" {
+			return fmt.Errorf("it is already %q, and takes only one value", first)
+		}
+		fmt.Fprintf(s.cmd.ErrOrStderr(), "warning: --%s is given twice: %q is used, and %q is not read\n", s.flag.Name, value, first)
+	}
+	return s.Value.Set(value)
+}
+
+func takeInputsOnce(commands []*cobra.Command) {
+	for _, cmd := range commands {
+		for _, name := range inputFlags {
+			if flag := cmd.Flags().Lookup(name); flag != nil && flag.Value.Type() == "string" {
+				flag.Value = singleInput{flag.Value, cmd, flag}
+			}
+		}
+	}
+}
+
+const environmentPrefix = "FOREWARM_"
+
+// flagsFromEnvironment fills each flag that the command line left out from its FOREWARM_* variable.
+func flagsFromEnvironment(flags *pflag.FlagSet) error {
+	environment := koanf.New(".")
+	if err := environment.Load(env.Provider(".", env.Opt{Prefix: environmentPrefix}), nil); err != nil {
+		return fmt.Errorf("read the environment: %w", err)
+	}
+	var failure error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		variable := environmentPrefix + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		value := environment.String(variable)
+		if flag.Changed || value == "" || flag.Name == "help" || flag.Name == "version" {
+			return
+		}
+		if err := flags.Set(flag.Name, value); err != nil {
+			failure = fmt.Errorf("%s: %w", variable, err)
+		}
+	})
+	return failure
 }

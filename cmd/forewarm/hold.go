@@ -1,8 +1,12 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -80,4 +84,128 @@ func newReleaseCommand() *cobra.Command {
 			}
 		})
 	})
+}
+
+const (
+	waitEvery      = 500 * time.Millisecond
+	defaultTimeout = 30 * time.Minute
+)
+
+var errTimedOut = errors.New("timed out")
+
+func newWaitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "wait POOL",
+		Short: "Wait until a pool, or one of its holds, is warm",
+		Long: "Wait until a pool, or one of its holds, is warm. Progress goes to standard error.\n\n" +
+			"It fails if the hold ends, or wants more than the pool's cap could ever grant.",
+		Args: cobra.ExactArgs(1),
+	}
+	id := cmd.Flags().String("hold", "", "the `id` of the hold to wait for")
+	timeout := addLengthFlag(cmd, "timeout", "how long to wait; 0 is for ever (default: 30m, or until the hold expires)")
+	return callsAPI(cmd, func(s *session) error {
+		switch {
+		case *id != "":
+			return s.waitForHold(*id, timeout)
+		case cmd.Flags().Changed("hold"):
+			return wrongCall(errors.New("--hold is empty"))
+		default:
+			return s.waitForPool(timeout)
+		}
+	})
+}
+
+// waiting shows each line of progress once, and remembers the last for its error.
+type waiting struct {
+	*session
+	started time.Time
+	last    string
+	timer   *time.Timer
+}
+
+func (w *waiting) show(progress string) {
+	if progress != w.last {
+		w.note("%6s  %s", time.Since(w.started).Round(time.Second), progress)
+	}
+	w.last = progress
+}
+
+func (s *session) wait(what string, timeout *length, check func(context.Context, *waiting) (bool, error)) error {
+	ctx, cancel := context.WithCancelCause(s.ctx)
+	defer cancel(nil)
+	w := &waiting{session: s, started: time.Now(), timer: time.AfterFunc(defaultTimeout, func() { cancel(errTimedOut) })}
+	defer w.timer.Stop()
+	if timeout.value > 0 {
+		w.timer.Reset(timeout.value)
+	} else if timeout.given() {
+		w.timer.Stop()
+	}
+	err := s.poll(ctx, waitEvery, func(ctx context.Context) (bool, error) { return check(ctx, w) })
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, errTimedOut) && w.last != "":
+		return fmt.Errorf("wait for %s: %w\n%s", what, err, w.last)
+	default:
+		return fmt.Errorf("wait for %s: %w", what, err)
+	}
+}
+
+func (s *session) waitForHold(id string, timeout *length) error {
+	var hold api.Hold
+	err := s.wait("hold "+id, timeout, func(ctx context.Context, w *waiting) (done bool, err error) {
+		if hold, err = s.Hold(ctx, s.pool(), id); err != nil {
+			return false, err
+		}
+		if !timeout.given() {
+			// The server says when the hold has expired. This only ends a wait on a server that never returns.
+			w.timer.Reset(max(defaultTimeout, time.Until(hold.ExpiresAt)+time.Minute))
+		}
+		if hold.State == api.HoldCapped && hold.Wanted > hold.Cap.Count {
+			return true, fmt.Errorf("it cannot be met in full, though it stays in force\n%s", hold.Message)
+		}
+		w.show(hold.Message)
+		return hold.Ready, nil
+	})
+	if err != nil {
+		return err
+	}
+	return s.printHold(hold)
+}
+
+func (s *session) waitForPool(timeout *length) error {
+	var status api.Status
+	err := s.wait("pool "+s.pool(), timeout, func(ctx context.Context, w *waiting) (done bool, err error) {
+		// This replica may not have seen a change that another has just acknowledged.
+		if status, err = s.Status(ctx, s.pool(), false); status.Ready || hasStatus(err, http.StatusNotFound) {
+			status, err = s.Status(ctx, s.pool(), true)
+		}
+		if err != nil {
+			return false, err
+		}
+		w.show(poolProgress(status))
+		return status.Ready, nil
+	})
+	if err != nil {
+		return err
+	}
+	return printData(s.stdout, s.output, status, func(w io.Writer) {
+		fmt.Fprintf(w, "Pool %s is warm. %s\n", printable(status.Name), printable(status.Decision.Reason))
+	})
+}
+
+func poolProgress(status api.Status) string {
+	progress := fmt.Sprintf("%d of %d warm.", status.Warm, status.DesiredPods)
+	switch {
+	case status.Frozen:
+		return status.Decision.Reason
+	case !status.Known:
+		return "The pool's pods cannot be seen."
+	case status.Ready:
+		return progress
+	case status.Warm >= status.DesiredPods:
+		return "The daemon cannot reach the cluster."
+	default:
+		return api.WithCauseOfShortage(progress, status.Conditions)
+	}
 }

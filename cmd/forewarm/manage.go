@@ -1,11 +1,18 @@
 package main
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/pool/schema"
 	"github.com/forewarm/forewarm/internal/server/api"
 )
 
@@ -77,4 +84,108 @@ func newBreakerCommand() *cobra.Command {
 		}
 		return s.SetBreaker(s.ctx, s.pool(), open, ttl.text)
 	})
+}
+
+func newEnsureCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "ensure POOL (-f FILE | --set FIELD=VALUE...)",
+		Short: "Create a pool, or change the fields that are named",
+		Long: "Create a pool, or change the fields that are named. They are written as in the configuration file.\n\n" +
+			"A change lies on top of the file until it expires or is reset. A list is replaced whole, and null drops an override.",
+		Example: "  forewarm ensure web --set nodeCount=10 --ttl 4h\n  forewarm ensure batch -f pool.yaml",
+		Args:    cobra.ExactArgs(1),
+	}
+	path := cmd.Flags().StringP("file", "f", "", "a `file` of the pool's fields, in YAML or JSON; - is standard input")
+	settings := cmd.Flags().StringArray("set", nil, "one `field=value`, such as hardwareProfile.cpu=8; may be repeated")
+	ttl := addExpiryFlag(cmd)
+	cmd.MarkFlagsOneRequired("file", "set")
+	cmd.MarkFlagsMutuallyExclusive("file", "set")
+
+	return changesPool(cmd, func(s *session) (outcome api.Outcome, err error) {
+		var patch json.RawMessage
+		if len(*settings) > 0 {
+			if patch, err = patchFromSettings(*settings); err != nil {
+				return outcome, wrongCall(err)
+			}
+		} else if patch, err = patchFromFile(*path, cmd.InOrStdin()); err != nil {
+			return outcome, fmt.Errorf("read the pool's fields from %s: %w", *path, err)
+		}
+		return s.Ensure(s.ctx, s.pool(), patch, ttl.text)
+	})
+}
+
+func patchFromFile(path string, stdin io.Reader) (json.RawMessage, error) {
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, errors.Unwrap(err) // the caller names the path
+		}
+		defer file.Close()
+		stdin = file
+	}
+	text, err := io.ReadAll(io.LimitReader(stdin, config.MaxOverrideBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	patch := bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+	if len(text) > config.MaxOverrideBytes || !json.Valid(patch) {
+		patch, err = config.YAMLToJSON(text)
+	}
+	if err == nil && patch[0] != '{' {
+		return nil, errors.New(`it must hold one pool's fields, such as "nodeCount: 5"`)
+	}
+	return patch, err
+}
+
+// fieldTree holds JSON values and further trees.
+type fieldTree map[string]json.Marshaler
+
+func (t fieldTree) MarshalJSON() ([]byte, error) { return json.Marshal(map[string]json.Marshaler(t)) }
+
+func patchFromSettings(settings []string) (json.RawMessage, error) {
+	root := fieldTree{}
+	for _, setting := range settings {
+		field, text, _ := strings.Cut(setting, "=")
+		if field == "" || strings.TrimSpace(text) == "" {
+			return nil, fmt.Errorf("--set %s: write FIELD=VALUE, or FIELD=null to drop an override", setting)
+		}
+		if strings.HasPrefix(strings.TrimSpace(text), "#") {
+			return nil, fmt.Errorf(`--set %s: YAML reads a value that starts with # as a comment; put quotes in it, as in '"#a"'`, field)
+		}
+		value, err := config.YAMLToJSON([]byte(text))
+		if err != nil {
+			return nil, fmt.Errorf("--set %s: %w", field, err)
+		}
+		if !root.set(splitField(field), value) {
+			return nil, fmt.Errorf("--set %s: that field is given twice", field)
+		}
+	}
+	return json.Marshal(root)
+}
+
+// set reports false if the path, or a part of it, already has a value.
+func (t fieldTree) set(path []string, value json.RawMessage) bool {
+	name := path[0]
+	if len(path) == 1 {
+		_, taken := t[name]
+		t[name] = value
+		return !taken
+	}
+	if t[name] == nil {
+		t[name] = fieldTree{}
+	}
+	inner, isTree := t[name].(fieldTree)
+	return isTree && inner.set(path[1:], value)
+}
+
+// mapFields are keyed by a label or a resource, whose name has dots of its own.
+var mapFields = schema.Paths(func(field schema.Field) bool { return field.IsMap && !field.HasParts })
+
+func splitField(field string) []string {
+	for _, parent := range mapFields {
+		if key, below := strings.CutPrefix(field, parent+"."); below {
+			return append(strings.Split(parent, "."), key)
+		}
+	}
+	return strings.Split(field, ".")
 }

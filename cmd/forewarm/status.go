@@ -4,12 +4,17 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/forewarm/forewarm/internal/condition"
+	"github.com/forewarm/forewarm/internal/money/report"
 	"github.com/forewarm/forewarm/internal/server/api"
 )
 
@@ -115,4 +120,178 @@ func (s *session) watch(read func(context.Context) (view, error)) error {
 		return nil // an interrupt is how a watch ends
 	}
 	return err
+}
+
+const (
+	noValue      = "-"
+	unknownValue = "?"
+)
+
+func figureOf[T int | float64](figure *T) string {
+	if figure == nil {
+		return unknownValue
+	}
+	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(float64(*figure), 'f', 2, 64), "0"), ".")
+}
+
+func nextOf(change *api.Change) string {
+	if change == nil {
+		return noValue
+	}
+	return fmt.Sprintf("%d on %s", change.Wanted, localTime(change.At))
+}
+
+func poolTable(w io.Writer, pools []api.PoolSummary) {
+	tableRow(w, "POOL", "WANTED", "WARM", "HOLDS", "NEXT", "CONDITIONS", "REASON")
+	for _, pool := range pools {
+		var conditions []string
+		for _, condition := range pool.Conditions {
+			conditions = append(conditions, condition.Type)
+		}
+		warm := figureOf(pool.Warm)
+		if pool.WarmIsEstimate {
+			warm = "~" + warm
+		}
+		tableRow(w, pool.Name, pool.Wanted, warm, pool.Holds, nextOf(pool.Next), strings.Join(conditions, ","), pool.Reason)
+	}
+}
+
+func conditionsOfAll(w io.Writer, pools []api.PoolSummary) {
+	count := 0
+	for _, pool := range pools {
+		count += len(pool.Conditions)
+	}
+	tableSection(w, count, "POOL", "CONDITION", "MESSAGE")
+	for _, pool := range pools {
+		for _, condition := range pool.Conditions {
+			tableRow(w, pool.Name, condition.Type, condition.Message)
+		}
+	}
+}
+
+func holdTable(w io.Writer, holds []api.Hold) {
+	tableRow(w, "HOLD", "ASKS", "GRANTED", "WARM", "STATE", "EXPIRES", "BY", "REASON")
+	for _, hold := range holds {
+		asks, state := strconv.Itoa(hold.NodeCount), string(hold.State)
+		if hold.Floor > 0 {
+			asks = fmt.Sprintf("floor %d", hold.Floor)
+		}
+		if hold.State == api.HoldScheduled {
+			state += " for " + localTime(hold.StartAt)
+		}
+		tableRow(w, hold.ID, asks, figureOf(hold.Granted), figureOf(hold.Warm), state, localTime(hold.ExpiresAt), hold.By, hold.Reason)
+	}
+}
+
+func printAdvice(w io.Writer, all []condition.Explanation) {
+	for _, explanation := range all {
+		fmt.Fprintf(w, "\n%s: %s\n    fix: %s\n", printable(explanation.Type), printable(explanation.Cause), printable(explanation.Fix))
+	}
+}
+
+func statusTable(w io.Writer, status api.Status) {
+	statusHeading(w, status)
+
+	tableSection(w, len(status.Conditions), "CONDITION", "REASON", "MESSAGE")
+	for _, condition := range status.Conditions {
+		tableRow(w, condition.Type, condition.Reason, condition.Message)
+	}
+	printAdvice(w, status.Advice)
+	tableSection(w, len(status.Decision.Proposals), "SOURCE", "ASKS", "HEALTH", "REASON")
+	for _, proposal := range status.Decision.Proposals {
+		health := string(proposal.Health)
+		if proposal.ObserveOnly {
+			health += ", observe only"
+		}
+		tableRow(w, proposal.Source, proposal.Count, health, proposal.Reason)
+	}
+	if len(status.Holds) > 0 {
+		fmt.Fprintln(w)
+		holdTable(w, status.Holds)
+	}
+	tableSection(w, len(status.Overrides), "OVERRIDE", "BY", "SET", "EXPIRES", "VALUE")
+	for _, override := range status.Overrides {
+		expires := "never"
+		if !override.ExpiresAt.IsZero() {
+			expires = localTime(override.ExpiresAt)
+		}
+		tableRow(w, override.Field, override.By, localTime(override.SetAt), expires, string(override.Value))
+	}
+	tableSection(w, len(status.Triggers), "TRIGGER", "VALUE", "PROBLEM")
+	for _, trigger := range status.Triggers {
+		tableRow(w, trigger.Name, figureOf(trigger.Value), trigger.Problem)
+	}
+	tableSection(w, len(status.Zones), "ZONE", "WANTED", "WARM", "SHORT")
+	for _, name := range slices.Sorted(maps.Keys(status.Zones)) {
+		zone := status.Zones[name]
+		tableRow(w, name, zone.Desired, zone.Warm, zone.Shortfall)
+	}
+	tableSection(w, len(status.DaemonSet.Failures), "NODE", "IMAGE", "CAUSE")
+	for _, failure := range status.DaemonSet.Failures {
+		if failure.Step != "" {
+			failure.Cause = "step " + failure.Step + ": " + failure.Cause
+		}
+		tableRow(w, failure.Node, failure.Image, failure.Cause)
+	}
+	tableSection(w, len(status.DaemonSet.Steps), "NODE", "STEP", "STATE", "SINCE")
+	for _, at := range status.DaemonSet.Steps {
+		tableRow(w, at.Node, fmt.Sprintf("%s (%d of %d)", at.Step, at.Number, at.Of), at.State, localTime(at.Since))
+	}
+}
+
+func statusHeading(w io.Writer, status api.Status) {
+	tableRow(w, "Pool:", fmt.Sprintf("%s (from the %s)", status.Name, strings.NewReplacer("api", "API", "warmPool", "WarmPool").Replace(status.Origin)))
+	tableRow(w, "Wanted:", fmt.Sprintf("%d. %s", status.DesiredPods, status.Decision.Reason))
+	switch pods := status.PodStates; {
+	case !status.Known:
+		tableRow(w, "Warm:", "not known")
+	case status.NodePool != nil:
+		tableRow(w, "Warm:", fmt.Sprintf("%d (NodePool %s: %d replicas, %d busy)", status.Warm, status.NodePool.Name, status.NodePool.Replicas, status.NodePool.BusyNodes))
+	case status.WarmIsEstimate:
+		tableRow(w, "Warm:", fmt.Sprintf("about %d, by the free room on nodes", status.Warm))
+	default:
+		tableRow(w, "Warm:", fmt.Sprintf("%d (placeholders: %d running, %d pending, %d failed)", status.Warm, pods.Running, pods.Pending, pods.Failed))
+	}
+	if status.Next != nil {
+		tableRow(w, "Next:", nextOf(status.Next)+". "+status.Next.Reason)
+	}
+	if spend := status.Spend; spend != nil && spend.Month.Cost != nil {
+		tableRow(w, "Cost:", spendInWords(*spend))
+	}
+	if cache := status.DaemonSet; cache.TotalPods > 0 {
+		tableRow(w, "Image cache:", fmt.Sprintf("%d of %d nodes ready, %d pending, %d degraded", cache.ReadyPods, cache.TotalPods, cache.PendingPods, cache.DegradedPods))
+	}
+	if forecast := status.Forecast; forecast != nil {
+		tableRow(w, "Forecast:", forecastSummary(*forecast))
+	}
+	if took := status.TimeToWarm; took != nil {
+		tableRow(w, "Time to warm:", fmt.Sprintf("%s (90th percentile of %s)", time.Duration(took.Seconds*float64(time.Second)).Round(time.Second), counted(took.Samples, "node")))
+		tableRow(w, "Lead time:", (time.Duration(status.LeadTimeSeconds) * time.Second).String())
+	}
+}
+
+func forecastSummary(forecast api.Forecast) string {
+	summary := fmt.Sprintf("demand %s, bound %s", figureOf(forecast.Demand), figureOf(forecast.Bound))
+	if forecast.Coverage != nil {
+		summary += fmt.Sprintf(", covers %.1f%% of peaks", 100**forecast.Coverage)
+	}
+	if forecast.CostRatio != nil {
+		summary += fmt.Sprintf(", costs %.2f of a fixed headroom", *forecast.CostRatio)
+	}
+	if forecast.Method != "" {
+		summary += " (method: " + forecast.Method + ")"
+	}
+	return summary
+}
+
+// spendInWords is a pool's line in its status.
+func spendInWords(spend api.Spend) string {
+	words := func(period api.Period, when string) string {
+		text := ifKnown(period.Cost, report.Amount)
+		if period.Budget != nil {
+			text += " of " + report.Amount(*period.Budget)
+		}
+		return text + " " + when
+	}
+	return fmt.Sprintf("%s; %s, heading for %s", words(spend.Day, "today"), words(spend.Month, "this month"), ifKnown(spend.Month.Projected, report.Amount))
 }

@@ -2,11 +2,15 @@ package server
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/condition"
@@ -123,3 +127,33 @@ func settingsOf(pool config.Pool) api.Settings {
 }
 
 func zoneOf(pool config.Pool) *time.Location { return cmp.Or(pool.Policy.Location, time.UTC) }
+
+// urlQuery matches in compact JSON. Validation keeps credentials out of overrides, but knows a parameter only by its name.
+var urlQuery = regexp.MustCompile(`(?i)("https?:[^"?]*\?)(?:[^"\\]|\\.)+"`)
+
+func overridesOf(pool *snapshot.Pool, now time.Time) []api.Override {
+	shown := []api.Override{}
+	for _, override := range pool.Definition.Overrides.Live(now) {
+		shown = append(shown, api.Override{
+			Field: override.Field(), Value: json.RawMessage(urlQuery.ReplaceAll(override.Value, []byte(`${1}..."`))),
+			SetAt: override.SetAt, By: override.By, ExpiresAt: override.ExpiresAt,
+		})
+	}
+	return shown
+}
+
+func (s *server) getAffinity(c *call) (*corev1.Affinity, error) {
+	mode := cmp.Or(c.query.Get("mode"), "soft")
+	if mode != "soft" && mode != "hard" {
+		return nil, problem(http.StatusBadRequest, "mode is hard or soft, not %s", quote(mode))
+	}
+	pool, err := s.snapshotOf(c)
+	if err != nil {
+		return nil, err
+	}
+	// Nothing would ever match, so a hard affinity would keep the workload Pending.
+	if !pool.Config.Spec.HasCachePods() {
+		return nil, problem(http.StatusConflict, "pool %s has no image-cache pods for an affinity to select: it needs images or warm-up steps, and disableDaemonSetImageCache off", pool.Name)
+	}
+	return provisioner.Affinity(c.daemon.Owner, pool.Config.Spec, mode == "hard"), nil
+}

@@ -2,10 +2,13 @@
 package holidays
 
 import (
+	_ "embed"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -55,4 +58,61 @@ func Days(country, region string, year int) []time.Time {
 	}
 	slices.SortFunc(days, time.Time.Compare)
 	return slices.Compact(days)
+}
+
+// tableText holds the lists that follow the moon or yearly decrees, or whose rules the library lacks.
+//
+//go:embed days.txt
+var tableText string
+
+// announced gives the last year whose days were all fixed when days.txt was written, for the countries that fix some each year.
+var announced = map[string]struct {
+	year int
+	// later says what is uncertain in the years after it.
+	later string
+}{
+	"AE": {2025, moonSighting}, "BJ": {2025, moonSighting}, "ID": {2025, moonSighting}, "IN": {2025, moonSighting},
+	"KE": {2025, moonSighting}, "SG": {2026, moonSighting}, "TR": {2032, moonSighting},
+	"AR": {2026, decree}, "CN": {2026, decree}, "ES": {2026, decree}, "HU": {2026, decree}, "RU": {2025, decree}, "TH": {2026, decree},
+	"UA": {2025, "it has no days off, as under martial law"},
+	"MW": {2019, "Eid al-Fitr is missing"},
+}
+
+const (
+	moonSighting = "the days that follow the moon are estimates"
+	decree       = "the days that are decreed each year are missing"
+)
+
+// table gives each year's days as written, by country and then region.
+type table map[string]map[string]map[int]string
+
+var listed = sync.OnceValue(func() table { return parseTable(tableText) })
+
+func parseTable(text string) table {
+	t := table{}
+	for line := range strings.Lines(text) {
+		name, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+		yearText, days, _ := strings.Cut(rest, " ")
+		year, err := strconv.Atoi(yearText)
+		if err != nil {
+			continue // the heading
+		}
+		country, region, _ := strings.Cut(name, "-")
+		if t[country] == nil {
+			t[country] = map[string]map[int]string{}
+		}
+		if t[country][region] == nil {
+			t[country][region] = map[int]string{}
+		}
+		t[country][region][year] = days
+	}
+	return t
+}
+
+func (t table) days(country, region string, year int) (days []time.Time) {
+	for text := range strings.FieldsSeq(t[country][region][year]) {
+		mmdd, _ := strconv.Atoi(text) // a test reads every line
+		days = append(days, time.Date(year, time.Month(mmdd/100), mmdd%100, 0, 0, 0, 0, time.UTC))
+	}
+	return days
 }

@@ -1,8 +1,13 @@
 package api
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -92,4 +97,18 @@ type Receipt struct {
 	Ignored  int      `json:"ignored" doc:"Alerts that name no pool."`
 	Refused  []string `json:"refused" doc:"Why, for each of the first 20 alerts that were refused."`
 	Warnings []string `json:"warnings,omitempty" doc:"Why each of the first 20 frozen pools is frozen."`
+}
+
+// WithCauseOfShortage adds to a line of progress why a pool lacks placeholders, if it does.
+func WithCauseOfShortage(progress string, conditions []metav1.Condition) string {
+	short := condition.Short.In(conditions)
+	if short == nil {
+		return progress
+	}
+	// The message starts with the pool's own progress.
+	cause := short.Message
+	if _, rest, found := strings.Cut(cause, ": "); found {
+		cause = rest
+	}
+	return fmt.Sprintf("%s %s: %.300s", progress, short.Reason, cause)
 }

@@ -1,6 +1,6 @@
 """Writes days.txt and testdata/compared.txt from the Python package `holidays` (MIT licence).
 
-Run it in this folder before each release, and bring `announced` in table.go up to date.
+Run it in this folder before each release, and bring `announced` in holidays.go up to date.
 """
 import datetime
 import warnings
@@ -10,7 +10,7 @@ import holidays
 # The lists for which rickar/cal has no rules, or wrong ones. A star stands for each of a country's regions.
 LISTED = """AE AR AU-* BG BJ CA CA-* CH CH-* CN DE-MV DK ES-* GB-* GR HU ID IL IN IS KE KR LU MW MX NL NZ RS RU SG SK TH TR UA
 US-*""".split()
-# The lists that rules.go works out. The test compares them with this package's.
+# The lists that holidays.go works out. The test compares them with this package's.
 COMPARED = "AT BE BR CY CZ DE DE-* EE ES FI FR GB HR IE IT JP LT LV MT NC NO PL PT RO SE SI US ZA".split()
 OPTIONS = {
     "CA": {"categories": ("public", "government")},  # the federal holidays

@@ -52,7 +52,7 @@ type Model struct {
 
 // Fit learns from samples, which must be in time order and about a step apart where none is missing.
 func Fit(samples []Sample, options Options) (*Model, error) {
-	m, err := newModel(options)
+	options, err := options.withDefaults()
 	if err != nil {
 		return nil, err
 	}
@@ -63,6 +63,7 @@ func Fit(samples []Sample, options Options) (*Model, error) {
 	if len(samples) == 0 {
 		return nil, errors.New("there is no usable sample")
 	}
+	m := &Model{options: options, blend: newBlend(options), record: newRecord(options)}
 	// The last stretch is predicted as if it were live, which sets the blend and gives a first Accuracy.
 	holdout := len(samples) - min(len(samples)/5, m.options.steps(day))
 	for _, sample := range samples[:holdout] {
@@ -73,14 +74,6 @@ func Fit(samples []Sample, options Options) (*Model, error) {
 		m.observe(sample)
 	}
 	return m, nil
-}
-
-func newModel(options Options) (*Model, error) {
-	options, err := options.withDefaults()
-	if err != nil {
-		return nil, err
-	}
-	return &Model{options: options, blend: newBlend(options), record: newRecord(options)}, nil
 }
 
 func checkOrder(samples []Sample) error {
@@ -247,4 +240,101 @@ func (m *Model) scoreDue() {
 	if p.learnt {
 		m.blend.learn(p.blended, rise)
 	}
+}
+
+// Revise replaces a sample that the model has seen, for data that was not complete when it was first read.
+// Several must come in time order. It reports false if it ignores the sample, or doubts it.
+func (m *Model) Revise(sample Sample) bool {
+	if !sample.usable() || sample.At.After(m.latest.At) {
+		return false
+	}
+	if sample.At.After(m.believed.At) {
+		// Nothing has been learnt from this step on, so it can be taken afresh.
+		m.screen.forget(sample.At)
+		m.latest = m.believed
+		m.observe(sample)
+		return m.doubt == nil
+	}
+	back := int((m.last.Sub(sample.At) + m.options.Step/2) / m.options.Step)
+	value := float32(sample.Value)
+	if back >= len(m.history) || m.screen.outlier(value) || value == 0 {
+		return false
+	}
+	m.history[len(m.history)-1-back] = value
+	if t := m.experts.tracker; t != nil && back < len(t.past) {
+		t.past[len(t.past)-1-back].value = value
+	}
+	if sample.At.Equal(m.believed.At) {
+		change := sample.Value - m.believed.Demand
+		m.believed.Demand = sample.Value
+		m.believed.Bound, m.target = max(sample.Value, m.believed.Bound+change), max(sample.Value, m.target+change)
+		if m.doubt == nil {
+			m.latest = m.believed
+		}
+	}
+	return true
+}
+
+// hysteresis parts the levels for ordering and keeping, in units of a step's scale, so that noise launches no nodes.
+const hysteresis = 0.1
+
+// Target is the demand that is worth having nodes for, ready or on order, where a node takes the lead time to arrive and
+// one that is missing costs Quantile/(1-Quantile) times one that is idle. It lies between the demand and the bound of the
+// newest sample that was not doubted.
+func (m *Model) Target() float64 { return m.target }
+
+// orderAndKeep returns the headroom up to which nodes are ordered, and that up to which those already wanted are kept.
+//
+// The bound is too high for both, as it covers even a peak of one step. A node that is ordered now helps only at the
+// end of the horizon, and one that is kept earns its price by the share of steps in which it is used. The networks
+// estimate both, and each estimate is averaged with one from the bound, which has all of the experts behind it.
+func (e *experts) orderAndKeep(bound float64, networks estimate, scale float64) (order, keep float64) {
+	order = (bound-max(0, networks.peak-networks.atEnd)+networks.atEnd)/2 - hysteresis*scale
+	keep = (bound+networks.atRandom)/2 + hysteresis*scale
+	return min(bound, e.tidy(order, scale)), min(bound, e.tidy(keep, scale))
+}
+
+// outlookDays is how many earlier days shape the outlook.
+const outlookDays = 5
+
+// Outlook sketches the next day for a chart, with a point about every interval. Demand is the highest until the next
+// point, and Bound the highest until a lead time after that, plus the usual margin. Each is the median over the last few
+// days of the same kind, so a short spike that recurs keeps its time and height. Times that no earlier day covers are left out.
+func (m *Model) Outlook(interval time.Duration) []Prediction {
+	stride, calendar := m.options.steps(interval), days{options: m.options}
+	outlook := make([]Prediction, 0, m.options.steps(day)/stride)
+	// Points on round times stay where they are from one call to the next.
+	first := stride - int(m.last.Sub(m.last.Truncate(time.Duration(stride)*m.options.Step))/m.options.Step)
+	for ahead := first; ahead <= m.options.steps(day); ahead += stride {
+		point := Prediction{At: m.last.Add(time.Duration(ahead) * m.options.Step), Method: m.latest.Method}
+		calendar.moveTo(point.At)
+		alike := func(back int) bool { return calendar.comparable(back) && calendar.off(back) == calendar.off(0) }
+		if m.sketch(&point, ahead, stride, &calendar, alike) || m.sketch(&point, ahead, stride, &calendar, func(int) bool { return true }) {
+			outlook = append(outlook, point)
+		}
+	}
+	return outlook
+}
+
+// sketch fills in the point that lies so many steps ahead from the days that suit, and reports whether any did.
+func (m *Model) sketch(point *Prediction, ahead, stride int, calendar *days, suits func(back int) bool) bool {
+	demands, bounds := make([]float32, 0, outlookDays), make([]float32, 0, outlookDays)
+	for back := 1; back <= pastDays && len(demands) < outlookDays; back++ {
+		step := len(m.history) - 1 + ahead - calendar.lag[back]
+		if step < 0 || step >= len(m.history) || missing(m.history[step]) || !suits(back) {
+			continue
+		}
+		highest := func(steps int) float32 { return highestOf(m.history[step:min(len(m.history), step+steps)]) }
+		demands, bounds = append(demands, highest(stride)), append(bounds, highest(stride+m.options.horizon()))
+	}
+	if len(demands) == 0 {
+		return false
+	}
+	slices.Sort(demands)
+	slices.Sort(bounds)
+	point.Demand, point.Bound = float64(demands[len(demands)/2]), float64(bounds[len(bounds)/2])
+	if t := m.experts.tracker; t != nil {
+		point.Bound += max(0, m.experts.margin*t.errors[2].value)
+	}
+	return true
 }

@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -25,7 +25,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -34,7 +34,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   # This role also owns what the daemon creates, so deleting it removes every placeholder.
   - apiGroups: [rbac.authorization.k8s.io]
@@ -65,7 +65,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -83,7 +83,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [forewarm.io]
     resources: [pools]
@@ -97,7 +97,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [forewarm.io]
     resources: [pools]
@@ -114,7 +114,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [forewarm.io]
     resources: [pools]
@@ -134,7 +134,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -155,7 +155,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [apps]
     resources: [deployments, daemonsets]
@@ -179,7 +179,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -197,7 +197,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -215,7 +215,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   type: ClusterIP
   selector:
@@ -234,7 +234,7 @@ metadata:
   labels:
     app.kubernetes.io/name: forewarm
     app.kubernetes.io/instance: "forewarm"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   selector:
@@ -247,7 +247,7 @@ spec:
         app.kubernetes.io/instance: forewarm
         app.kubernetes.io/name: forewarm
       annotations:
-        forewarm.io/image: forewarm:0.1.0
+        forewarm.io/image: forewarm:0.2.0
     spec:
       serviceAccountName: forewarm
       # A Service named forewarm would set FOREWARM_* variables, which the daemon reads as flags.
@@ -270,7 +270,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: forewarm
-          image: "forewarm:0.1.0"
+          image: "forewarm:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - run

@@ -13,7 +13,7 @@ var registry = []registration{
 	{BackendDeployment, Traits{RunsPods: true}, func() backend { return deploymentBackend{} }},
 	{BackendCapacityBuffer, Traits{Check: "capacity-buffer", grants: bufferGrants}, func() backend { return &bufferBackend{} }},
 	{BackendNodePool, Traits{WholeNodes: true, ShrinksInSteps: true, Check: "static-node-pool", grants: nodePoolGrants}, func() backend { return &nodePoolBackend{} }},
-	{BackendPerNode, Traits{RunsPods: true, OnEveryNode: true}, func() backend { return perNodeBackend{} }},
+	{backendPerNode, Traits{RunsPods: true, OnEveryNode: true}, func() backend { return perNodeBackend{} }},
 }
 
 type registration struct {

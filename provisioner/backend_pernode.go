@@ -11,8 +11,8 @@ import (
 	"github.com/forewarm/forewarm/internal/cluster"
 )
 
-// BackendPerNode holds a slice of each matching node with a DaemonSet of placeholder pods, while the count is above zero.
-const BackendPerNode Backend = "perNode"
+// backendPerNode holds a slice of each matching node with a DaemonSet of placeholder pods, while the count is above zero.
+const backendPerNode Backend = "perNode"
 
 type perNodeBackend struct{}
 

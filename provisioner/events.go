@@ -46,7 +46,7 @@ func (r *Reconciler) eventCache(namespace, fields string) *watch.Cache[*event] {
 		fresh := watch.New(watch.Options[*corev1.Event, *event]{
 			Resource: "Events", Source: watch.From(r.options.Client.CoreV1().Events(namespace), r.options.Client), Fields: fields,
 			Example: &corev1.Event{}, Trim: trimEvent, Group: func(e *event) string { return e.about },
-			Put: func(e *event) { r.wakeStem(e.stem) }, StateChanged: r.wakeAll,
+			Changed: func(before, after *event) { r.wakeStem(cmp.Or(after, before).stem) }, StateChanged: r.wakeAll,
 		})
 		if events, watched = r.events.LoadOrStore(key, fresh); !watched {
 			go r.runLater(fresh.Run)

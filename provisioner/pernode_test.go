@@ -17,7 +17,7 @@ func TestASliceOfEachNodeGivesWayAndComesBack(t *testing.T) {
 	f.target.Spec.Requests[corev1.ResourceCPU] = resource.MustParse("4")
 	f.warm(0) // as a Deployment
 
-	f.target.Spec.Backend, f.target.Count = BackendPerNode, 5
+	f.target.Spec.Backend, f.target.Count = backendPerNode, 5
 	f.target.Spec.Cache.Images = []string{f.image("shop")}
 	untilSlices := func(warm, inUse int) {
 		t.Helper()

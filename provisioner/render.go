@@ -19,7 +19,7 @@ type Objects struct {
 	// PriorityClasses are shared by all pools.
 	PriorityClasses []*schedulingv1.PriorityClass
 	Deployment      *appsv1.Deployment
-	// PerNode holds the placeholders of BackendPerNode.
+	// PerNode holds the placeholders of the perNode backend.
 	PerNode     *appsv1.DaemonSet
 	PodTemplate *corev1.PodTemplate
 	// CapacityBuffer is in the newest known version. Apply writes the one that the cluster serves.

@@ -62,7 +62,11 @@ func newTally(b *testing.B, s *scene.Scene, namespace, fields string) *tally {
 		Trim: func(d *appsv1.Deployment) *appsv1.Deployment {
 			return &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: d.Name, ResourceVersion: d.ResourceVersion}, Spec: appsv1.DeploymentSpec{Replicas: d.Spec.Replicas}}
 		},
-		Put: t.put, Remove: func(*appsv1.Deployment) {}, StateChanged: func() {},
+		Changed: func(_, after *appsv1.Deployment) {
+			if after != nil {
+				t.put(after)
+			}
+		},
 	})
 	return t
 }

@@ -33,7 +33,13 @@ func startChecker(tr *trial) *checker {
 	watch.Start(tr.t.Context(), watch.Options[*appsv1.Deployment, *appsv1.Deployment]{
 		Client: tr.Cluster.Client.AppsV1().RESTClient(), Resource: "deployments", Namespace: tr.Namespace,
 		Example: &appsv1.Deployment{}, Trim: func(d *appsv1.Deployment) *appsv1.Deployment { return d },
-		Put: ch.check, Remove: ch.checkDeletion, StateChanged: func() {},
+		Changed: func(before, after *appsv1.Deployment) {
+			if after != nil {
+				ch.check(after)
+			} else {
+				ch.checkDeletion(before)
+			}
+		},
 	})
 	return ch
 }

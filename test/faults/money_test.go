@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"sync"
@@ -35,8 +36,10 @@ func startStopwatch(s *scene.Scene) *stopwatch {
 	w := &stopwatch{pods: map[types.UID]*stay{}}
 	watch.Start(s.T.Context(), watch.Options[*corev1.Pod, *corev1.Pod]{
 		Client: s.Cluster.Client.CoreV1().RESTClient(), Resource: "pods", Namespace: s.Namespace, Example: &corev1.Pod{},
-		Trim: func(pod *corev1.Pod) *corev1.Pod { return pod }, StateChanged: func() {},
-		Put: func(pod *corev1.Pod) { w.see(pod, pod.DeletionTimestamp != nil) }, Remove: func(pod *corev1.Pod) { w.see(pod, true) },
+		Trim: func(pod *corev1.Pod) *corev1.Pod { return pod },
+		Changed: func(before, after *corev1.Pod) {
+			w.see(cmp.Or(after, before), after == nil || after.DeletionTimestamp != nil)
+		},
 	})
 	return w
 }

@@ -27,9 +27,7 @@ type Options[Full runtime.Object, Kept metav1.Object] struct {
 	Group   func(Kept) string
 	Indexes map[string]func(Kept) string
 
-	// Put, Remove and Changed are called in order, from one goroutine. Each may be nil.
-	Put, Remove func(Kept)
-	// Changed gets a zero before for a new object, and a zero after for a deleted one.
+	// Changed is called in order, from one goroutine, with a zero before for a new object and a zero after for a deleted one.
 	// It is also called, from another goroutine, for a write that the watch never confirmed.
 	Changed func(before, after Kept)
 	// StateChanged is called when the answer of Problem changes.
@@ -84,11 +82,8 @@ func New[Full runtime.Object, Kept metav1.Object](options Options[Full, Kept]) *
 		indexers[name] = indexBy(key)
 	}
 	var none Kept
-	deliver := func(before, after, subject Kept, gone bool, to func(Kept)) {
+	deliver := func(before, after, subject Kept, gone bool) {
 		c.confirm(subject, gone)
-		if to != nil {
-			to(subject)
-		}
 		c.notify(before, after)
 	}
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
@@ -104,14 +99,14 @@ func New[Full runtime.Object, Kept metav1.Object](options Options[Full, Kept]) *
 			}
 		},
 		Handler: cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(after any) { deliver(none, after.(Kept), after.(Kept), false, options.Put) },
-			UpdateFunc: func(before, after any) { deliver(before.(Kept), after.(Kept), after.(Kept), false, options.Put) },
+			AddFunc:    func(after any) { deliver(none, after.(Kept), after.(Kept), false) },
+			UpdateFunc: func(before, after any) { deliver(before.(Kept), after.(Kept), after.(Kept), false) },
 			DeleteFunc: func(before any) {
 				if tombstone, ok := before.(cache.DeletedFinalStateUnknown); ok {
 					before = tombstone.Obj
 				}
 				if before, ok := before.(Kept); ok {
-					deliver(before, none, before, true, options.Remove)
+					deliver(before, none, before, true)
 				}
 			},
 		},

@@ -2,15 +2,16 @@ package budget
 
 import (
 	"container/heap"
-	"math"
 	"slices"
+
+	"github.com/forewarm/forewarm/internal/fit"
 )
 
 // claim is what one pool asks of the limits that it shares.
 type claim struct {
 	count int
-	// sizes is what one placeholder takes of each limit.
-	sizes []int64
+	// size is what one placeholder takes of each limit.
+	size fit.Amounts
 	// weight is one placeholder in whatever is to be shared evenly.
 	weight float64
 }
@@ -18,7 +19,7 @@ type claim struct {
 // divide grants each claim a count, so that together they keep within the limits. Placeholders are handed out one at
 // a time, each to the claim that it leaves with the least weight, and among equals to the earliest.
 // So small claims are met in full, the large ones get even shares, and nothing that would fit is left over.
-func divide(limits []int64, claims []claim) []int {
+func divide(limits fit.Amounts, claims []claim) []int {
 	left, grants, queue := slices.Clone(limits), make([]int, len(claims)), make(turns, len(claims))
 	for i, c := range claims {
 		queue[i] = turn{i, c.weight}
@@ -26,33 +27,21 @@ func divide(limits []int64, claims []claim) []int {
 	for heap.Init(&queue); len(queue) > 0; {
 		i := queue[0].claim
 		c := claims[i]
-		more := min(c.count-grants[i], fitting(c.sizes, left))
+		room, scarcest := fit.Under(c.size, left)
+		more := min(c.count-grants[i], room)
 		if more == 0 {
 			heap.Pop(&queue)
 			continue
 		}
-		if competes := len(queue) > 1 && slices.Max(c.sizes) > 0; competes {
+		if competes := len(queue) > 1 && scarcest != ""; competes {
 			more = 1
 		}
 		grants[i] += more
-		for j, size := range c.sizes {
-			left[j] -= size * int64(more)
-		}
+		left.Take(c.size, more)
 		queue[0].weight = float64(grants[i]+1) * c.weight
 		heap.Fix(&queue, 0)
 	}
 	return grants
-}
-
-// fitting is how many placeholders fit in the amounts.
-func fitting(sizes, amounts []int64) int {
-	most := int64(math.MaxInt32)
-	for i, size := range sizes {
-		if size > 0 {
-			most = min(most, amounts[i]/size)
-		}
-	}
-	return int(most)
 }
 
 type turn struct {

@@ -4,13 +4,27 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/forewarm/forewarm/internal/fit"
 )
 
-func sized(count int, sizes ...int64) claim { return claim{count, sizes, float64(max(1, sizes[0]))} }
+// amounts gives each number a resource of its own.
+func amounts(numbers ...int64) (all fit.Amounts) {
+	for i, number := range numbers {
+		all = append(all, fit.Amount{Name: corev1.ResourceName(strconv.Itoa(i)), Milli: float64(number)})
+	}
+	return all
+}
+
+func sized(count int, sizes ...int64) claim {
+	return claim{count, amounts(sizes...), float64(max(1, sizes[0]))}
+}
 
 func TestDivisions(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -25,7 +39,7 @@ func TestDivisions(t *testing.T) {
 		"a limit binds only those it fits": {[]int64{10, 2}, []claim{sized(9, 1, 1), sized(9, 1, 0)}, []int{2, 8}},
 		"a limit of zero":                  {[]int64{0}, []claim{sized(3, 1), sized(3, 0)}, []int{0, 3}},
 	} {
-		assert.Equal(t, c.want, divide(c.limits, c.claims), name)
+		assert.Equal(t, c.want, divide(amounts(c.limits...), c.claims), name)
 	}
 }
 
@@ -37,16 +51,16 @@ func TestPropertiesOfADivision(t *testing.T) {
 			limits[i] = random.Int64N(60)
 		}
 		for i := range claims {
-			claims[i].count = random.IntN(25)
-			for range limits {
-				claims[i].sizes = append(claims[i].sizes, random.Int64N(4))
+			count, sizes := random.IntN(25), make([]int64, len(limits))
+			for j := range sizes {
+				sizes[j] = random.Int64N(4)
 			}
-			claims[i] = sized(claims[i].count, claims[i].sizes...)
+			claims[i] = sized(count, sizes...)
 		}
-		grants, left := divide(limits, claims), slices.Clone(limits)
+		grants, left := divide(amounts(limits...), claims), slices.Clone(limits)
 		for i, c := range claims {
-			for j, size := range c.sizes {
-				left[j] -= size * int64(grants[i])
+			for j, size := range c.size {
+				left[j] -= int64(size.Milli) * int64(grants[i])
 			}
 		}
 		require.GreaterOrEqual(t, slices.Min(left), int64(0), "a limit is passed: %v %v", limits, claims)
@@ -54,13 +68,13 @@ func TestPropertiesOfADivision(t *testing.T) {
 		for i, c := range claims {
 			require.LessOrEqual(t, grants[i], c.count)
 			short := grants[i] < c.count
-			require.False(t, short && fitting(c.sizes, left) > 0, "room is left over: %v %v", limits, claims)
+			require.False(t, short && fit.Count(c.size, amounts(left...)) > 0, "room is left over: %v %v", limits, claims)
 			for j, other := range claims {
-				require.False(t, short && slices.Equal(c.sizes, other.sizes) && grants[j] > grants[i]+1, "uneven: %v %v", limits, claims)
+				require.False(t, short && slices.Equal(c.size, other.size) && grants[j] > grants[i]+1, "uneven: %v %v", limits, claims)
 			}
 			unbounded := slices.Clone(claims)
 			unbounded[i].count = math.MaxInt32
-			require.Equal(t, grants[i], min(c.count, divide(limits, unbounded)[i]), "a pool's cap disagrees with the division: %v %v", limits, claims)
+			require.Equal(t, grants[i], min(c.count, divide(amounts(limits...), unbounded)[i]), "a pool's cap disagrees with the division: %v %v", limits, claims)
 		}
 	}
 }
@@ -71,6 +85,6 @@ func BenchmarkDivideAmong1000Pools(b *testing.B) {
 		claims[i] = sized(i%10, 1)
 	}
 	for b.Loop() {
-		divide([]int64{4000}, claims)
+		divide(amounts(4000), claims)
 	}
 }

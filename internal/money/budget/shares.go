@@ -2,20 +2,19 @@ package budget
 
 import (
 	"cmp"
-	"maps"
-	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/fit"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
 // member is one pool of a team, as its last pass left it.
 type member struct {
-	pool     string
-	requests corev1.ResourceList
+	pool string
+	size fit.Amounts
 	// wanted is before the team's caps, and count after them.
 	wanted, count int
 }
@@ -43,28 +42,25 @@ func (m members) without(pool string) members {
 
 func hasCaps(team config.Team) bool { return team.MaxNodeCount != nil || len(team.Limits) > 0 }
 
-// claimsOn gives a team's caps as limits, of which the first is maxNodeCount, and each member's claim on them.
+// placeholders stands for a team's maxNodeCount among its limits. No resource has this name.
+const placeholders corev1.ResourceName = "(placeholders)"
+
+// sizeOf is what one of a pool's placeholders takes of a team's caps.
+func sizeOf(pool config.Pool) fit.Amounts {
+	return slices.Insert(fit.AmountsOf(pool.Spec.Requests), 0, fit.Amount{Name: placeholders, Milli: 1})
+}
+
+// claimsOn gives a team's caps as limits, and each member's claim on them.
 // Shares are even in placeholders if the team has a maxNodeCount, and else in the resource of which a pool takes the largest part.
-func (m members) claimsOn(team config.Team) (limits []int64, claims []claim) {
-	resources := slices.Sorted(maps.Keys(team.Limits))
-	limits, counts := []int64{0}, int64(0)
-	if team.MaxNodeCount != nil {
-		limits[0], counts = int64(*team.MaxNodeCount), 1
-	}
-	for _, name := range resources {
-		limits = append(limits, new(team.Limits[name]).MilliValue())
-	}
-	claims, sizes := make([]claim, len(m)), make([]int64, 0, len(m)*len(limits))
+func (m members) claimsOn(team config.Team) (limits fit.Amounts, claims []claim) {
+	limits, claims = fit.AmountsOf(team.Limits), make([]claim, len(m))
 	for i, one := range m {
-		sizes = append(sizes, counts)
-		weight := float64(counts)
-		for j, name := range resources {
-			request := one.requests[name]
-			if sizes = append(sizes, request.MilliValue()); team.MaxNodeCount == nil {
-				weight = max(weight, float64(request.MilliValue())/float64(max(1, limits[j+1])))
-			}
+		if claims[i] = (claim{one.wanted, one.size, 1}); team.MaxNodeCount == nil {
+			claims[i].weight = fit.Ratio(one.size, limits)
 		}
-		claims[i] = claim{one.wanted, sizes[i*len(limits):], weight}
+	}
+	if team.MaxNodeCount != nil {
+		limits = slices.Insert(limits, 0, fit.Amount{Name: placeholders, Milli: float64(*team.MaxNodeCount)})
 	}
 	return limits, claims
 }
@@ -72,7 +68,7 @@ func (m members) claimsOn(team config.Team) (limits []int64, claims []claim) {
 // capOf is the most that a pool could get while the others ask what they do. Whatever it then asks for, it gets what
 // the division of all requests would give it, so a pass need not know its own request first. It is nil if nothing caps the pool.
 func (m members) capOf(pool config.Pool, team config.Team) *scheduler.Cap {
-	all := slices.Clone(m).with(member{pool: pool.Name, requests: pool.Spec.Requests, wanted: math.MaxInt32})
+	all := slices.Clone(m).with(member{pool: pool.Name, size: sizeOf(pool), wanted: fit.Unlimited})
 	limits, claims := all.claimsOn(team)
 	own, _ := all.find(pool.Name)
 	grants, total := divide(limits, claims), 0
@@ -80,7 +76,7 @@ func (m members) capOf(pool config.Pool, team config.Team) *scheduler.Cap {
 		total += grant
 	}
 	switch {
-	case grants[own] == math.MaxInt32:
+	case grants[own] == fit.Unlimited:
 		return nil
 	case team.MaxNodeCount != nil && total >= *team.MaxNodeCount:
 		return &scheduler.Cap{By: "the maxNodeCount of team " + team.Name, Count: grants[own]}

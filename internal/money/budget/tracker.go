@@ -3,6 +3,7 @@ package budget
 
 import (
 	"maps"
+	"slices"
 	"sync"
 
 	"github.com/forewarm/forewarm/config"
@@ -82,14 +83,14 @@ func (t *Tracker) Decided(pool *snapshot.Pool, file *config.File) {
 	if pool.Config.Team == "" {
 		return
 	}
-	one := member{pool: pool.Name, requests: pool.Config.Spec.Requests, wanted: pool.Decision.Request, count: pool.Decision.Count}
+	one := member{pool: pool.Name, size: sizeOf(pool.Config), wanted: pool.Decision.Request, count: pool.Decision.Count}
 	if pool.Config.Spec.DisablePlaceholders || t.lastVerdict[pool.Name].stops() {
 		one.wanted, one.count = 0, 0
 	}
 	team := t.teams[pool.Config.Team]
 	i, found := team.find(pool.Name)
 	// A pass that only repeats itself cannot have moved a share.
-	settled := found && team[i].wanted == one.wanted && team[i].count == one.count && maps.Equal(team[i].requests, one.requests)
+	settled := found && team[i].wanted == one.wanted && team[i].count == one.count && slices.Equal(team[i].size, one.size)
 	t.teams[pool.Config.Team], t.teamOf[pool.Name] = team.with(one), pool.Config.Team
 	if !settled {
 		t.queueChangedShares(pool.Config.Team, file)

@@ -79,7 +79,14 @@ func (s *Set) Start(ctx context.Context) {
 	}
 	s.problem = watch.Start(ctx, watch.Options[*unstructured.Unstructured, *object]{
 		Resource: "WarmPools", Source: watch.From(client{s.options.Client.Resource(Resource)}, s.options.Client),
-		Example: &unstructured.Unstructured{}, Trim: trim, Put: s.put, Remove: s.remove, StateChanged: s.options.StateChanged,
+		Example: &unstructured.Unstructured{}, Trim: trim, StateChanged: s.options.StateChanged,
+		Changed: func(before, after *object) {
+			if after != nil {
+				s.put(after)
+			} else {
+				s.remove(before)
+			}
+		},
 	}).Problem
 }
 

@@ -3,9 +3,13 @@ package provisioner
 import (
 	"cmp"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/forewarm/forewarm/internal/cluster"
 )
@@ -65,4 +69,73 @@ func (v *view) warm(placeholder *cluster.Pod) bool {
 // overdueAt is when a pod should have started.
 func (v *view) overdueAt(p *cluster.Pod) time.Time {
 	return p.CreationTimestamp.Add(v.spec.Cache.degradedAfter())
+}
+
+// A clock is the instant of one call. It notes when the call's answer would next change.
+type clock struct {
+	now time.Time
+	// recheckAt is the earliest instant that was asked about and has not come, or zero.
+	recheckAt time.Time
+}
+
+// reached reports whether an instant has come. If not, the pool is looked at again then.
+func (c *clock) reached(instant time.Time) bool {
+	if !instant.After(c.now) {
+		return true
+	}
+	c.recheck(instant)
+	return false
+}
+
+func (c *clock) recheck(at time.Time) {
+	if c.recheckAt.IsZero() || at.Before(c.recheckAt) {
+		c.recheckAt = at
+	}
+}
+
+// lasted reports whether a period is under way, and began at least so long ago.
+func (c *clock) lasted(since time.Time, length time.Duration) bool {
+	return !since.IsZero() && c.reached(since.Add(length))
+}
+
+// A period remembers since when something has been true without a break.
+type period struct {
+	mu    sync.Mutex
+	start time.Time
+}
+
+// since takes whether it is true now, and gives zero if it is not.
+func (p *period) since(isTrue bool, now time.Time) time.Time {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !isTrue {
+		p.start = time.Time{}
+	} else if p.start.IsZero() {
+		p.start = now
+	}
+	return p.start
+}
+
+// A history is what a pool's objects cannot tell afterwards. It lasts as long as the process.
+type history struct {
+	preemptions atomic.Int64
+	stem        string
+	// These three are guarded by the Reconciler's lock.
+	namespace string
+	// backend is "" for a pool with no placeholders.
+	backend    Backend
+	fillsNodes bool
+
+	timings timings
+	shrink  shrinkProgress
+	scaled  scaleEvents
+	// noNodes lasts while the image cache has no nodes.
+	noNodes period
+
+	mu sync.Mutex
+	// resets are the latest two.
+	resets     [2]reset
+	conditions []metav1.Condition
+	// marked has the cache pods that were labelled ready at the last Apply.
+	marked map[types.UID]bool
 }

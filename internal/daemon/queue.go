@@ -3,6 +3,12 @@ package daemon
 import (
 	"context"
 	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/forewarm/forewarm/config"
 )
 
 func (d *Daemon) work() {
@@ -89,4 +95,67 @@ func (d *Daemon) knownPools() []string {
 		names = append(names, name)
 	}
 	return names
+}
+
+const (
+	// A usual pass takes well under a millisecond.
+	costlyPass = 50 * time.Millisecond
+	costlyFor  = 10 * time.Minute
+)
+
+// costlyPasses gives one worker of their own to the namespaces whose WarmPools take long to decide, so that they delay only each other.
+type costlyPasses struct {
+	queue      workqueue.TypedInterface[string]
+	namespaces *cache.Expiring
+}
+
+func newCostlyPasses() costlyPasses {
+	return costlyPasses{queue: workqueue.NewTyped[string](), namespaces: cache.NewExpiring()}
+}
+
+func (c costlyPasses) note(pool string, took time.Duration) {
+	if w, ok := config.WarmPoolNamed(pool); ok && took > costlyPass {
+		c.namespaces.Set(w.Namespace, true, costlyFor)
+	}
+}
+
+func (c costlyPasses) has(pool string) bool {
+	w, ok := config.WarmPoolNamed(pool)
+	if ok {
+		_, ok = c.namespaces.Get(w.Namespace)
+	}
+	return ok
+}
+
+// workOnCostly takes pools that the main queue still counts as being worked on, so no pool is in two passes at once.
+func (d *Daemon) workOnCostly() {
+	for name, shutdown := d.costly.queue.Get(); !shutdown; name, shutdown = d.costly.queue.Get() {
+		d.costly.queue.Done(name)
+		if !d.queue.ShuttingDown() {
+			d.workOn(name)
+		}
+	}
+}
+
+// sleep reports whether the whole time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// watchClock decides afresh after the wall clock is stepped or the machine wakes, since timers count elapsed time.
+func (d *Daemon) watchClock(ctx context.Context) {
+	const tolerance = 100 * time.Millisecond
+	wall, elapsed := d.options.Now().Round(0), time.Now()
+	for sleep(ctx, time.Second) {
+		if step := d.options.Now().Round(0).Sub(wall) - time.Since(elapsed); step.Abs() > tolerance {
+			d.log.Warn("the clock was stepped", "by", step.Round(time.Millisecond))
+			wall, elapsed = d.options.Now().Round(0), time.Now()
+			d.queueAll()
+		}
+	}
 }

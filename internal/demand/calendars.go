@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/internal/demand/holidays"
 	"github.com/forewarm/forewarm/internal/demand/ics"
 	"github.com/forewarm/forewarm/internal/store"
@@ -236,4 +237,43 @@ func (c *Calendars) Close() {
 	}
 	c.mu.Unlock()
 	c.running.Wait()
+}
+
+// setOwn replaces the calendars that a WarmPool defines.
+func (c *Calendars) setOwn(pool string, definitions map[string]config.Calendar) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(definitions) == 0 && c.own[pool] == nil || reflect.DeepEqual(definitions, c.own[pool]) {
+		return
+	}
+	if c.own[pool] = definitions; len(definitions) == 0 {
+		delete(c.own, pool)
+	}
+	c.define()
+}
+
+// announce wakes every pool for one of the file's calendars, and only its own pool for a WarmPool's.
+func (c *Calendars) announce(altered ...*calendarEntry) {
+	for _, entry := range altered {
+		if entry.definition.Pool == "" || c.poolChanged == nil {
+			c.changed()
+			return
+		}
+		c.poolChanged(entry.definition.Pool)
+	}
+}
+
+// calendarSource reads the file's calendars, which are loaded whether or not a pool uses them, and a WarmPool's own.
+type calendarSource struct{ calendars *Calendars }
+
+func (s calendarSource) Watch(needs Needs) {
+	s.calendars.setOwn(needs.Pool.Name, needs.Pool.Calendars)
+	s.calendars.setPatterns(needs.Pool.Name, countPatternsOf(needs.Pool))
+}
+
+func (s calendarSource) Read(needs Needs, _ time.Time, into *Observations) {
+	into.Calendars = s.calendars.Get()
+	for _, name := range CalendarsOf(needs.Pool) {
+		into.fail(condition.CalendarFailing, "calendar "+name, s.calendars.Problem(name))
+	}
 }

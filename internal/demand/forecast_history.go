@@ -1,6 +1,8 @@
 package demand
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -73,4 +75,81 @@ func (h *forecastHistory) problemAt(step time.Time) error {
 		return fmt.Errorf("the query's answer is of no use: %w", err)
 	}
 	return nil
+}
+
+// gapParts is how many parts a span that fails is cut into.
+const gapParts = 8
+
+// Salvaged is what could be had of a span of history.
+type Salvaged struct {
+	Samples []forecast.Sample
+	// Gap names the first part that is left out, and why. It is nil if none is.
+	Gap error
+}
+
+// Salvage fetches a span that has failed as a whole in parts, and leaves out those that fail again. It returns an
+// error instead if the query fails at present too, since the fault then lies with the server or the query.
+func Salvage(ctx context.Context, client *forecast.Prometheus, query string, from, until, present time.Time, step time.Duration) (Salvaged, error) {
+	check := func() error {
+		_, err := client.Range(ctx, query, present.Truncate(step), present, step)
+		return err
+	}
+	if err := check(); err != nil {
+		return Salvaged{}, err
+	}
+	var found Salvaged
+	part := (until.Sub(from) / gapParts).Truncate(step) + step
+	for start := from; !start.After(until); start = start.Add(part) {
+		end := start.Add(min(part-1, until.Sub(start)))
+		samples, err := client.Range(ctx, query, start, end, step)
+		if err != nil {
+			if err := check(); err != nil {
+				return Salvaged{}, err
+			}
+			found.Gap = cmp.Or(found.Gap, fmt.Errorf("from %s to %s: %w", start.UTC().Format(time.RFC3339), end.UTC().Format(time.RFC3339), err))
+		}
+		found.Samples = append(found.Samples, samples...)
+	}
+	return found, nil
+}
+
+const (
+	// Data is late once this many of the last lateSteps were wrong when they were first read.
+	lateEvidence = 3
+	lateSteps    = 10
+	// lateChange is the share by which a value must change to count. Stores round and deduplicate.
+	lateChange = 0.02
+)
+
+// lateData notes the steps whose values changed after they were read, by their Unix time.
+type lateData map[int64]lateStep
+
+// lateStep is a step's first and last value, and its age when that last changed. First is NaN if it had none.
+type lateStep struct {
+	first, last float64
+	age         time.Duration
+}
+
+func (l lateData) note(step, now time.Time, before, after float64) {
+	if earlier, changed := l[step.Unix()]; changed {
+		before = earlier.first
+	}
+	l[step.Unix()] = lateStep{before, after, now.Sub(step)}
+}
+
+// suggestion is the delay after which the recent steps had their final values, or zero if few of them changed.
+func (l lateData) suggestion(now time.Time, step time.Duration) (delay time.Duration) {
+	wrong := 0
+	for at, s := range l {
+		if now.Sub(time.Unix(at, 0))-s.age > lateSteps*step {
+			delete(l, at)
+		} else if math.IsNaN(s.first) || math.Abs(s.last-s.first) > lateChange*s.last {
+			wrong, delay = wrong+1, max(delay, s.age)
+		}
+	}
+	if wrong < lateEvidence {
+		return 0
+	}
+	// A poll comes a moment after its step, which is no part of the delay.
+	return max(time.Second, delay.Round(min(step, 5*time.Second)))
 }

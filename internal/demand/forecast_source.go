@@ -1,8 +1,10 @@
 package demand
 
 import (
+	"math"
 	"time"
 
+	"github.com/forewarm/forewarm/config"
 	"github.com/forewarm/forewarm/internal/condition"
 	"github.com/forewarm/forewarm/scheduler"
 )
@@ -37,4 +39,61 @@ func (s forecastSource) Read(needs Needs, now time.Time, into *Observations) {
 	}
 	into.propose(reading, settings.SubtractPods)
 	into.fail(condition.ForecastFailing, "forecast", into.Forecast.Problem)
+}
+
+// ForecastReading is the state of one pool's forecast.
+type ForecastReading struct {
+	// Known is set while the figures are fresh and good.
+	Known bool
+	// Problem says why they are not, and holds no secret. It is nil while the forecast is merely loading.
+	Problem error
+	// Doubted is set if the problem is a sample that looks like a fault of the metric.
+	Doubted bool
+
+	// At is the instant of the last good figures, which follow. It is zero if there are none.
+	At     time.Time
+	Demand float64
+	// HeldBound is the highest Bound of the scale-down delay.
+	Bound, HeldBound float64
+	// Target is the demand that is worth having nodes for, and Served is that which the workload should have pods for by now.
+	Target, Served float64
+	// Method is "model", or "fixed" while a fixed headroom stands in.
+	Method string
+	// Coverage and CostRatio are nil until enough bounds have been scored.
+	Coverage, CostRatio *float64
+	// Outlook sketches the next day. It must not be changed.
+	Outlook []ForecastPoint
+	// SuggestedDelay is set while the newest samples keep changing after they are read. It is the delay that would prevent that.
+	SuggestedDelay time.Duration
+}
+
+// ForecastPoint is the usual demand and peak at one instant ahead.
+type ForecastPoint struct {
+	At            time.Time
+	Demand, Bound float64
+}
+
+// Proposal puts the reading into placeholders. With SubtractPods, the caller replaces InUse by the real pods.
+func (r ForecastReading) Proposal(settings config.Forecast) scheduler.Reading {
+	return scheduler.Reading{
+		Source: "forecast",
+		Known:  r.Known,
+		Total:  NodesFor(r.Target, settings.PerNode),
+		InUse:  NodesFor(r.Served, settings.PerNode),
+		// If the pods do vanish with the metric, their nodes are kept for their return.
+		InUseKnown:     r.Doubted && settings.SubtractPods,
+		ScaleDownDelay: settings.ScaleDownDelay,
+		StaleAfter:     settings.StaleAfter,
+		ObserveOnly:    settings.ObserveOnly,
+	}
+}
+
+// NodesFor rounds demand up to placeholders, but not for a rounding error such as that of 2.1/0.3. It cannot overflow.
+func NodesFor(demand, perNode float64) int {
+	const mostNodes = 1e9
+	nodes := math.Ceil(demand / perNode * (1 - 1e-12))
+	if nodes > 0 {
+		return int(min(nodes, mostNodes))
+	}
+	return 0
 }

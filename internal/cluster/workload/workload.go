@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/provisioner"
 )
 
 // Workload is a Deployment, StatefulSet or ReplicaSet, reduced to what pools use.
@@ -85,4 +87,24 @@ func reduce(kind string, meta metav1.ObjectMeta, replicas *int32, selector *meta
 		HardAffinity:      hard,
 		PriorityClassName: pod.PriorityClassName,
 	}
+}
+
+// HardAffinityPool gives the pool whose cache pods a pod needs. It is empty for a term that takes those of any pool.
+func HardAffinityPool(affinity *corev1.PodAffinity) (pool string, hard bool) {
+	if affinity == nil {
+		return "", false
+	}
+	for _, term := range affinity.RequiredDuringSchedulingIgnoredDuringExecution {
+		selector := term.LabelSelector
+		if selector == nil {
+			continue
+		}
+		_, byLabel := selector.MatchLabels[provisioner.LabelImagesReady]
+		if byLabel || slices.ContainsFunc(selector.MatchExpressions, func(e metav1.LabelSelectorRequirement) bool {
+			return e.Key == provisioner.LabelImagesReady
+		}) {
+			return selector.MatchLabels[provisioner.LabelPool], true
+		}
+	}
+	return "", false
 }

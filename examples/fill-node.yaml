@@ -1,5 +1,4 @@
 # Five whole nodes on weekdays, whatever their size. Forewarm measures what a node has left after its DaemonSet pods.
-# Set the chart's value fillNode to true.
 pools:
   - name: ci
     nodeSelector: {pool: ci}

@@ -4,7 +4,6 @@ package cluster
 import (
 	"context"
 	"slices"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,7 +18,6 @@ type Picture struct {
 	Nodes *watch.Cache[*Node]
 	Pods  *Pods
 
-	mu        sync.RWMutex
 	listeners []Listener
 }
 
@@ -59,18 +57,11 @@ func (p *Picture) Start(ctx context.Context) {
 	go p.Pods.start(ctx)
 }
 
-// Listen adds a listener for the changes from now on.
-func (p *Picture) Listen(l Listener) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.listeners = append(slices.Clip(p.listeners), l)
-}
+// Listen comes before Start.
+func (p *Picture) Listen(l Listener) { p.listeners = append(p.listeners, l) }
 
 func (p *Picture) tell(news func(Listener)) {
-	p.mu.RLock()
-	listeners := p.listeners
-	p.mu.RUnlock()
-	for _, l := range listeners {
+	for _, l := range p.listeners {
 		news(l)
 	}
 }

@@ -66,7 +66,7 @@ func NewPods(changed func(pool string)) *Pods {
 	return &Pods{changed: changed, pools: map[string]*poolPods{}}
 }
 
-// Connect comes before the first Watch, if there is a cluster.
+// Connect comes before the reconciler's Start and the first Watch, if there is a cluster.
 func (p *Pods) Connect(reconciler *provisioner.Reconciler) {
 	p.reconciler = reconciler
 	reconciler.Cluster().Listen(p)

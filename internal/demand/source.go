@@ -104,7 +104,7 @@ func NewSet(ctx context.Context, options Options) *Set {
 	return s
 }
 
-// Connect gives the sources the reconciler's picture of the cluster. It comes before the first Observe, if there is a cluster.
+// Connect gives the sources the reconciler's picture of the cluster. It comes before the reconciler's Start and the first Observe.
 func (s *Set) Connect(reconciler *provisioner.Reconciler) {
 	s.pods.Connect(reconciler)
 	s.nodes.reconciler = reconciler

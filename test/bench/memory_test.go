@@ -45,7 +45,6 @@ func BenchmarkMemoryWithThousandFloorsAndTenThousandPods(b *testing.B) {
 	b.ReportMetric(peakMegabytes(b, replica), "peak-MB")
 }
 
-// A buffer's estimate watches every pod that has a node, whether or not the CRD is installed.
 func BenchmarkMemoryWithABufferAndTenThousandPods(b *testing.B) {
 	s := newScene(b, pools(1, "backend: capacityBuffer, nodeCount: 1"))
 	createManyPods(b, s, func(pod int) string { return "node-" + strconv.Itoa(pod%300) })

@@ -2,9 +2,11 @@ package deploy
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -75,19 +77,26 @@ config:
 		assert.Equal(c, "4", pods[0].Spec.Containers[0].Resources.Requests.Cpu().String())
 	})
 	r.nothingRefused(t)
-	assert.Equal(t, []string{""}, r.podWatches(t), "one watch serves every pool")
+	r.awaitPodWatches(t, metav1.NamespaceAll)
 }
 
-// podWatches gives the namespace of each watch of pods that the daemon has begun.
-func (r *release) podWatches(t *testing.T) (namespaces []string) {
-	log, err := os.ReadFile(r.auditLog)
-	require.NoError(t, err)
-	for line := range strings.Lines(string(log)) {
-		if entry := gjson.Parse(line); entry.Get("verb").Str == "watch" && entry.Get("objectRef.resource").Str == "pods" && entry.Get("stage").Str == "ResponseStarted" {
-			namespaces = append(namespaces, entry.Get("objectRef.namespace").Str)
+// awaitPodWatches takes the namespace of each watch of pods that the daemon should have open.
+func (r *release) awaitPodWatches(t *testing.T, namespaces ...string) {
+	t.Helper()
+	testcluster.Eventually(t, func(c *assert.CollectT) {
+		log, err := os.ReadFile(r.auditLog)
+		require.NoError(c, err)
+		open := map[string]string{}
+		for line := range strings.Lines(string(log)) {
+			entry := gjson.Parse(line)
+			if id := entry.Get("auditID").Str; entry.Get("stage").Str != "ResponseStarted" {
+				delete(open, id)
+			} else if entry.Get("objectRef.resource").Str == "pods" {
+				open[id] = entry.Get("objectRef.namespace").Str
+			}
 		}
-	}
-	return namespaces
+		assert.ElementsMatch(c, namespaces, slices.Collect(maps.Values(open)))
+	})
 }
 
 func TestTheDaemonUnderTheChartsNarrowRights(t *testing.T) {
@@ -124,7 +133,7 @@ func (r *release) poolsWarmUp(t *testing.T) {
 	for _, pool := range []string{"own", "away", "floor", "follower"} {
 		r.awaitWarm(t, pool, 1)
 	}
-	assert.ElementsMatch(t, []string{"ops", "ci", "shop"}, r.podWatches(t), "each namespace is watched once")
+	r.awaitPodWatches(t, "ops", "ci", "shop")
 }
 
 // Reads are open on loopback, so the viewer role is tried in test/node.

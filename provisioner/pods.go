@@ -39,9 +39,9 @@ func (o Owner) poolOfPod(live *corev1.Pod) string {
 	return spec.Name
 }
 
-func roleOf(p *cluster.Pod) string { return p.Labels[LabelRole] }
+func roleOf(p *cluster.Pod) string { return p.LabelSet.Get(LabelRole) }
 
-func labelledReady(p *cluster.Pod) bool { return p.Labels[LabelImagesReady] == ImagesReady }
+func labelledReady(p *cluster.Pod) bool { return p.LabelSet.Get(LabelImagesReady) == ImagesReady }
 
 // startedAt is when the last container started, or zero if that is not known.
 func startedAt(p *cluster.Pod) time.Time {

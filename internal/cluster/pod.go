@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/forewarm/forewarm/internal/fit"
 )
@@ -17,6 +17,8 @@ import (
 // A Pod is what is kept of any pod. A finished one that no pool made keeps little more than its name and its node.
 type Pod struct {
 	metav1.ObjectMeta
+	// LabelSet takes the place of Labels.
+	LabelSet LabelSet
 	// Node is the one that it is bound to. Until then it is the one that its DaemonSet made it for, or that a real pod has preempted on.
 	Node     string
 	Phase    corev1.PodPhase
@@ -32,6 +34,31 @@ type Pod struct {
 	Bound, Gated, Static bool
 	// Own is nil unless a pool made the pod.
 	*Own
+}
+
+// A LabelSet is a pod's labels as "a=b,c=d", which takes a third of a map's memory. It implements labels.Labels.
+type LabelSet string
+
+// Lookup finds a label's value.
+func (s LabelSet) Lookup(key string) (value string, exists bool) {
+	for pair := range strings.SplitSeq(string(s), ",") {
+		if len(pair) > len(key) && pair[len(key)] == '=' && pair[:len(key)] == key {
+			return pair[len(key)+1:], true
+		}
+	}
+	return "", false
+}
+
+// Has reports whether there is such a label.
+func (s LabelSet) Has(key string) bool {
+	_, exists := s.Lookup(key)
+	return exists
+}
+
+// Get gives "" for a label that is missing.
+func (s LabelSet) Get(key string) string {
+	value, _ := s.Lookup(key)
+	return value
 }
 
 // Own is the further detail that is kept of a placeholder, a cache pod or a warm-up pod. Such a pod keeps its annotations too.
@@ -75,7 +102,7 @@ func PodOf(live *corev1.Pod, pool string) *Pod {
 	} else if p.Node == "" {
 		p.Node = live.Status.NominatedNodeName
 	}
-	p.Labels, p.Requests, p.FirstStart = live.Labels, fit.AmountsOf(fit.Requests(live.Spec)), firstStart(live)
+	p.LabelSet, p.Requests, p.FirstStart = LabelSet(labels.Set(live.Labels).String()), fit.AmountsOf(fit.Requests(live.Spec)), firstStart(live)
 	if p.Bound {
 		return p
 	}
@@ -199,7 +226,7 @@ func (p *Pod) Place() string {
 func (p *Pod) sameAs(other *Pod) bool {
 	return p != nil && other != nil && p.Own == nil && other.Own == nil && p.UID == other.UID && p.Node == other.Node && p.Bound == other.Bound &&
 		p.Gated == other.Gated && p.DaemonSet == other.DaemonSet && p.Finished() == other.Finished() && p.FirstStart == other.FirstStart &&
-		p.IsUnschedulable() == other.IsUnschedulable() && maps.Equal(p.Labels, other.Labels) && slices.Equal(p.Requests, other.Requests)
+		p.IsUnschedulable() == other.IsUnschedulable() && p.LabelSet == other.LabelSet && slices.Equal(p.Requests, other.Requests)
 }
 
 // IsUnschedulable is true of a pod that the scheduler has tried, and that still waits for a node.

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	placeIndex     = "place"
+	nodeIndex      = "node"
 	namespaceIndex = "namespace"
 	reviewTimeout  = 5 * time.Second
 )
@@ -112,7 +112,7 @@ func (p *Pods) watch(namespace string) *watch.Cache[*Pod] {
 	return watch.Start(p.ctx, watch.Options[*corev1.Pod, *Pod]{
 		Resource: resource, Source: watch.From(p.client.CoreV1().Pods(namespace), p.client), Example: &corev1.Pod{},
 		Trim: func(live *corev1.Pod) *Pod { return PodOf(live, p.poolOf(live)) }, Group: (*Pod).PoolName,
-		Indexes: map[string]func(*Pod) string{placeIndex: (*Pod).Place, namespaceIndex: (*Pod).GetNamespace},
+		Indexes: map[string]func(*Pod) string{nodeIndex: func(pod *Pod) string { return pod.Node }, namespaceIndex: (*Pod).GetNamespace},
 		Changed: func(before, after *Pod) {
 			if p.inForce(namespace) {
 				p.changed(before, after)
@@ -186,9 +186,13 @@ func (p *Pods) At(place string) (pods []*Pod) {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
 	for namespace, one := range p.caches {
-		if p.narrow != (namespace == metav1.NamespaceAll) {
-			pods = append(pods, one.Indexed(placeIndex, place)...)
+		if p.narrow == (namespace == metav1.NamespaceAll) {
+			continue
 		}
+		if pod := one.Get(place); pod != nil && pod.Node == "" {
+			return []*Pod{pod}
+		}
+		pods = append(pods, one.Indexed(nodeIndex, place)...)
 	}
 	return pods
 }

@@ -97,12 +97,11 @@ func (t *tallied) covers(pod *cluster.Pod) bool {
 	if pod == nil || t.namespaces[0] != metav1.NamespaceAll && !slices.Contains(t.namespaces, pod.Namespace) {
 		return false
 	}
-	_, hasRole := pod.Labels[provisioner.LabelRole]
-	return !hasRole && !pod.Finished() && pod.DaemonSet == ""
+	return !pod.Finished() && pod.DaemonSet == "" && !pod.LabelSet.Has(provisioner.LabelRole)
 }
 
 func selects(selector labels.Selector, pod *cluster.Pod) bool {
-	return selector != nil && selector.Matches(labels.Set(pod.Labels))
+	return selector != nil && selector.Matches(pod.LabelSet)
 }
 
 // countedBy gives, in order, the selectors that count a pod. None counts one that brings no node of its own: placeholders have to bring it.

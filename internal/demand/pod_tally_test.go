@@ -84,8 +84,8 @@ func TestAPodOnANodeCountsByThePlaceholdersThatItKeepsOff(t *testing.T) {
 
 func TestSelectorsThatShareANodeShareItsRoom(t *testing.T) {
 	pods := podsOn("1.1", "a", "a", "a", "b")
-	for i, own := range []map[string]string{{"x": ""}, {"x": ""}, {"y": ""}, {"x": "", "y": ""}} {
-		pods[i].Labels = own
+	for i, own := range []cluster.LabelSet{"x=", "x=", "y=", "x=,y="} {
+		pods[i].LabelSet = own
 	}
 	assert.ElementsMatch(t, []scheduler.PodGroup{
 		{Selectors: []string{"x"}, Count: 1}, {Selectors: []string{"y"}, Count: 0}, {Selectors: []string{"x", "y"}, Count: 1},

@@ -1,7 +1,7 @@
 // Package forecast names an upper bound on the peak of demand over the next few minutes, from its history alone.
 //
-// Fit makes a Model, which keeps learning from the samples that it is shown. Backtest replays history through
-// the same Model, and Prometheus fetches that history. Equal samples and options give equal bounds.
+// Fit makes a Model, which keeps learning from the samples that it is shown. Prometheus fetches that history.
+// Equal samples and options give equal bounds.
 package forecast
 
 import (

@@ -28,7 +28,7 @@ type registration struct {
 type Traits struct {
 	// RunsPods is set if it holds capacity with placeholder pods, and not as free room on nodes.
 	RunsPods bool
-	// WholeNodes is set if it counts nodes. It then needs no shape, and a floor counts the busy nodes in place of real pods.
+	// WholeNodes is set if it counts nodes. It then needs no shape, and a floor counts its method busyNodes in place of real pods.
 	WholeNodes bool
 	// OnEveryNode is set if it holds a slice of the nodes that exist, for which no autoscaler launches one.
 	OnEveryNode bool
@@ -121,4 +121,13 @@ func (r *Reconciler) release(ctx context.Context, pool string, wanted ...objectI
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// BusyNodes counts a pool's nodes that run real pods. It is not known while they cannot be seen, or unless the backend counts whole nodes.
+func (r *Reconciler) BusyNodes(spec Spec) (busy int, known bool) {
+	r.track(spec)
+	if b, counts := r.backends[spec.Backend.index()].(interface{ busyNodes(Spec) (int, bool) }); counts {
+		return b.busyNodes(spec)
+	}
+	return 0, false
 }

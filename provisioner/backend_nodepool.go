@@ -154,14 +154,7 @@ func (b *nodePoolBackend) release(ctx context.Context, held borrowed) error {
 	return b.disown(ctx, held.name, held.pool)
 }
 
-// BusyNodes counts the nodes of a pool's NodePool that run real pods, which is what the floor of such a pool counts.
-// It is not known while they cannot be seen, or for another backend.
-func (r *Reconciler) BusyNodes(spec Spec) (busy int, known bool) {
-	b, isNodePool := r.backends[spec.Backend.index()].(*nodePoolBackend)
-	if !isNodePool {
-		return 0, false
-	}
-	r.track(spec)
+func (b *nodePoolBackend) busyNodes(spec Spec) (busy int, known bool) {
 	b.follow(spec.Name)
 	return b.nodesOf(spec.NodePool).busy, b.problem() == nil
 }

@@ -239,7 +239,7 @@ type Target struct {
 	Count int
 	// Reason is quoted in the Event for a change of count.
 	Reason string
-	// InUse, if set, is what the pool's floors were counted against. A backend of whole nodes then buys none for a pod that has landed since.
+	// InUse is for a backend of whole nodes: the busy ones that Count was decided from. A floor then buys no node for a pod that has landed since.
 	InUse *int
 }
 

@@ -69,7 +69,7 @@ func (r listener) NodeChanged(before, after *cluster.Node) {
 }
 
 func (r listener) PodChanged(before, after *cluster.Pod) {
-	if h := r.historyOf(before.PoolName()); h != nil && after == nil && before.Preempted && roleOf(before) == RolePlaceholder {
+	if h := r.historyOf(before.PoolName()); h != nil && after == nil && before.Preempted && roleOf(before) == RolePlaceholder && r.scopeOf(before.Namespace) != nil {
 		h.preemptions.Add(1)
 	}
 	// A pod never leaves the node that it is bound to, but another of its name may have taken its place.

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/forewarm/forewarm/internal/fit"
 )
@@ -219,7 +220,7 @@ func (p *Pod) Place() string {
 	if p.Node != "" {
 		return p.Node
 	}
-	return p.Namespace + "/" + p.Name
+	return cache.MetaObjectToName(p).String()
 }
 
 // sameAs is true across a change to nothing that is kept, such as a probe's result. Any change to a pool's own pod counts.

@@ -141,6 +141,11 @@ func (p *Pods) noteRights() {
 		return
 	}
 	if err := all.Problem(); p.narrow && err == nil || !p.narrow && apierrors.IsForbidden(err) {
+		if !p.narrow {
+			// What it holds would be hours old by the time the right came back.
+			all.Stop()
+			delete(p.caches, metav1.NamespaceAll)
+		}
 		p.setNarrow(!p.narrow)
 	}
 }

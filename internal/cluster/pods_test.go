@@ -72,9 +72,9 @@ func TestThePodsThatAreWatchedFollowTheRights(t *testing.T) {
 	assert.NoError(t, pods.Problem(metav1.NamespaceAll))
 
 	// The API server checks a watch's right only when it begins.
-	pods.Want("second")
 	require.NoError(t, rbac.ClusterRoleBindings().Delete(ctx, name.Name, metav1.DeleteOptions{}))
 	kube.StopAPIServer()
 	require.NoError(t, kube.StartAPIServer(context.Background()))
-	expect(1, own)
+	expect(1, own, metav1.NamespaceAll)
+	assert.Empty(t, pods.Of(metav1.NamespaceAll), "old pods cannot pass for current when the right comes back")
 }

@@ -55,7 +55,7 @@ type poolPods struct {
 	// own is the pool's podSelector, or nil.
 	own   labels.Selector
 	tally *podTally
-	// started are the pods that have started since the last Read. Until allTold, the next Read gives all that run.
+	// started are the pods that have started since the last Read. Until allTold, the next Read adds all that run.
 	started []*cluster.Pod
 	allTold bool
 	waiting waitingPods
@@ -150,7 +150,7 @@ func reportUnseen(needs Needs, err error, into *Observations) {
 
 func (pool *poolPods) takeStarts(pods *cluster.Pods) Starts {
 	if !pool.allTold {
-		pool.started, pool.allTold = nil, true
+		pool.allTold = true
 		for _, namespace := range pool.namespaces {
 			for _, pod := range pods.Of(namespace) {
 				pool.noteStart(pod)
@@ -204,6 +204,28 @@ func (p *Pods) tell(concerns func(*poolPods) bool) {
 	for name, pool := range p.pools {
 		if concerns(pool) {
 			p.changed(name)
+		}
+	}
+}
+
+// nodeSource has what a pool takes from its nodes. The reconciler does the watching, and is nil when there is no cluster.
+type nodeSource struct{ reconciler *provisioner.Reconciler }
+
+func (*nodeSource) Watch(Needs) {}
+
+func (s *nodeSource) Read(needs Needs, now time.Time, into *Observations) {
+	if s.reconciler == nil {
+		return
+	}
+	spec := needs.Pool.Spec
+	if spec.FillNode {
+		// With the size that is known, a node counts only once its GPUs have appeared.
+		into.NodeRoom = new(s.reconciler.NodeRoom(spec, now))
+	}
+	if spec.Backend.Traits().WholeNodes {
+		// Busy nodes stand in for the real pods, so that a floor is a least number of nodes.
+		if busy, known := s.reconciler.BusyNodes(spec); known {
+			into.Pods = map[string]PodCount{"": {All: busy}}
 		}
 	}
 }

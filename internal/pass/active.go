@@ -79,7 +79,7 @@ func (s *step) stepActive() {
 		return
 	}
 	s.writes.Target = &provisioner.Target{Spec: pool.Config.Spec, Count: pool.Decision.Count, Reason: pool.Decision.Reason}
-	if own, known := s.Seen.Pods[""]; known {
+	if own, known := s.Seen.Pods[""]; known && pool.Config.Spec.Backend.Traits().WholeNodes {
 		s.writes.Target.InUse = &own.All
 	}
 	s.state.target = s.writes.Target

@@ -11,7 +11,9 @@ import (
 
 	"github.com/forewarm/forewarm/internal/cluster/watch"
 	"github.com/forewarm/forewarm/internal/cluster/workload"
+	"github.com/forewarm/forewarm/internal/demand"
 	"github.com/forewarm/forewarm/internal/store"
+	"github.com/forewarm/forewarm/provisioner"
 	"github.com/forewarm/forewarm/scheduler"
 )
 
@@ -188,4 +190,15 @@ func TestAPoolWakesWhenTimeAloneChangesIt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { assert.Equal(t, c.wake, play(t, []moment{c.moment}).out.Wake) })
 	}
+}
+
+// The writer cuts a failing write's back-off short whenever the writes differ.
+func TestRealPodsThatMoveNoCountChangeNoWrite(t *testing.T) {
+	targetWith := func(file event, pods int) *provisioner.Target {
+		inUse := func(w *world) { w.in.Seen.Pods = map[string]demand.PodCount{"": {All: pods}} }
+		return play(t, []moment{{after(file, inUse), "active 5 apply=5"}}).out.Writes.Target
+	}
+	placeholders := fileWith("nodeCount: 5, floor: 3, podSelector: app=job")
+	assert.Equal(t, targetWith(placeholders, 1), targetWith(placeholders, 2))
+	assert.Equal(t, new(2), targetWith(fileOf("pools: [{name: web, backend: nodePool, nodePool: ci, nodeCount: 5}]"), 2).InUse, "spare nodes come on top of the busy ones")
 }

@@ -85,8 +85,10 @@ func TestTheSchedulerStartsAsManyAsFit(t *testing.T) {
 		pod := fit.PodOf(specs[seed])
 		wants[seed] = map[string]int{"": surplus}
 		for range 3 {
+			name, err := kube.AddNode(ctx, d.node(group))
+			require.NoError(t, err)
 			patch := fmt.Appendf(nil, `{"spec": {"unschedulable": %t}}`, d.IntN(8) == 0)
-			node, err := kube.Client.CoreV1().Nodes().Patch(ctx, kube.Node(t, d.node(group)), types.MergePatchType, patch, metav1.PatchOptions{})
+			node, err := kube.Client.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 			require.NoError(t, err)
 			free := fit.AmountsOf(node.Status.Allocatable)
 			for range d.IntN(3) {

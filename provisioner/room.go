@@ -60,8 +60,8 @@ func (r *Reconciler) Offers(spec Spec, now time.Time) map[string]bool {
 func (r *Reconciler) RoomProblem(spec Spec) error {
 	r.track(spec)
 	var namespaces []string
-	if r.scopeOf(spec.Namespace) != nil {
-		namespaces = append(namespaces, r.scopeOf(spec.Namespace).namespace)
+	if s := r.scopeOf(spec.Namespace); s != nil {
+		namespaces = append(namespaces, s.namespace)
 	}
 	if spec.usesFreeRoom() {
 		namespaces = append(namespaces, metav1.NamespaceAll)

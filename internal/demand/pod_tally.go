@@ -37,7 +37,7 @@ type podTally struct {
 // tallied is all that a tally takes from its pool.
 type tallied struct {
 	pool, home string
-	namespaces []string
+	namespaces []string // "" is all
 	// selectors is Needs.Pods. waitingFor is the pool's own, if it serves waiting pods.
 	selectors   map[string]labels.Selector
 	waitingFor  labels.Selector
@@ -124,9 +124,13 @@ func (t *tallied) isWaiting(pod *cluster.Pod) bool {
 	return hard && (pool == "" || pool == t.pool) && pod.Node == "" && pod.IsUnschedulable() && selects(t.waitingFor, pod)
 }
 
+func (t *tallied) includes(pod *cluster.Pod) bool {
+	return t.covers(pod) && (t.countedBy(pod) != nil || t.isWaiting(pod))
+}
+
 // notePod takes a pod as it was before a change, or as it is after it. It reports whether that concerns the pool.
 func (t *podTally) notePod(pod *cluster.Pod) bool {
-	if t.covers(pod) && (t.countedBy(pod) != nil || t.isWaiting(pod)) {
+	if t.includes(pod) {
 		t.note(pod.Place())
 		return true
 	}
@@ -160,7 +164,7 @@ func (t *podTally) update(reconciler *provisioner.Reconciler, spec provisioner.S
 		t.places, t.sums, t.changed, t.waiting = map[string][]part{}, map[figure]worth{}, map[string]bool{}, map[string]*cluster.Pod{}
 		for _, namespace := range t.namespaces {
 			for _, pod := range picture.Pods.Of(namespace) {
-				if t.covers(pod) && (t.countedBy(pod) != nil || t.isWaiting(pod)) {
+				if t.includes(pod) {
 					t.changed[pod.Place()] = true
 				}
 			}

@@ -50,8 +50,6 @@ type Pods struct {
 
 // poolPods is what is followed for one pool.
 type poolPods struct {
-	// namespaces has "" for all.
-	namespaces []string
 	// own is the pool's podSelector, or nil.
 	own   labels.Selector
 	tally *podTally
@@ -91,8 +89,8 @@ func (p *Pods) Watch(needs Needs) {
 	}
 	p.reconciler.Cluster().Pods.Want(name, namespaces...)
 	pool := p.pools[name]
-	if pool == nil || !slices.Equal(pool.namespaces, namespaces) || !reflect.DeepEqual(pool.own, own) {
-		pool = &poolPods{namespaces: namespaces, own: own}
+	if pool == nil || !slices.Equal(pool.tally.namespaces, namespaces) || !reflect.DeepEqual(pool.own, own) {
+		pool = &poolPods{own: own}
 		p.pools[name] = pool
 	}
 	if of := talliedOf(needs, namespaces); pool.tally == nil || !reflect.DeepEqual(pool.tally.tallied, of) {
@@ -113,7 +111,7 @@ func (p *Pods) Read(needs Needs, now time.Time, into *Observations) {
 	if pool == nil {
 		return
 	}
-	if err := p.reconciler.Cluster().Pods.Problem(pool.namespaces...); err != nil {
+	if err := p.reconciler.Cluster().Pods.Problem(pool.tally.namespaces...); err != nil {
 		into.Starts.Loading = errors.Is(err, watch.ErrLoading)
 		reportUnseen(needs, err, into)
 		return
@@ -151,7 +149,7 @@ func reportUnseen(needs Needs, err error, into *Observations) {
 func (pool *poolPods) takeStarts(pods *cluster.Pods) Starts {
 	if !pool.allTold {
 		pool.allTold = true
-		for _, namespace := range pool.namespaces {
+		for _, namespace := range pool.tally.namespaces {
 			for _, pod := range pods.Of(namespace) {
 				pool.noteStart(pod)
 			}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -110,6 +111,7 @@ func (pc *poolCheck) checkFill(placeholder fit.Pod, rooms []room) {
 // checkCacheRoom finds placeholders that can fill a node before its cache pod comes. That pod preempts nothing, so it would wait for ever.
 // The result is whether there is a finding.
 func (pc *poolCheck) checkCacheRoom(placeholder fit.Pod, rooms []room, fitsSomewhere bool) bool {
+	peaks := sync.OnceValues(pc.peaks)
 	for _, r := range rooms {
 		before := placeholder.Count(r.withoutCache)
 		if placeholder.Count(r.free) >= before {
@@ -118,7 +120,7 @@ func (pc *poolCheck) checkCacheRoom(placeholder fit.Pod, rooms []room, fitsSomew
 		fix := fmt.Sprintf("size them so that those on one node come to at most %s, or use hardwareProfile: {fillNode: true}", profile(r.free.For(placeholder.Requests)))
 		if fit.Count(placeholder.Requests, r.free) >= before {
 			// They would take the node's last pod slots, which only a pool that large can do.
-			if scheduled, most := pc.peaks(); scheduled < before && (most < before || !pc.followsDemand()) {
+			if scheduled, most := peaks(); scheduled < before && (most < before || !pc.followsDemand()) {
 				continue
 			}
 			fix = "use fewer and larger placeholders, or raise the node's limit on pods"

@@ -5,16 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"time"
-
-	"k8s.io/client-go/rest"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // for a kubeconfig with auth-provider: oidc
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/forewarm/forewarm/internal/daemon"
 )
 
 var errNoCluster = errors.New("no cluster was found: pass --kubeconfig, or set KUBECONFIG")
@@ -60,10 +60,10 @@ func connect(kubeconfig, namespace string) (cluster, error) {
 }
 
 // connectForRun lets a dry run go on without a cluster, unless one was asked for by name.
-func connectForRun(ctx context.Context, settings runSettings, log *slog.Logger) (cluster, error) {
-	found, err := connect(settings.Kubeconfig, settings.Namespace)
-	if !settings.DryRun || settings.Kubeconfig != "" {
-		if errors.Is(err, errNoCluster) && !settings.DryRun {
+func connectForRun(ctx context.Context, kubeconfig string, options daemon.Options) (cluster, error) {
+	found, err := connect(kubeconfig, options.Namespace)
+	if !options.DryRun || kubeconfig != "" {
+		if errors.Is(err, errNoCluster) && !options.DryRun {
 			err = fmt.Errorf("%w; --dry-run needs none", err)
 		}
 		return found, err
@@ -74,8 +74,8 @@ func connectForRun(ctx context.Context, settings runSettings, log *slog.Logger) 
 		err = found.client.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Error()
 	}
 	if err != nil {
-		log.Warn("running with no cluster", "because", err)
-		return cluster{namespace: cmp.Or(settings.Namespace, found.namespace, "default")}, nil
+		options.Log.Warn("running with no cluster", "because", err)
+		return cluster{namespace: cmp.Or(options.Namespace, found.namespace, "default")}, nil
 	}
 	return found, nil
 }

@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/knadh/koanf/providers/env/v2"
-	"github.com/knadh/koanf/v2"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -154,15 +153,10 @@ func takeInputsOnce(commands []*cobra.Command) {
 const environmentPrefix = "FOREWARM_"
 
 // flagsFromEnvironment fills each flag that the command line left out from its FOREWARM_* variable.
-func flagsFromEnvironment(flags *pflag.FlagSet) error {
-	environment := koanf.New(".")
-	if err := environment.Load(env.Provider(".", env.Opt{Prefix: environmentPrefix}), nil); err != nil {
-		return fmt.Errorf("read the environment: %w", err)
-	}
-	var failure error
+func flagsFromEnvironment(flags *pflag.FlagSet) (failure error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		variable := environmentPrefix + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		value := environment.String(variable)
+		value := os.Getenv(variable)
 		if flag.Changed || value == "" || flag.Name == "help" || flag.Name == "version" {
 			return
 		}

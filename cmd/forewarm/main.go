@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,10 +42,9 @@ func newRootCommand() *cobra.Command {
 		Long: "Forewarm keeps Kubernetes nodes warm ahead of demand.\n\n" +
 			"Every flag can also be set in the environment: --token-file is FOREWARM_TOKEN_FILE.\n" +
 			"The exit status is 0 for success, 1 for failure and 2 for a wrong call.",
-		Version:           releaseName(),
-		SilenceUsage:      true,
-		SilenceErrors:     true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
+		Version:       releaseName(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
 	}
 	root.AddCommand(
 		newScanCommand(),
@@ -71,13 +71,10 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 
 	// Whatever fails before a command starts is a fault of the call.
 	started := false
-	for _, cmd := range root.Commands() {
-		if run := cmd.RunE; run != nil {
-			cmd.RunE = func(cmd *cobra.Command, args []string) error {
-				started = true
-				return run(cmd, args)
-			}
-		}
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := cmp.Or(flagsFromEnvironment(cmd.Flags()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		started = err == nil
+		return err
 	}
 
 	cmd, err := root.ExecuteContextC(ctx)

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/daemon"
 )
 
 func TestRunSaysWhyItCannotStart(t *testing.T) {
@@ -40,19 +41,19 @@ func TestRunSaysWhyItCannotStart(t *testing.T) {
 
 func TestRunRefusesANamespaceWithASpace(t *testing.T) {
 	for _, namespace := range []string{"ops ", "a b", " "} {
-		settings := runSettings{Instance: "forewarm", Listen: ":8080", Namespace: namespace}
-		assert.ErrorContains(t, settings.check(), fmt.Sprintf("--namespace %q", namespace))
+		got := forewarm(t, "run", "--config", "../../examples/weekdays.yaml", "--namespace", namespace)
+		assert.Contains(t, got.stderr, fmt.Sprintf("--namespace %q", namespace))
 	}
 }
 
 func TestAFlagBeatsTheEnvironmentWhichBeatsTheFile(t *testing.T) {
-	layered := func(args ...string) runSettings {
-		flags := newRunCommand().Flags()
+	layered := func(args ...string) daemon.Options {
+		flags := pflag.NewFlagSet("run", pflag.ContinueOnError)
+		settings := addRunFlags(flags)
 		require.NoError(t, flags.Parse(args))
 		require.NoError(t, flagsFromEnvironment(flags))
-		settings, err := layerRunSettings(flags, &config.File{Namespace: "file"})
-		require.NoError(t, err)
-		return settings
+		require.NoError(t, settings.complete(&config.File{Namespace: "file"}))
+		return settings.daemon
 	}
 	assert.Equal(t, "file", layered().Namespace)
 	assert.Equal(t, "forewarm", layered().Instance)

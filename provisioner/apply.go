@@ -103,8 +103,8 @@ func (r *Reconciler) Scale(ctx context.Context, pool string, count int, reason s
 		return fmt.Errorf("scale pool %s: the cluster has not been read yet", pool)
 	}
 	errs := []error{r.scale(ctx, r.owned(pool), count, reason), r.removeReleased(ctx, pool)}
-	for b, held := range r.borrowedBy(pool) {
-		errs = append(errs, b.lower(ctx, held, count, reason))
+	for _, live := range r.nodePools.keptBy(pool) {
+		errs = append(errs, r.nodePools.lower(ctx, live.Name, pool, count, reason))
 	}
 	return errors.Join(errs...)
 }
@@ -135,7 +135,7 @@ func (t Target) validate() error {
 		return errors.New("a name is at most 40 lower-case letters and digits, or namespace.name in at most 63 characters")
 	case t.Count < 0 || t.Count > math.MaxInt32:
 		return fmt.Errorf("the count %d is out of range", t.Count)
-	case spec.Backend != "" && spec.Backend != registry[spec.Backend.index()].name:
+	case spec.Backend != "" && spec.Backend != spec.Backend.registration().name:
 		return fmt.Errorf("the backend %q is not one of %v", spec.Backend, BackendNames())
 	case len(spec.Warmup.Steps) > 0 && spec.Cache.DisableDaemonSet:
 		return errors.New("warm-up steps need the image cache's DaemonSet")
@@ -154,10 +154,10 @@ func (v *view) writeCount(ctx context.Context, c *collection, want manifest, rea
 	return err
 }
 
-// wanted names the objects that a pool should have. If it has placeholders, the first holds their count.
-func (r *Reconciler) wanted(spec Spec) (ids []objectID) {
-	if !spec.DisablePlaceholders {
-		ids = r.backends[spec.Backend.index()].objects(spec)
+// wantedObjects names the objects that a pool should have. If it has placeholders, the first holds their count.
+func wantedObjects(spec Spec) (ids []objectID) {
+	if b := spec.backend(); b != nil {
+		ids = b.objects(spec)
 	}
 	if spec.UsesDaemonSet() {
 		ids = append(ids, spec.cacheID())
@@ -171,14 +171,10 @@ func (r *Reconciler) wanted(spec Spec) (ids []objectID) {
 // leftovers are the pool's objects of other kinds and namespaces. One whose successor cannot be made is kept,
 // and follows the count: a mistyped namespace then neither loses the capacity nor holds it for ever.
 func (r *Reconciler) leftovers(spec Spec) (replaced, kept []*object) {
-	owned, wanted := r.owned(spec.Name), r.wanted(spec)
+	owned, wanted := r.owned(spec.Name), wantedObjects(spec)
 	exists := func(id objectID) bool {
-		for _, held := range r.borrowedBy(spec.Name) {
-			if held.objectID == id {
-				return true
-			}
-		}
-		return slices.ContainsFunc(owned, func(o *object) bool { return o.id() == id })
+		return slices.ContainsFunc(owned, func(o *object) bool { return o.id() == id }) ||
+			slices.ContainsFunc(r.nodePools.keptBy(spec.Name), func(live *nodePool) bool { return nodePoolID(live.Name) == id })
 	}
 	for _, o := range owned {
 		switch isCache := o.Name != spec.placeholderName(); {
@@ -195,14 +191,10 @@ func (r *Reconciler) leftovers(spec Spec) (replaced, kept []*object) {
 }
 
 func (r *Reconciler) removeReplaced(ctx context.Context, spec Spec) error {
-	errs := []error{r.release(ctx, spec.Name, r.wanted(spec)...)}
+	errs := []error{r.nodePools.release(ctx, spec.Name, wantedObjects(spec)...)}
 	replaced, _ := r.leftovers(spec)
 	for _, o := range replaced {
-		err := o.in.remove(ctx, o)
-		if lostRace(err) {
-			err = unlessWatched(o.in.Watch, err)
-		}
-		errs = append(errs, err)
+		errs = append(errs, unlessWatched(o.in.Watch, o.in.remove(ctx, o)))
 	}
 	return errors.Join(errs...)
 }

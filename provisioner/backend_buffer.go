@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -28,35 +26,18 @@ const (
 	bufferGrace = time.Minute
 )
 
-type bufferBackend struct {
-	// apis maps a *scope to its *bufferAPI.
-	apis sync.Map
-}
+type bufferBackend struct{}
 
-func (b *bufferBackend) render(into *Objects, owner Owner, spec Spec, count int) {
+func (bufferBackend) render(into *Objects, owner Owner, spec Spec, count int) {
 	into.PodTemplate, into.CapacityBuffer = renderPodTemplate(owner, spec), renderBuffer(owner, spec, count)
 }
 
-func (b *bufferBackend) objects(spec Spec) []objectID {
+func (bufferBackend) objects(spec Spec) []objectID {
 	return []objectID{{kindBuffer, spec.Namespace, spec.placeholderName()}, {kindPodTemplate, spec.Namespace, spec.placeholderName()}}
 }
 
-func (b *bufferBackend) start(ctx context.Context, r *Reconciler) {
-	for _, s := range r.scopes {
-		go b.follow(ctx, r, s)
-	}
-}
-
-func (b *bufferBackend) collections(s *scope) ([]*collection, error) {
-	api := b.api(s)
-	if api.absent != nil {
-		return nil, api.absent
-	}
-	return []*collection{api.buffers, api.templates}, nil
-}
-
-func (b *bufferBackend) applyCount(ctx context.Context, v *view, target Target) error {
-	api := b.api(v.scope)
+func (b bufferBackend) applyCount(ctx context.Context, v *view, target Target) error {
+	api := v.scope.bufferAPI.Load()
 	if api.absent != nil {
 		return nil
 	}
@@ -71,20 +52,20 @@ func (b *bufferBackend) applyCount(ctx context.Context, v *view, target Target) 
 	return v.writeCount(ctx, api.buffers, want, target.Reason)
 }
 
-func (b *bufferBackend) applyUpkeep(ctx context.Context, v *view, _ Target) (err error) {
-	if api := b.api(v.scope); api.absent == nil && v.main != nil {
+func (b bufferBackend) applyUpkeep(ctx context.Context, v *view, _ Target) (err error) {
+	if api := v.scope.bufferAPI.Load(); api.absent == nil && v.main != nil {
 		_, err = b.applyTemplate(ctx, v, api)
 	}
 	return err
 }
 
-func (b *bufferBackend) applyTemplate(ctx context.Context, v *view, api *bufferAPI) (*object, error) {
+func (b bufferBackend) applyTemplate(ctx context.Context, v *view, api *bufferAPI) (*object, error) {
 	live := v.find(b.objects(v.spec)[1])
 	stored, err := api.templates.converge(ctx, live, renderPodTemplate(v.r.options.Owner, v.spec))
 	return cmp.Or(stored, live), err
 }
 
-func (b *bufferBackend) observe(v *view, status *Status) (map[string]int, []nodeTiming) {
+func (b bufferBackend) observe(v *view, status *Status) (map[string]int, []nodeTiming) {
 	room := v.freeRoom(status.DesiredPods)
 	warmByZone, timings := v.observeRoom(room, status)
 	b.report(v, status)
@@ -94,9 +75,9 @@ func (b *bufferBackend) observe(v *view, status *Status) (map[string]int, []node
 	return warmByZone, timings
 }
 
-func (b *bufferBackend) report(v *view, status *Status) {
-	if absent := b.api(v.scope).absent; absent != nil {
-		bufferProblem(absent).AddTo(&status.Conditions)
+func (bufferBackend) report(v *view, status *Status) {
+	if absent := v.scope.bufferAPI.Load().absent; absent != nil {
+		backendProblem(absent).AddTo(&status.Conditions)
 		return
 	}
 	if !v.main.writable() {
@@ -122,24 +103,14 @@ func (b *bufferBackend) report(v *view, status *Status) {
 	}
 }
 
-func bufferProblem(absent error) condition.Problem {
-	switch {
-	case errors.Is(absent, errNoCRD):
-		return condition.BackendNotInstalled.With(absent.Error())
-	case apierrors.IsForbidden(absent):
-		return condition.BackendForbidden.With(absent.Error())
-	}
-	return condition.BackendUnavailable.With(absent.Error())
-}
-
-func (b *bufferBackend) inspect(_ context.Context, options Options, _ Spec, want *Objects, found *Inspection) error {
+func (bufferBackend) inspect(_ context.Context, options Options, _ Spec, want *Objects, found *Inspection) error {
 	resource, err := discoverBuffers(options)
 	switch {
 	case err == nil:
 		want.CapacityBuffer.SetAPIVersion(resource.GroupVersion().String())
 		return nil
 	case errors.Is(err, errNoCRD), errors.Is(err, errClusterScoped):
-		found.Backend, err = bufferProblem(err), nil
+		found.Backend, err = backendProblem(err), nil
 	}
 	want.CapacityBuffer = nil
 	return err
@@ -147,7 +118,7 @@ func (b *bufferBackend) inspect(_ context.Context, options Options, _ Spec, want
 
 func renderPodTemplate(owner Owner, spec Spec) *corev1.PodTemplate {
 	return &corev1.PodTemplate{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: kindPodTemplate},
+		TypeMeta:   podTemplateType,
 		ObjectMeta: owner.poolMeta(spec, spec.placeholderName()),
 		Template:   placeholderTemplate(owner, spec),
 	}
@@ -166,11 +137,9 @@ func renderBuffer(owner Owner, spec Spec, count int) *unstructured.Unstructured 
 
 func bufferStatusOf(live *unstructured.Unstructured) *BufferStatus {
 	status := &BufferStatus{}
-	if fields, ok := live.Object["status"].(map[string]any); ok {
-		// A status in some other form is as good as none.
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, status); err != nil {
-			status = &BufferStatus{}
-		}
+	fields, _ := live.Object["status"].(map[string]any)
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, status); err != nil {
+		status = &BufferStatus{} // a status in some other form is as good as none
 	}
 	status.APIVersion = live.GetAPIVersion()
 	if status.Conditions == nil {

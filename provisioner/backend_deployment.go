@@ -14,10 +14,6 @@ const BackendDeployment Backend = "deployment"
 
 type deploymentBackend struct{}
 
-// Every scope watches Deployments anyway.
-func (deploymentBackend) start(context.Context, *Reconciler)        {}
-func (deploymentBackend) collections(*scope) ([]*collection, error) { return nil, nil }
-
 func (deploymentBackend) render(into *Objects, owner Owner, spec Spec, count int) {
 	into.Deployment = renderDeployment(owner, spec, count)
 }
@@ -52,7 +48,7 @@ func (deploymentBackend) observe(v *view, status *Status) (map[string]int, []nod
 
 func renderDeployment(owner Owner, spec Spec, count int) *appsv1.Deployment {
 	return &appsv1.Deployment{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: kindDeployment},
+		TypeMeta:   deploymentType,
 		ObjectMeta: owner.poolMeta(spec, spec.placeholderName()),
 		Spec: appsv1.DeploymentSpec{
 			Replicas:             new(int32(count)),

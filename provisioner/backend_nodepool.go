@@ -1,12 +1,12 @@
 package provisioner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,11 +23,7 @@ import (
 // to its busy nodes plus the count.
 const BackendNodePool Backend = "nodePool"
 
-type nodePoolBackend struct {
-	nodePoolAPI
-	// states maps a NodePool's name to its *nodePoolState.
-	states sync.Map
-}
+type nodePoolBackend struct{}
 
 // nodePoolState is what a NodePool's objects cannot tell.
 type nodePoolState struct {
@@ -37,104 +33,92 @@ type nodePoolState struct {
 	surplus, unfollowed period
 	repairs             repairs
 
-	mu sync.Mutex
 	// target is the latest, which a shrink that is under way must respect.
-	target Target
+	target atomic.Pointer[Target]
 	// retryAt is when to look again at a surplus that could not be released.
-	retryAt time.Time
+	retryAt atomic.Pointer[time.Time]
 }
 
-func (b *nodePoolBackend) state(name string) *nodePoolState {
-	state, _ := b.states.LoadOrStore(name, &nodePoolState{})
+func (a *nodePoolAPI) state(name string) *nodePoolState {
+	state, _ := a.states.LoadOrStore(name, &nodePoolState{})
 	return state.(*nodePoolState)
-}
-
-func (s *nodePoolState) setTarget(target Target) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.target = target
 }
 
 // replicas is what the NodePool should have, and why.
 func (s *nodePoolState) replicas(busy int) (replicas int, reason string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return max(busy, ptr.Deref(s.target.InUse, busy)+s.target.Count), s.target.Reason
+	target := s.target.Load()
+	return max(busy, ptr.Deref(target.InUse, busy)+target.Count), target.Reason
 }
 
 // shrinkIsDue lets a node that has just become free wait a moment for the next pod, unless no spare node is wanted.
 func (s *nodePoolState) shrinkIsDue(at *clock, surplusSince time.Time, count int) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return !surplusSince.IsZero() && (count == 0 || at.lasted(surplusSince, surplusWait)) && at.reached(s.retryAt)
+	return !surplusSince.IsZero() && (count == 0 || at.lasted(surplusSince, surplusWait)) && at.reached(ptr.Deref(s.retryAt.Load(), time.Time{}))
 }
 
 // render adds nothing, since the NodePool is the user's.
-func (b *nodePoolBackend) render(*Objects, Owner, Spec, int) {}
+func (nodePoolBackend) render(*Objects, Owner, Spec, int) {}
 
-func (b *nodePoolBackend) objects(spec Spec) []objectID {
-	return []objectID{{kind: kindNodePool, name: spec.NodePool}}
-}
+func (nodePoolBackend) objects(spec Spec) []objectID { return []objectID{nodePoolID(spec.NodePool)} }
+
+func nodePoolID(name string) objectID { return objectID{kind: kindNodePool, name: name} }
 
 // applyCount raises the replicas. Lowering them takes seconds, so it is left to the upkeep.
-func (b *nodePoolBackend) applyCount(ctx context.Context, v *view, target Target) error {
-	live, _ := b.usable(v.spec)
+func (nodePoolBackend) applyCount(ctx context.Context, v *view, target Target) error {
+	a := v.r.nodePools
+	live, _ := a.usable(v.spec)
 	if live == nil {
 		return nil
 	}
-	state := b.state(live.Name)
-	state.setTarget(target)
-	want, _ := state.replicas(b.nodesOf(live.Name).busy)
-	if want <= live.replicas && live.heldBy(b.r.options.Owner.manager(v.spec.Name)) {
+	state := a.state(live.Name)
+	state.target.Store(&target)
+	want, _ := state.replicas(a.nodesOf(live.Name).busy)
+	if want <= live.replicas && live.heldBy(a.r.options.Owner.manager(v.spec.Name)) {
 		return nil
 	}
-	_, err := b.setReplicas(ctx, live, v.spec.Name, max(want, live.replicas), target.Reason)
+	_, err := a.setReplicas(ctx, live, v.spec.Name, max(want, live.replicas), target.Reason)
 	return err
 }
 
-func (b *nodePoolBackend) applyUpkeep(ctx context.Context, v *view, target Target) error {
-	live, _ := b.usable(v.spec)
-	if live == nil || !live.heldBy(b.r.options.Owner.manager(v.spec.Name)) {
+func (nodePoolBackend) applyUpkeep(ctx context.Context, v *view, target Target) error {
+	a := v.r.nodePools
+	live, _ := a.usable(v.spec)
+	if live == nil || !live.heldBy(a.r.options.Owner.manager(v.spec.Name)) {
 		return nil
 	}
-	state := b.state(live.Name)
-	state.mu.Lock()
-	if state.target.Spec.Name == "" {
-		state.target = target // ApplyCount has not run yet
+	state := a.state(live.Name)
+	if last := state.target.Load(); last == nil || last.Spec.Name == "" {
+		state.target.CompareAndSwap(last, &target) // ApplyCount has not run yet
 	}
-	state.mu.Unlock()
 
 	state.shrinking.Lock()
 	defer state.shrinking.Unlock()
 	var kept bool
 	var err error
-	tended := errors.Join(b.markSpare(ctx, live.Name), b.repair(ctx, v, live.Name))
-	surplusSince := state.surplus.since(live.replicas > b.nodesOf(live.Name).busy+target.Count, v.now)
+	tended := errors.Join(a.markSpare(ctx, live.Name), a.repair(ctx, v, live.Name))
+	surplusSince := state.surplus.since(live.replicas > a.nodesOf(live.Name).busy+target.Count, v.now)
 	if state.shrinkIsDue(&v.clock, surplusSince, target.Count) {
-		kept, err = b.lowerReplicas(ctx, live.Name, v.spec.Name)
+		kept, err = a.lowerReplicas(ctx, live.Name, v.spec.Name)
 	}
 	if kept {
-		state.mu.Lock()
-		state.retryAt = v.now.Add(surplusRetry)
-		state.mu.Unlock()
+		state.retryAt.Store(new(v.now.Add(surplusRetry)))
 	}
-	return errors.Join(tended, err, b.endShrink(ctx, live.Name))
+	return errors.Join(tended, err, a.endShrink(ctx, live.Name))
 }
 
 // dueForRepair gives the spare nodes that have stopped serving. It leaves out those that are booting, going already, or to be left alone.
-func (b *nodePoolBackend) dueForRepair(v *view, name string) []badRoom {
+func (a *nodePoolAPI) dueForRepair(v *view, name string) []badRoom {
 	var bad []badRoom
-	for _, n := range b.nodesOf(name).empty {
+	for _, n := range a.nodesOf(name).empty {
 		if !n.Usable && n.Labels[labelInitialized] == "true" && !n.DoNotDisrupt && !isShrinking(n) && !hasTaint(n, corev1.Taint{Key: cluster.TaintDisrupted}) {
 			bad = append(bad, badRoom{node: n.Name, created: n.CreationTimestamp.Time, lost: true})
 		}
 	}
-	return b.state(name).repairs.due(&v.clock, bad)
+	return a.state(name).repairs.due(&v.clock, bad)
 }
 
 // repair removes such nodes, since Karpenter counts them among the replicas for good.
-func (b *nodePoolBackend) repair(ctx context.Context, v *view, name string) error {
-	due := b.dueForRepair(v, name)
+func (a *nodePoolAPI) repair(ctx context.Context, v *view, name string) error {
+	due := a.dueForRepair(v, name)
 	if len(due) == 0 {
 		return nil
 	}
@@ -142,73 +126,78 @@ func (b *nodePoolBackend) repair(ctx context.Context, v *view, name string) erro
 	for _, room := range due {
 		nodes = append(nodes, room.node)
 	}
-	b.state(name).repairs.note(due, v.now)
-	return b.removeNodes(ctx, name, nodes)
-}
-
-func (b *nodePoolBackend) borrowed() (all []borrowed) {
-	for _, live := range b.pools.All() {
-		if pool := b.poolOf(live); pool != "" && live.DeletionTimestamp == nil {
-			all = append(all, borrowed{objectID{kind: kindNodePool, name: live.Name}, pool})
-		}
-	}
-	return all
-}
-
-func (b *nodePoolBackend) count(id objectID) int {
-	return max(cmp.Or(b.pools.Get(id.name), &nodePool{}).replicas-b.nodesOf(id.name).busy, 0)
+	a.state(name).repairs.note(due, v.now)
+	return a.removeNodes(ctx, name, nodes)
 }
 
 // addSpare counts each empty node whole.
-func (b *nodePoolBackend) addSpare(held *Holdings, of borrowed) {
-	b.follow(of.pool)
-	held.Known = held.Known && b.problem() == nil
-	nodes := b.nodesOf(of.name)
+func (a *nodePoolAPI) addSpare(held *Holdings, name, pool string) {
+	a.follow(pool)
+	held.Known = held.Known && a.problem() == nil
+	nodes := a.nodesOf(name)
 	for _, n := range nodes.all {
 		if joined := n.CreationTimestamp.Time; slices.Contains(nodes.empty, n) {
 			held.Spare = append(held.Spare, Spare{NodeName: n.Name, Node: n, Requests: n.Allocatable, Part: 1, Created: joined, Bound: joined})
 		} else {
-			held.Taken = append(held.Taken, b.r.takenAt(n.Name))
+			held.Taken = append(held.Taken, a.r.takenAt(n.Name))
 		}
 	}
 }
 
 // lower never raises the replicas. It also ends a shrink that is under way, and fails until it has.
-func (b *nodePoolBackend) lower(ctx context.Context, held borrowed, count int, reason string) error {
-	if err := b.problem(); err != nil {
-		return fmt.Errorf("shrink NodePool %s: %w", held.name, err)
+func (a *nodePoolAPI) lower(ctx context.Context, name, pool string, count int, reason string) error {
+	if err := a.problem(); err != nil {
+		return fmt.Errorf("shrink NodePool %s: %w", name, err)
 	}
-	state := b.state(held.name)
-	state.setTarget(Target{Count: count, Reason: reason})
+	state := a.state(name)
+	state.target.Store(&Target{Count: count, Reason: reason})
 	state.shrinking.Lock()
 	defer state.shrinking.Unlock()
-	_, err := b.lowerReplicas(ctx, held.name, held.pool)
-	if err = errors.Join(err, b.endShrink(ctx, held.name), b.markSpare(ctx, held.name)); err == nil && b.nodesOf(held.name).anyShrinking() {
-		err = fmt.Errorf("shrink NodePool %s: Karpenter has not removed its spare nodes yet", held.name)
+	_, err := a.lowerReplicas(ctx, name, pool)
+	if err = errors.Join(err, a.endShrink(ctx, name), a.markSpare(ctx, name)); err == nil && a.nodesOf(name).anyShrinking() {
+		err = fmt.Errorf("shrink NodePool %s: Karpenter has not removed its spare nodes yet", name)
 	}
 	return err
 }
 
-// release leaves the NodePool at its busy nodes.
-func (b *nodePoolBackend) release(ctx context.Context, held borrowed) error {
-	if err := b.lower(ctx, held, 0, "the pool has left this NodePool"); err != nil {
-		return err
+// release leaves a pool's NodePools at their busy nodes, except one that it still wants.
+func (a *nodePoolAPI) release(ctx context.Context, pool string, wanted ...objectID) error {
+	var errs []error
+	for _, live := range a.keptBy(pool) {
+		if !slices.Contains(wanted, nodePoolID(live.Name)) {
+			errs = append(errs, a.leave(ctx, live.Name, pool))
+		}
 	}
-	if err := b.setTaints(ctx, b.nodesOf(held.name).all, spareTaint, false); err != nil {
-		return err
-	}
-	return b.disown(ctx, held.name, held.pool)
+	return errors.Join(errs...)
 }
 
-func (b *nodePoolBackend) busyNodes(spec Spec) (busy int, known bool) {
-	b.follow(spec.Name)
-	return b.nodesOf(spec.NodePool).busy, b.problem() == nil
+func (a *nodePoolAPI) leave(ctx context.Context, name, pool string) error {
+	if err := a.lower(ctx, name, pool, 0, "the pool has left this NodePool"); err != nil {
+		return err
+	}
+	if err := a.setTaints(ctx, a.nodesOf(name).all, spareTaint, false); err != nil {
+		return err
+	}
+	return a.disown(ctx, name, pool)
+}
+
+// ShrinksInSteps reports whether a pool has an object that needs further calls of Scale after its count has fallen.
+func (r *Reconciler) ShrinksInSteps(pool string) bool { return len(r.nodePools.keptBy(pool)) > 0 }
+
+// BusyNodes counts a pool's nodes that run real pods. It is not known while they cannot be seen, or unless the pool has a NodePool.
+func (r *Reconciler) BusyNodes(spec Spec) (busy int, known bool) {
+	r.track(spec)
+	if spec.Backend != BackendNodePool {
+		return 0, false
+	}
+	r.nodePools.follow(spec.Name)
+	return r.nodePools.nodesOf(spec.NodePool).busy, r.nodePools.problem() == nil
 }
 
 // karpenterGrace is how long Karpenter gets to follow a change of the replicas.
 const karpenterGrace = time.Minute
 
-var noKarpenter = condition.BackendNotInstalled.With("the cluster has no Karpenter NodePools")
+var errNoKarpenter = errors.New("the cluster has no Karpenter NodePools")
 
 // NodePoolStatus is the state of a pool's Karpenter NodePool.
 type NodePoolStatus struct {
@@ -219,20 +208,18 @@ type NodePoolStatus struct {
 }
 
 // usable gives the pool's NodePool, or else its problem. While the NodePools are loading, it gives neither.
-func (b *nodePoolBackend) usable(spec Spec) (*nodePool, condition.Problem) {
-	b.follow(spec.Name)
-	switch err := b.problem(); {
+func (a *nodePoolAPI) usable(spec Spec) (*nodePool, condition.Problem) {
+	a.follow(spec.Name)
+	switch err := a.problem(); {
 	case errors.Is(err, watch.ErrLoading):
 		return nil, condition.Problem{}
 	case apierrors.IsNotFound(err):
-		return nil, noKarpenter
-	case apierrors.IsForbidden(err):
-		return nil, condition.BackendForbidden.With(err.Error())
+		return nil, backendProblem(errNoKarpenter)
 	case err != nil:
-		return nil, condition.BackendUnavailable.With(err.Error())
+		return nil, backendProblem(err)
 	}
-	live := b.pools.Get(spec.NodePool)
-	if problem := live.problem(b.r.options.Owner, spec); problem.Found() {
+	live := a.pools.Get(spec.NodePool)
+	if problem := live.problem(a.r.options.Owner, spec); problem.Found() {
 		return nil, problem
 	}
 	return live, condition.Problem{}
@@ -252,10 +239,10 @@ func (p *nodePool) problem(owner Owner, spec Spec) condition.Problem {
 	return condition.Problem{}
 }
 
-func (b *nodePoolBackend) inspect(ctx context.Context, options Options, spec Spec, _ *Objects, found *Inspection) error {
+func (nodePoolBackend) inspect(ctx context.Context, options Options, spec Spec, _ *Objects, found *Inspection) error {
 	list, err := options.Dynamic.Resource(nodePools).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + spec.NodePool})
 	if apierrors.IsNotFound(err) {
-		found.Backend = noKarpenter
+		found.Backend = backendProblem(errNoKarpenter)
 		return nil
 	} else if err != nil {
 		return err
@@ -273,14 +260,15 @@ func (b *nodePoolBackend) inspect(ctx context.Context, options Options, spec Spe
 	return nil
 }
 
-func (b *nodePoolBackend) observe(v *view, status *Status) (map[string]int, []nodeTiming) {
-	live, problem := b.usable(v.spec)
+func (nodePoolBackend) observe(v *view, status *Status) (map[string]int, []nodeTiming) {
+	a := v.r.nodePools
+	live, problem := a.usable(v.spec)
 	if live == nil {
 		problem.AddTo(&status.Conditions)
 		status.Known = problem.Found()
 		return nil, nil
 	}
-	nodes, room := b.nodesOf(live.Name), map[*cluster.Node]int{}
+	nodes, room := a.nodesOf(live.Name), map[*cluster.Node]int{}
 	for _, n := range nodes.empty {
 		if n.Labels[labelInitialized] == "true" {
 			room[n] = 1
@@ -289,13 +277,13 @@ func (b *nodePoolBackend) observe(v *view, status *Status) (map[string]int, []no
 	status.NodePool = &NodePoolStatus{Name: live.Name, Replicas: live.replicas, BusyNodes: nodes.busy}
 	status.WarmIsEstimate = false
 	warmByZone, timings := v.observeRoom(room, status)
-	b.explain(v, status, live, nodes)
-	b.dueForRepair(v, live.Name) // for the time of the next one
+	a.explain(v, status, live, nodes)
+	a.dueForRepair(v, live.Name) // for the time of the next one
 	return warmByZone, timings
 }
 
-func (b *nodePoolBackend) explain(v *view, status *Status, live *nodePool, nodes poolNodes) {
-	state, surplus := b.state(live.Name), live.replicas-nodes.busy-status.DesiredPods
+func (a *nodePoolAPI) explain(v *view, status *Status, live *nodePool, nodes poolNodes) {
+	state, surplus := a.state(live.Name), live.replicas-nodes.busy-status.DesiredPods
 	surplusSince := state.surplus.since(surplus > 0, v.now)
 	if state.shrinkIsDue(&v.clock, surplusSince, status.DesiredPods) {
 		v.recheck(v.now.Add(surplusRetry)) // the shrink may have to keep the nodes, and then nothing else brings another call

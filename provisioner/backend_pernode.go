@@ -15,9 +15,7 @@ const backendPerNode Backend = "perNode"
 
 type perNodeBackend struct{}
 
-// Every scope watches DaemonSets anyway, and this one rolls its own pods.
-func (perNodeBackend) start(context.Context, *Reconciler)               {}
-func (perNodeBackend) collections(*scope) ([]*collection, error)        { return nil, nil }
+// applyUpkeep has nothing to do, since the DaemonSet rolls its own pods.
 func (perNodeBackend) applyUpkeep(context.Context, *view, Target) error { return nil }
 
 func (perNodeBackend) render(into *Objects, owner Owner, spec Spec, count int) {
@@ -49,12 +47,10 @@ func (r *Reconciler) switchOff(ctx context.Context, daemonSet *object, reason st
 		return nil
 	}
 	err := daemonSet.in.remove(ctx, daemonSet)
-	if lostRace(err) {
-		return unlessWatched(daemonSet.in.Watch, err)
-	} else if err == nil {
+	if err == nil {
 		r.recordChange(daemonSet.pool, scaleChange{r.eventSubject(daemonSet), 1, 0, reason})
 	}
-	return err
+	return unlessWatched(daemonSet.in.Watch, err)
 }
 
 // observe wants a placeholder on each matching node that has room. Where it has none, real pods are using the slice.

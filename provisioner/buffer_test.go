@@ -182,7 +182,7 @@ func TestOnlyAPoolWithABufferHasTheCRDLookedForAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := fake.NewClientset()
 		r := NewReconciler(Options{Client: client, Dynamic: dynamicfake.NewSimpleDynamicClient(runtime.NewScheme())})
-		go (&bufferBackend{}).follow(t.Context(), r, r.scopeOf(""))
+		go r.followBuffers(t.Context(), r.scopeOf(""))
 		synctest.Wait()
 		for _, backend := range []Backend{BackendNodePool, BackendCapacityBuffer} {
 			r.track(Spec{Name: "web", Backend: backend})

@@ -40,19 +40,12 @@ type bufferAPI struct {
 	buffers, templates *collection
 }
 
-func (b *bufferBackend) api(s *scope) *bufferAPI {
-	if api, known := b.apis.Load(s); known {
-		return api.(*bufferAPI)
-	}
-	return &bufferAPI{absent: watch.ErrLoading}
-}
-
-// follow keeps a scope's bufferAPI true to the cluster. It looks once even if no pool has a buffer, to find those left behind.
-func (b *bufferBackend) follow(ctx context.Context, r *Reconciler, s *scope) {
+// followBuffers keeps a scope's bufferAPI true to the cluster. It looks once even if no pool has a buffer, to find those left behind.
+func (r *Reconciler) followBuffers(ctx context.Context, s *scope) {
 	var asked time.Time
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		// A CRD that is missing or forbidden is looked for again only while a pool needs it.
-		err := b.api(s).absent
+		err := s.bufferAPI.Load().absent
 		definite := errors.Is(err, errNoCRD) || errors.Is(err, errClusterScoped) || errors.Is(err, errNoDynamic) || apierrors.IsForbidden(err)
 		if definite && (time.Since(asked) < r.rediscoverEvery || len(r.poolsWhere(func(h *history) bool { return h.backend == BackendCapacityBuffer })) == 0) {
 			return
@@ -60,15 +53,14 @@ func (b *bufferBackend) follow(ctx context.Context, r *Reconciler, s *scope) {
 		asked = time.Now()
 		resource, err := discoverBuffers(r.options)
 		if err == nil {
-			err = b.watch(ctx, r, s, resource)
+			err = r.watchBuffers(ctx, s, resource)
 		}
-		b.publish(r, s, &bufferAPI{absent: err})
+		r.publishBuffers(s, &bufferAPI{absent: err})
 	}, min(r.rediscoverEvery, watch.ReconnectEvery))
 }
 
-func (b *bufferBackend) publish(r *Reconciler, s *scope, api *bufferAPI) {
-	before := b.api(s)
-	b.apis.Store(s, api)
+func (r *Reconciler) publishBuffers(s *scope, api *bufferAPI) {
+	before := s.bufferAPI.Swap(api)
 	if api.absent == nil {
 		r.wake(r.Pools()...) // they may include one that nobody has asked about
 	}
@@ -102,8 +94,8 @@ func discoverBuffers(options Options) (schema.GroupVersionResource, error) {
 	return none, errNoCRD
 }
 
-// watch returns when the buffers can no longer be watched, and says why.
-func (b *bufferBackend) watch(ctx context.Context, r *Reconciler, s *scope, resource schema.GroupVersionResource) error {
+// watchBuffers returns when the buffers can no longer be watched, and says why.
+func (r *Reconciler) watchBuffers(ctx context.Context, s *scope, resource schema.GroupVersionResource) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	api := &bufferAPI{}
@@ -112,23 +104,18 @@ func (b *bufferBackend) watch(ctx context.Context, r *Reconciler, s *scope, reso
 		publishing.Lock()
 		defer publishing.Unlock()
 		if err := watch.FirstProblem(api.buffers.Problem(), api.templates.Problem(), ctx.Err()); err == nil {
-			b.publish(r, s, api)
+			r.publishBuffers(s, api)
 		} else if !errors.Is(err, watch.ErrLoading) {
 			stop(err)
 		}
 	}
 	example := &unstructured.Unstructured{}
 	example.SetGroupVersionKind(resource.GroupVersion().WithKind(kindBuffer))
-	*api = bufferAPI{
-		buffers: newCollection(r, s.namespace, example,
-			func(namespace string) resourceClient[*unstructured.Unstructured, *unstructured.UnstructuredList] {
-				return dynamicClient{r.options.Dynamic.Resource(resource).Namespace(namespace)}
-			}, stateChanged),
-		templates: newCollection(r, s.namespace, &corev1.PodTemplate{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kindPodTemplate}},
-			func(namespace string) resourceClient[*corev1.PodTemplate, *corev1.PodTemplateList] {
-				return r.options.Client.CoreV1().PodTemplates(namespace)
-			}, stateChanged),
+	client := func(namespace string) dynamicClient {
+		return dynamicClient{r.options.Dynamic.Resource(resource).Namespace(namespace)}
 	}
+	api.buffers = newCollection(r, s.namespace, example, client, stateChanged)
+	api.templates = newCollection(r, s.namespace, &corev1.PodTemplate{TypeMeta: podTemplateType}, r.options.Client.CoreV1().PodTemplates, stateChanged)
 	go api.buffers.Run(ctx)
 	api.templates.Run(ctx)
 	return context.Cause(ctx)

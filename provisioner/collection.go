@@ -8,15 +8,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/forewarm/forewarm/internal/cluster"
 	"github.com/forewarm/forewarm/internal/cluster/watch"
 )
 
@@ -49,8 +50,8 @@ type collection struct {
 // A rewrite is the work of an admission webhook or an unknown default. Asking again would only get the same answer.
 type rewrite struct{ asked, stored state }
 
-func newCollection[T manifest, List runtime.Object](
-	r *Reconciler, namespace string, example T, client func(namespace string) resourceClient[T, List], stateChanged func(),
+func newCollection[T manifest, List runtime.Object, Client resourceClient[T, List]](
+	r *Reconciler, namespace string, example T, client func(namespace string) Client, stateChanged func(),
 ) *collection {
 	apiVersion, kind := example.GetObjectKind().GroupVersionKind().ToAPIVersionAndKind()
 	c := &collection{
@@ -121,19 +122,15 @@ func (c *collection) differences(live *object, want state) (update, patch bool) 
 
 // replace overwrites live's whole spec, which also removes whatever was added to it.
 func (c *collection) replace(ctx context.Context, live *object, want manifest, asked state) (*object, error) {
-	labels, annotations := map[string]string{}, map[string]string{}
-	maps.Copy(labels, live.Labels)
-	maps.Copy(labels, want.GetLabels())
-	maps.Copy(annotations, live.Annotations)
+	annotations := maps.Clone(live.Annotations)
 	maps.DeleteFunc(annotations, func(key, _ string) bool { return strings.HasPrefix(key, annotationPrefix) && key != AnnotationHome })
-	maps.Copy(annotations, want.GetAnnotations())
 	owners := slices.Clone(live.OwnerReferences)
 	for _, ours := range want.GetOwnerReferences() {
 		owners = slices.DeleteFunc(owners, func(other metav1.OwnerReference) bool { return other.Kind == ours.Kind && other.Name == ours.Name })
 		owners = append(owners, ours)
 	}
-	want.SetLabels(labels)
-	want.SetAnnotations(annotations)
+	want.SetLabels(labels.Merge(live.Labels, want.GetLabels()))
+	want.SetAnnotations(labels.Merge(annotations, want.GetAnnotations()))
 	want.SetOwnerReferences(owners)
 	want.SetFinalizers(live.Finalizers)
 	want.SetUID(live.UID)
@@ -191,7 +188,11 @@ func (c *collection) record(verb string, target metav1.Object, asked state, answ
 func lostRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) }
 
 // unlessWatched drops the error of a write that lost a race, as long as the watch will bring the winner, and with it another Apply.
+// It leaves any other error as it is.
 func unlessWatched(w *watch.Watch, err error) error {
+	if !lostRace(err) && !apierrors.IsAlreadyExists(err) {
+		return err
+	}
 	if problem := w.Problem(); problem != nil {
 		return fmt.Errorf("%w (%w)", err, problem)
 	}
@@ -200,38 +201,39 @@ func unlessWatched(w *watch.Watch, err error) error {
 
 // A scope is the watchers of one namespace, or of all.
 type scope struct {
+	r           *Reconciler
 	namespace   string
-	backends    []backend
 	deployments *collection
 	daemonSets  *collection
-	pods        *cluster.Pods
+	bufferAPI   atomic.Pointer[bufferAPI]
 	quotas      *watch.Cache[*corev1.ResourceQuota]
 }
 
 func (r *Reconciler) newScope(namespace string) *scope {
-	client := r.options.Client
-	s := &scope{namespace: namespace, backends: r.backends, pods: r.cluster.Pods}
-	s.deployments = newCollection(r, namespace,
-		&appsv1.Deployment{TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: kindDeployment}},
-		func(namespace string) resourceClient[*appsv1.Deployment, *appsv1.DeploymentList] {
-			return client.AppsV1().Deployments(namespace)
-		}, r.wakeAll)
-	s.daemonSets = newCollection(r, namespace,
-		&appsv1.DaemonSet{TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: kindDaemonSet}},
-		func(namespace string) resourceClient[*appsv1.DaemonSet, *appsv1.DaemonSetList] {
-			return client.AppsV1().DaemonSets(namespace)
-		}, r.wakeAll)
+	s, apps := &scope{r: r, namespace: namespace}, r.options.Client.AppsV1()
+	s.deployments = newCollection(r, namespace, &appsv1.Deployment{TypeMeta: deploymentType}, apps.Deployments, r.wakeAll)
+	s.daemonSets = newCollection(r, namespace, &appsv1.DaemonSet{TypeMeta: daemonSetType}, apps.DaemonSets, r.wakeAll)
+	s.bufferAPI.Store(&bufferAPI{absent: watch.ErrLoading})
 	s.quotas = r.newQuotaCache(s)
 	return s
 }
 
+// collections is in the order in which to delete a pool's objects.
 func (s *scope) collections() []*collection {
-	all := []*collection{s.deployments, s.daemonSets}
-	for _, b := range s.backends {
-		more, _ := b.collections(s) // the backend tells its own pools what is wrong
-		all = append(all, more...)
+	if api := s.bufferAPI.Load(); api.absent == nil {
+		return []*collection{s.deployments, s.daemonSets, api.buffers, api.templates}
 	}
-	return all
+	return []*collection{s.deployments, s.daemonSets}
+}
+
+// writable gives the objects of all pools.
+func (s *scope) writable() (found []*object) {
+	for _, c := range s.collections() {
+		for _, stem := range slices.Compact(slices.Sorted(slices.Values(c.Groups()))) {
+			found = append(found, c.List(stem)...)
+		}
+	}
+	return slices.DeleteFunc(found, func(o *object) bool { return !o.writable() })
 }
 
 // objects gives those with a stem, foreign ones included.
@@ -255,12 +257,10 @@ func (s *scope) find(pool string, id objectID) *object {
 }
 
 func (s *scope) loaded() bool {
-	return s.deployments.Loaded() && s.daemonSets.Loaded() && s.pods.In(s.namespace).Loaded() && !slices.ContainsFunc(s.backends, func(b backend) bool {
-		_, err := b.collections(s)
-		return errors.Is(err, watch.ErrLoading)
-	})
+	return s.deployments.Loaded() && s.daemonSets.Loaded() && s.r.cluster.Pods.In(s.namespace).Loaded() &&
+		!errors.Is(s.bufferAPI.Load().absent, watch.ErrLoading) && s.r.nodePools.searched.Load()
 }
 
 func (s *scope) problem() error {
-	return watch.FirstProblem(s.deployments.Problem(), s.daemonSets.Problem(), s.pods.Problem(s.namespace))
+	return watch.FirstProblem(s.deployments.Problem(), s.daemonSets.Problem(), s.r.cluster.Pods.Problem(s.namespace))
 }

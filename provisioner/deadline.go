@@ -201,13 +201,9 @@ func (k *deadlineKeeper) keepAll(ctx context.Context) {
 	if all {
 		k.due, k.lookedAt = due, time.Now()
 	}
-	for _, c := range k.scope.collections() {
-		for _, stem := range slices.Compact(slices.Sorted(slices.Values(c.Groups()))) {
-			for _, o := range c.List(stem) {
-				if has := o.deadlineRef() != nil; o.writable() && o.holdsCount() && (has && all || !has && after > 0 && o.state.replicas != 0) {
-					objects[o.pool] = append(objects[o.pool], o)
-				}
-			}
+	for _, o := range k.scope.writable() {
+		if has := o.deadlineRef() != nil; o.holdsCount() && (has && all || !has && after > 0 && o.state.replicas != 0) {
+			objects[o.pool] = append(objects[o.pool], o)
 		}
 	}
 	if k.jobs == nil && len(objects) == 0 {

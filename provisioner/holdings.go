@@ -76,8 +76,8 @@ func (r *Reconciler) Holdings(spec Spec, heldIn []string) Holdings {
 	slices.Sort(held.Namespaces)
 	r.addObjects(&held, spec.Name)
 	r.shareNodes(&held)
-	for b, borrowed := range r.borrowedBy(spec.Name) {
-		b.addSpare(&held, borrowed)
+	for _, live := range r.nodePools.keptBy(spec.Name) {
+		r.nodePools.addSpare(&held, live.Name, spec.Name)
 	}
 	if spec.Backend.Traits().OnEveryNode {
 		held.Slices = r.nodesToSlice(spec)

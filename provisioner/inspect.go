@@ -42,7 +42,7 @@ type inspector interface {
 func Inspect(ctx context.Context, options Options, spec Spec) (found Inspection, err error) {
 	want := Render(options.Owner, spec, 1)
 	want.PriorityClasses = nil
-	if b, inspects := registry[spec.Backend.index()].create().(inspector); inspects && !spec.DisablePlaceholders {
+	if b, inspects := spec.backend().(inspector); inspects {
 		err = b.inspect(ctx, options, spec, &want, &found)
 	}
 	for _, object := range want.List() {

@@ -65,7 +65,7 @@ type nodeClaim struct {
 	drifted    bool
 }
 
-// nodePoolAPI reads NodePools and their nodes, and writes their replicas.
+// nodePoolAPI reads NodePools and their nodes, and writes their replicas. A NodePool is the user's, so it is released and never deleted.
 type nodePoolAPI struct {
 	r      *Reconciler
 	pools  *watch.Cache[*nodePool]
@@ -74,15 +74,15 @@ type nodePoolAPI struct {
 	watching sync.Once
 	// searched is set once it is known which NodePools an earlier process left behind.
 	searched atomic.Bool
+	// states maps a NodePool's name to its *nodePoolState.
+	states sync.Map
 }
 
-func (a *nodePoolAPI) attach(r *Reconciler) {
-	a.r = r
+func (r *Reconciler) newNodePoolAPI() *nodePoolAPI {
+	a := &nodePoolAPI{r: r}
 	wake := func() {
 		r.wake(r.poolsWhere(func(h *history) bool { return h.backend == BackendNodePool })...)
-		for _, live := range a.pools.All() {
-			r.wake(a.poolOf(live)) // whose definition may be lost
-		}
+		r.wake(a.pools.Groups()...) // whose definitions may be lost
 	}
 	source := func(served schema.GroupVersionResource) cache.ListerWatcher {
 		if r.options.Dynamic == nil {
@@ -91,12 +91,12 @@ func (a *nodePoolAPI) attach(r *Reconciler) {
 		return watch.From(r.options.Dynamic.Resource(served), r.options.Dynamic)
 	}
 	a.pools = watch.New(watch.Options[*unstructured.Unstructured, *nodePool]{
-		Resource: "NodePools", Source: source(nodePools), Example: &unstructured.Unstructured{}, Trim: trimNodePool, StateChanged: wake,
+		Resource: "NodePools", Source: source(nodePools), Example: &unstructured.Unstructured{}, Trim: trimNodePool, Group: a.poolOf, StateChanged: wake,
 		Changed: func(before, after *nodePool) {
 			if pool := a.poolOf(before); pool != "" && after != nil && after.holder() == "" && after.replicas != before.replicas {
 				r.noteReset(pool, strings.Join(after.managers, " and "))
 			}
-			r.wake(a.poolOf(before), a.poolOf(after))
+			r.wake(a.poolOf(before))
 			wake()
 		},
 	})
@@ -114,23 +114,23 @@ func (a *nodePoolAPI) attach(r *Reconciler) {
 			return &nodeClaim{cluster.Identity(live), live.GetLabels()[cluster.LabelNodePool], claim.Status.NodeName, meta.IsStatusConditionTrue(claim.Status.Conditions, "Drifted")}
 		},
 	})
+	return a
 }
 
-// start looks once for NodePools that an earlier process kept. A cluster that has none is not watched until a pool needs it.
-func (a *nodePoolAPI) start(ctx context.Context, r *Reconciler) {
-	go func() {
-		// It fails only when ctx ends. A search that keeps failing must not hold up the pools of other backends.
-		_ = wait.PollUntilContextCancel(ctx, watch.ReconnectEvery, true, func(ctx context.Context) (bool, error) {
-			done := a.search(ctx)
-			if !a.searched.Swap(true) {
-				r.wakeAll()
-			}
-			return done, nil
-		})
-		for _, live := range a.pools.All() {
-			r.wake(a.poolOf(live))
+// keptBy gives the NodePools whose replicas a pool keeps.
+func (a *nodePoolAPI) keptBy(pool string) []*nodePool { return a.pools.List(pool) }
+
+// findLeftBehind looks once for NodePools that an earlier process kept. A cluster that has none is not watched until a pool needs it.
+func (a *nodePoolAPI) findLeftBehind(ctx context.Context) {
+	// It fails only when ctx ends. A search that keeps failing must not hold up the pools of other backends.
+	_ = wait.PollUntilContextCancel(ctx, watch.ReconnectEvery, true, func(ctx context.Context) (bool, error) {
+		done := a.search(ctx)
+		if !a.searched.Swap(true) {
+			a.r.wakeAll()
 		}
-	}()
+		return done, nil
+	})
+	a.r.wake(a.pools.Groups()...)
 }
 
 func (a *nodePoolAPI) search(ctx context.Context) (done bool) {
@@ -150,13 +150,6 @@ func (a *nodePoolAPI) search(ctx context.Context) (done bool) {
 		cache.WaitForCacheSync(ctx.Done(), func() bool { return !errors.Is(a.problem(), watch.ErrLoading) })
 	}
 	return true
-}
-
-func (a *nodePoolAPI) collections(*scope) ([]*collection, error) {
-	if !a.searched.Load() {
-		return nil, watch.ErrLoading
-	}
-	return nil, nil
 }
 
 func (a *nodePoolAPI) watchAll() {
@@ -235,9 +228,9 @@ func (o Owner) manager(pool string) string {
 	return fmt.Sprintf("%s%s/%x", managerPrefix, pool, sum[:4])
 }
 
-// poolOf is "" unless a pool of this installation keeps the replicas. Live may be nil.
+// poolOf is "" unless a pool of this installation keeps the replicas. Live may be nil, or on its way out.
 func (a *nodePoolAPI) poolOf(live *nodePool) string {
-	if live == nil {
+	if live == nil || live.DeletionTimestamp != nil {
 		return ""
 	}
 	if pool, _, _ := strings.Cut(strings.TrimPrefix(live.holder(), managerPrefix), "/"); live.heldBy(a.r.options.Owner.manager(pool)) {
@@ -272,15 +265,12 @@ func (a *nodePoolAPI) applyReplicas(ctx context.Context, name, version, manager 
 // setReplicas writes nothing if the NodePool has changed since it was seen, so a stale view cannot lower it by mistake.
 func (a *nodePoolAPI) setReplicas(ctx context.Context, live *nodePool, pool string, replicas int, reason string) (written bool, err error) {
 	_, err = a.applyReplicas(ctx, live.Name, live.ResourceVersion, a.r.options.Owner.manager(pool), replicas)
-	if lostRace(err) {
-		return false, unlessWatched(a.pools.Watch, err)
-	}
 	if err == nil && replicas != live.replicas {
 		about := &corev1.ObjectReference{APIVersion: karpenterAPI.String(), Kind: kindNodePool, Name: live.Name, UID: live.UID}
 		about.Namespace = a.r.options.Owner.Home // or else the Event would go to "default", where the daemon may not write
 		a.r.recordChange(pool, scaleChange{about, live.replicas, replicas, reason})
 	}
-	return err == nil, err
+	return err == nil, unlessWatched(a.pools.Watch, err)
 }
 
 // disown takes the pool's name off the replicas. Another manager has to share them first, or they would be removed with it.

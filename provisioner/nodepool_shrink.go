@@ -44,10 +44,10 @@ func hasTaint(n *cluster.Node, taint corev1.Taint) bool {
 func isShrinking(n *cluster.Node) bool { return hasTaint(n, shrinkingTaint) }
 
 // markSpare puts spareTaint on a NodePool's empty nodes, and takes it off the others.
-func (b *nodePoolBackend) markSpare(ctx context.Context, name string) error {
-	nodes := b.nodesOf(name)
+func (a *nodePoolAPI) markSpare(ctx context.Context, name string) error {
+	nodes := a.nodesOf(name)
 	busy := slices.DeleteFunc(nodes.all, func(n *cluster.Node) bool { return slices.Contains(nodes.empty, n) })
-	return errors.Join(b.setTaints(ctx, nodes.empty, spareTaint, true), b.setTaints(ctx, busy, spareTaint, false))
+	return errors.Join(a.setTaints(ctx, nodes.empty, spareTaint, true), a.setTaints(ctx, busy, spareTaint, false))
 }
 
 func (c poolNodes) anyShrinking() bool { return slices.ContainsFunc(c.all, isShrinking) }
@@ -55,15 +55,15 @@ func (c poolNodes) anyShrinking() bool { return slices.ContainsFunc(c.all, isShr
 // lowerReplicas evicts no pod. Karpenter removes empty nodes first, but which of them is its choice, and it drains a pod
 // that has just landed. So every empty node is tainted before the write, and stays so until endShrink.
 // It reports whether some spare nodes have to be kept.
-func (b *nodePoolBackend) lowerReplicas(ctx context.Context, name, pool string) (kept bool, err error) {
-	state := b.state(name)
+func (a *nodePoolAPI) lowerReplicas(ctx context.Context, name, pool string) (kept bool, err error) {
+	state := a.state(name)
 	// The first round only asks whether tainting is worth it.
 	for round := range shrinkRounds {
-		live, nodes := b.pools.Get(name), b.nodesOf(name)
+		live, nodes := a.pools.Get(name), a.nodesOf(name)
 		if wanted, _ := state.replicas(nodes.busy); live == nil || wanted >= live.replicas {
 			return false, nil
 		}
-		busy, occupied, err := b.recount(ctx, nodes)
+		busy, occupied, err := a.recount(ctx, nodes)
 		if err != nil {
 			return false, err
 		}
@@ -74,14 +74,14 @@ func (b *nodePoolBackend) lowerReplicas(ctx context.Context, name, pool string) 
 		if round > 0 && !slices.ContainsFunc(nodes.empty, func(n *cluster.Node) bool { return !isShrinking(n) }) {
 			// Karpenter might take a busy node in place of an occupied one, so those are removed by name. The next round lowers the replicas.
 			least := busy + len(occupied)
-			if kept = least > wanted; !kept || b.removeNodes(ctx, name, occupied[:least-wanted]) != nil {
-				if written, err := b.setReplicas(ctx, live, pool, min(max(wanted, least), live.replicas), reason); written || err != nil {
+			if kept = least > wanted; !kept || a.removeNodes(ctx, name, occupied[:least-wanted]) != nil {
+				if written, err := a.setReplicas(ctx, live, pool, min(max(wanted, least), live.replicas), reason); written || err != nil {
 					return kept && written, err
 				}
 			}
 			kept = false
 		}
-		if err := b.setTaints(ctx, nodes.empty, shrinkingTaint, true); err != nil {
+		if err := a.setTaints(ctx, nodes.empty, shrinkingTaint, true); err != nil {
 			return false, err
 		}
 		select {
@@ -94,32 +94,32 @@ func (b *nodePoolBackend) lowerReplicas(ctx context.Context, name, pool string) 
 }
 
 // endShrink takes the taints off once Karpenter has chosen its nodes. It goes by the cluster alone, so any later call can do it.
-func (b *nodePoolBackend) endShrink(ctx context.Context, name string) error {
-	nodes := b.nodesOf(name)
+func (a *nodePoolAPI) endShrink(ctx context.Context, name string) error {
+	nodes := a.nodesOf(name)
 	if !nodes.anyShrinking() {
 		return nil
 	}
 	chosen := await(ctx, removalWait, func() bool {
-		live := b.pools.Get(name)
-		if nodes = b.nodesOf(name); live == nil || nodes.claims <= live.replicas {
+		live := a.pools.Get(name)
+		if nodes = a.nodesOf(name); live == nil || nodes.claims <= live.replicas {
 			return true
 		}
-		_ = b.setTaints(ctx, nodes.empty, shrinkingTaint, true) // for nodes that have become empty since; the next poll tries again
+		_ = a.setTaints(ctx, nodes.empty, shrinkingTaint, true) // for nodes that have become empty since; the next poll tries again
 		return false
 	})
-	if !chosen || b.problem() != nil {
+	if !chosen || a.problem() != nil {
 		return nil
 	}
-	return b.setTaints(ctx, nodes.all, shrinkingTaint, false)
+	return a.setTaints(ctx, nodes.all, shrinkingTaint, false)
 }
 
 // recount asks the API server, since a cache may lack a pod that has just landed.
 // To Karpenter a node with a finished or static pod is not empty, and ranks with the busy ones. While any is busy, such nodes are named as occupied.
-func (b *nodePoolBackend) recount(ctx context.Context, nodes poolNodes) (busy int, occupied []string, err error) {
+func (a *nodePoolAPI) recount(ctx context.Context, nodes poolNodes) (busy int, occupied []string, err error) {
 	var mu sync.Mutex
 	busy = nodes.busy
 	err = inParallel(nodes.empty, func(n *cluster.Node) error {
-		pods, err := b.r.options.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + n.Name})
+		pods, err := a.r.options.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + n.Name})
 		mu.Lock()
 		defer mu.Unlock()
 		switch {
@@ -139,19 +139,16 @@ func (b *nodePoolBackend) recount(ctx context.Context, nodes poolNodes) (busy in
 }
 
 // removeNodes deletes their NodeClaims. Karpenter replaces each at once, with an empty one that lower replicas then remove first.
-func (b *nodePoolBackend) removeNodes(ctx context.Context, name string, nodes []string) error {
-	chosen := func() []*nodeClaim {
-		return slices.DeleteFunc(b.claims.List(name), func(c *nodeClaim) bool { return c.DeletionTimestamp != nil || !slices.Contains(nodes, c.node) })
-	}
-	err := inParallel(chosen(), func(c *nodeClaim) error {
-		err := b.r.options.Dynamic.Resource(nodeClaims).Delete(ctx, c.Name, *metav1.NewPreconditionDeleteOptions(string(c.UID)))
-		if lostRace(err) {
-			return nil
+func (a *nodePoolAPI) removeNodes(ctx context.Context, name string, nodes []string) error {
+	chosen := slices.DeleteFunc(a.claims.List(name), func(c *nodeClaim) bool { return c.DeletionTimestamp != nil || !slices.Contains(nodes, c.node) })
+	return inParallel(chosen, func(c *nodeClaim) error {
+		err := a.r.options.Dynamic.Resource(nodeClaims).Delete(ctx, c.Name, *metav1.NewPreconditionDeleteOptions(string(c.UID)))
+		if err != nil && !lostRace(err) {
+			return err
 		}
-		return err
+		a.claims.Deleted(c)
+		return nil
 	})
-	await(ctx, time.Second, func() bool { return err != nil || len(chosen()) == 0 })
-	return err
 }
 
 func keepsNodeBusy(p corev1.Pod) bool { return cluster.PodOf(&p, "").KeepsNodeBusy() }
@@ -162,11 +159,11 @@ func keepsNodeOccupied(p corev1.Pod) bool {
 }
 
 // setTaints returns once the cache shows its writes.
-func (b *nodePoolBackend) setTaints(ctx context.Context, nodes []*cluster.Node, taint corev1.Taint, on bool) error {
+func (a *nodePoolAPI) setTaints(ctx context.Context, nodes []*cluster.Node, taint corev1.Taint, on bool) error {
 	isSet := func(live *cluster.Node) bool { return live == nil || hasTaint(live, taint) == on }
 	return inParallel(slices.DeleteFunc(slices.Clone(nodes), isSet), func(n *cluster.Node) error {
 		err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-			live := b.r.cluster.Nodes.Get(n.Name)
+			live := a.r.cluster.Nodes.Get(n.Name)
 			if isSet(live) {
 				return nil
 			}
@@ -176,13 +173,13 @@ func (b *nodePoolBackend) setTaints(ctx context.Context, nodes []*cluster.Node, 
 			}
 			encoded, _ := json.Marshal(taints) // taints always encode
 			patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"taints":%s}}`, live.ResourceVersion, encoded)
-			_, err := b.r.options.Client.CoreV1().Nodes().Patch(ctx, n.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+			_, err := a.r.options.Client.CoreV1().Nodes().Patch(ctx, n.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 			return err
 		})
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("set the taints of node %s: %w", n.Name, err)
 		}
-		await(ctx, time.Second, func() bool { return isSet(b.r.cluster.Nodes.Get(n.Name)) })
+		await(ctx, time.Second, func() bool { return isSet(a.r.cluster.Nodes.Get(n.Name)) })
 		return nil
 	})
 }

@@ -127,7 +127,7 @@ func TestAStartingNodeIsNotWarmAndDriftIsNoFault(t *testing.T) {
 		metadata: {name: old, labels: {karpenter.sh/nodepool: reserved}}, status: {conditions: [{type: Drifted, status: "True"}]}}`), metav1.CreateOptions{})
 	require.NoError(t, err)
 	f.eventually(func(c *assert.CollectT) {
-		assert.Equal(c, 3, f.backends[BackendNodePool.index()].(*nodePoolBackend).nodesOf("reserved").claims)
+		assert.Equal(c, 3, f.nodePools.nodesOf("reserved").claims)
 	})
 	f.status()
 	f.skew = 2 * karpenterGrace

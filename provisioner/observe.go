@@ -94,7 +94,7 @@ func (s *Status) raise(c condition.Condition, message string) { c.With(message).
 
 func (v *view) reportConflicts(status *Status) {
 	foreign := map[string][]string{} // by why they are
-	for _, id := range v.r.wanted(v.spec) {
+	for _, id := range wantedObjects(v.spec) {
 		if o := v.find(id); o.isForeign() {
 			foreign[o.foreign] = append(foreign[o.foreign], fmt.Sprintf("%s %s/%s", id.kind, o.Namespace, o.Name))
 		}

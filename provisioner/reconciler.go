@@ -29,8 +29,7 @@ type Reconciler struct {
 	// started holds the context of Start, once that is called.
 	started chan context.Context
 
-	backends  []backend // in the order of the registry
-	borrowers []borrower
+	nodePools *nodePoolAPI
 	scopes    map[string]*scope // by namespace; "" is the whole cluster
 	cluster   *cluster.Picture
 	classes   *watch.Cache[*class]
@@ -65,9 +64,6 @@ func NewReconciler(options Options) *Reconciler {
 		cluster: cluster.New(options.Client, options.Owner.poolOfPod), tables: map[tableKey]*nodeTable{},
 		givingWay: givingWay{due: make(chan struct{}, 1)},
 	}
-	for _, entry := range registry {
-		r.backends = append(r.backends, entry.create())
-	}
 	namespaces := options.Namespaces
 	if len(namespaces) == 0 || slices.Contains(namespaces, metav1.NamespaceAll) {
 		namespaces = []string{metav1.NamespaceAll}
@@ -75,15 +71,9 @@ func NewReconciler(options Options) *Reconciler {
 	for _, namespace := range namespaces {
 		r.scopes[namespace] = r.newScope(namespace)
 	}
-	r.classes = r.newClassCache()
+	r.classes, r.nodePools = r.newClassCache(), r.newNodePoolAPI()
 	r.cluster.Pods.Want(ownPods, namespaces...)
 	r.cluster.Listen(listener{r})
-	for _, b := range r.backends {
-		if b, borrows := b.(borrower); borrows {
-			b.attach(r)
-			r.borrowers = append(r.borrowers, b)
-		}
-	}
 	return r
 }
 
@@ -93,13 +83,12 @@ func (r *Reconciler) Start(ctx context.Context) {
 	r.cluster.Start(ctx)
 	go r.classes.Run(ctx)
 	go r.runGivingWay(ctx)
+	go r.nodePools.findLeftBehind(ctx)
 	for _, s := range r.scopes {
 		go s.deployments.Run(ctx)
 		go s.daemonSets.Run(ctx)
 		go s.quotas.Run(ctx)
-	}
-	for _, b := range r.backends {
-		b.start(ctx, r)
+		go r.followBuffers(ctx, s)
 	}
 }
 
@@ -134,26 +123,19 @@ func (r *Reconciler) Count(pool string) (n int, exists bool) {
 			n = max(n, 1)
 		}
 	}
-	for b, held := range r.borrowedBy(pool) {
-		n, exists = max(n, b.count(held.objectID)), true
+	for _, live := range r.nodePools.keptBy(pool) {
+		n, exists = max(n, live.replicas-r.nodePools.nodesOf(live.Name).busy), true
 	}
 	return n, exists || len(owned) > 0
 }
 
 // Pools names, in order, the pools that have objects in the cluster.
 func (r *Reconciler) Pools() []string {
-	var pools []string
+	pools := r.nodePools.pools.Groups()
 	for _, s := range r.scopes {
-		for _, c := range s.collections() {
-			for _, stem := range c.Groups() {
-				for _, o := range slices.DeleteFunc(c.List(stem), func(o *object) bool { return !o.writable() }) {
-					pools = append(pools, o.pool)
-				}
-			}
+		for _, o := range s.writable() {
+			pools = append(pools, o.pool)
 		}
-	}
-	for _, held := range r.borrowedBy("") {
-		pools = append(pools, held.pool)
 	}
 	slices.Sort(pools)
 	return slices.Compact(pools)
@@ -174,7 +156,7 @@ func (r *Reconciler) Delete(ctx context.Context, pool string) error {
 		}
 		return errors.Join(errs...)
 	})
-	if err = errors.Join(released, err, r.release(ctx, pool)); err == nil {
+	if err = errors.Join(released, err, r.nodePools.release(ctx, pool)); err == nil {
 		r.Forget(pool)
 	}
 	return err

@@ -14,6 +14,12 @@ const (
 	kindDaemonSet  = "DaemonSet"
 )
 
+var (
+	deploymentType  = metav1.TypeMeta{APIVersion: "apps/v1", Kind: kindDeployment}
+	daemonSetType   = metav1.TypeMeta{APIVersion: "apps/v1", Kind: kindDaemonSet}
+	podTemplateType = metav1.TypeMeta{APIVersion: "v1", Kind: kindPodTemplate}
+)
+
 // Objects are a pool's objects. Those that it does not need are nil.
 type Objects struct {
 	// PriorityClasses are shared by all pools.
@@ -75,8 +81,8 @@ func Render(owner Owner, spec Spec, count int) Objects {
 	if spec.usesPlaceholderClass() {
 		objects.PriorityClasses = append(objects.PriorityClasses, placeholderClass(owner))
 	}
-	if !spec.DisablePlaceholders {
-		registry[spec.Backend.index()].create().render(&objects, owner, spec, count)
+	if b := spec.backend(); b != nil {
+		b.render(&objects, owner, spec, count)
 	}
 	if spec.UsesDaemonSet() {
 		if spec.Cache.PriorityClassName == "" {
@@ -137,7 +143,7 @@ func renderOnDelete(owner Owner, spec Spec, name string, template corev1.PodTemp
 
 func renderDaemonSet(owner Owner, spec Spec, name string, template corev1.PodTemplateSpec, strategy appsv1.DaemonSetUpdateStrategy) *appsv1.DaemonSet {
 	return &appsv1.DaemonSet{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: kindDaemonSet},
+		TypeMeta:   daemonSetType,
 		ObjectMeta: owner.poolMeta(spec, name),
 		Spec: appsv1.DaemonSetSpec{
 			Selector:             &metav1.LabelSelector{MatchLabels: owner.podLabels(spec.Name, template.Labels[LabelRole])},

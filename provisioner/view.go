@@ -38,11 +38,10 @@ type view struct {
 
 func (r *Reconciler) view(s *scope, spec Spec, now time.Time, h *history) *view {
 	v := &view{clock: clock{now: now}, r: r, spec: spec, scope: s, history: h, node: r.cluster.Nodes.Get}
-	if !spec.DisablePlaceholders {
-		v.backend = r.backends[spec.Backend.index()]
+	if v.backend = spec.backend(); v.backend != nil {
 		v.main = v.find(v.backend.objects(spec)[0])
 	}
-	pods := s.pods.In(s.namespace).List(spec.Name)
+	pods := r.cluster.Pods.In(s.namespace).List(spec.Name)
 	slices.SortFunc(pods, func(a, b *cluster.Pod) int { return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Name, b.Name)) })
 	withRole := func(role string, wanted bool) []*cluster.Pod {
 		return slices.DeleteFunc(slices.Clone(pods), func(p *cluster.Pod) bool {

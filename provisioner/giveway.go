@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/forewarm/forewarm/internal/cluster"
 	"github.com/forewarm/forewarm/internal/cluster/giveway"
@@ -23,8 +24,7 @@ const planEvery = 100 * time.Millisecond
 type givingWay struct {
 	// due holds a token while something has changed since the plan was made.
 	due    chan struct{}
-	mu     sync.Mutex
-	yields map[string]giveway.Yield
+	yields atomic.Pointer[map[string]giveway.Yield]
 }
 
 func (g *givingWay) planAgain() {
@@ -34,11 +34,7 @@ func (g *givingWay) planAgain() {
 	}
 }
 
-func (g *givingWay) of(pool string) giveway.Yield {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.yields[pool]
-}
+func (g *givingWay) of(pool string) giveway.Yield { return ptr.Deref(g.yields.Load(), nil)[pool] }
 
 // runGivingWay takes at most a tenth of a core, however many pods wait.
 func (r *Reconciler) runGivingWay(ctx context.Context) {
@@ -56,10 +52,7 @@ func (r *Reconciler) runGivingWay(ctx context.Context) {
 		if !recheck.IsZero() {
 			timer.Reset(time.Until(recheck))
 		}
-		g.mu.Lock()
-		before := g.yields
-		g.yields = yields
-		g.mu.Unlock()
+		before := ptr.Deref(g.yields.Swap(&yields), nil)
 		for _, pool := range slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(yields))) {
 			if a, b := before[pool], yields[pool]; a.Keep != b.Keep || !maps.Equal(a.Victims, b.Victims) || !slices.Equal(a.For, b.For) || !slices.Equal(a.Unhelped, b.Unhelped) {
 				r.wake(pool)

@@ -20,9 +20,9 @@ import (
 // Status reports on a pool that should have count placeholders. It reads only caches, and does not depend on Apply having run.
 func (r *Reconciler) Status(spec Spec, count int, now time.Time) Status {
 	h := r.track(spec)
+	h.observing.Lock()
+	defer h.observing.Unlock()
 	status := r.observe(spec, count, now, h)
-	h.mu.Lock()
-	defer h.mu.Unlock()
 	condition.Date(status.Conditions, h.conditions, now)
 	h.conditions = slices.Clone(status.Conditions)
 	return status

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/forewarm/forewarm/internal/cluster"
@@ -34,7 +33,6 @@ type nodeTiming struct {
 
 // timings are a pool's measurements.
 type timings struct {
-	mu     sync.Mutex
 	latest []nodeTiming // oldest first
 	// seen has the nodes that have been measured or ruled out. Each is looked at once.
 	seen map[string]bool
@@ -42,12 +40,6 @@ type timings struct {
 	lacking []time.Time
 	// needed has, by name, the moment from which each waiting placeholder's node is timed.
 	needed map[string]time.Time
-}
-
-func (w *timings) isSeen(node string) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.seen[node]
 }
 
 // A waiter is a placeholder whose new node is on its way, or is still to be measured.
@@ -67,7 +59,7 @@ func (v *view) placeholderTimings() (found []nodeTiming) {
 		if n != nil {
 			w.registered = n.CreationTimestamp.Time
 		}
-		if n == nil && p.Unschedulable == nil || n != nil && (!w.registered.After(w.created) || v.history.timings.isSeen(n.Name)) {
+		if n == nil && p.Unschedulable == nil || n != nil && (!w.registered.After(w.created) || v.history.timings.seen[n.Name]) {
 			continue
 		}
 		refusal, known := v.r.refusal(p)
@@ -108,8 +100,6 @@ func (v *view) warmSince(p *cluster.Pod) time.Time {
 // inOrder times the first node from the first need, and so on. The scheduler gives a new node to any waiting placeholder,
 // so one that is passed over waits for a later launch, and its own wait is longer than any node took.
 func (w *timings) inOrder(waiters []waiter) map[string]time.Time {
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	if len(waiters) == 0 {
 		w.needed = nil
 		return nil
@@ -131,10 +121,8 @@ func (w *timings) inOrder(waiters []waiter) map[string]time.Time {
 // A device plugin may need minutes after the node is ready; nothing else takes longer than the launch did.
 func (v *view) waitedForRoom(p *cluster.Pod, n *cluster.Node) bool {
 	allowed := max(n.ReadyAt.Sub(p.CreationTimestamp.Time), time.Minute)
-	for name := range v.spec.Requests {
-		if fit.IsExtended(name) {
-			allowed = longestLaunch
-		}
+	if slices.ContainsFunc(slices.Collect(maps.Keys(v.spec.Requests)), fit.IsExtended) {
+		allowed = longestLaunch
 	}
 	return p.BoundAt.Sub(n.ReadyAt) > allowed
 }
@@ -142,8 +130,6 @@ func (v *view) waitedForRoom(p *cluster.Pod, n *cluster.Node) bool {
 // fromRoom times the nodes that came while a pool lacked free room, since it has no pods to go by.
 // A new node is timed from when the oldest of the missing room went missing.
 func (w *timings) fromRoom(room map[*cluster.Node]int, lacks int, now time.Time) (found []nodeTiming) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	for n := range room {
 		if len(w.lacking) > 0 && n.CreationTimestamp.After(w.lacking[0].Truncate(time.Second)) {
 			found = append(found, nodeTiming{node: n.Name, needed: w.lacking[0], registered: n.CreationTimestamp.Time, warm: now})
@@ -159,16 +145,10 @@ func (w *timings) fromRoom(room map[*cluster.Node]int, lacks int, now time.Time)
 }
 
 // nothingLaunching forgets the missing room, so that a wait at a limit is not taken for a launch.
-func (w *timings) nothingLaunching() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.lacking = nil
-}
+func (w *timings) nothingLaunching() { w.lacking = nil }
 
 // timeToWarm adds the nodes that it has not seen, and sums up the latest.
 func (w *timings) timeToWarm(observed []nodeTiming, exists func(node string) bool) *TimeToWarm {
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	if w.seen == nil {
 		w.seen = map[string]bool{}
 	}

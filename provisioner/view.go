@@ -127,7 +127,6 @@ type history struct {
 	backend               Backend
 	fillsNodes, hasSample bool
 
-	timings timings
 	shrink  shrinkProgress
 	scaled  scaleEvents
 	repairs repairs
@@ -137,10 +136,14 @@ type history struct {
 	// noNodes lasts while the image cache has no nodes, and noFit while none of the room serves the sample pod.
 	noNodes, noFit period
 
+	// observing is held throughout Status, which alone uses these two.
+	observing  sync.Mutex
+	timings    timings
+	conditions []metav1.Condition
+
 	mu sync.Mutex
 	// resets are the latest two.
-	resets     [2]reset
-	conditions []metav1.Condition
+	resets [2]reset
 	// marked has the cache pods that were labelled ready at the last Apply.
 	marked map[types.UID]bool
 	// Nodes that join between these two may have been bought for placeholders.

@@ -73,7 +73,7 @@ func (s Spec) backend() backend {
 // The two apply methods write only what differs, and their errors mean "try again". What no retry can cure is left to observe,
 // as a condition.
 type backend interface {
-	// render adds the objects that hold count placeholders.
+	// render adds the objects that hold count placeholders. They share no memory with spec.
 	render(into *Objects, owner Owner, spec Spec, count int)
 	// objects names the objects that a pool has, the one with the count first.
 	objects(spec Spec) []objectID

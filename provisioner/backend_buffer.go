@@ -29,7 +29,7 @@ const (
 type bufferBackend struct{}
 
 func (bufferBackend) render(into *Objects, owner Owner, spec Spec, count int) {
-	into.PodTemplate, into.CapacityBuffer = renderPodTemplate(owner, spec), renderBuffer(owner, spec, count)
+	into.PodTemplate, into.CapacityBuffer = renderPodTemplate(owner, spec).DeepCopy(), renderBuffer(owner, spec, count)
 }
 
 func (bufferBackend) objects(spec Spec) []objectID {

@@ -15,7 +15,7 @@ const BackendDeployment Backend = "deployment"
 type deploymentBackend struct{}
 
 func (deploymentBackend) render(into *Objects, owner Owner, spec Spec, count int) {
-	into.Deployment = renderDeployment(owner, spec, count)
+	into.Deployment = renderDeployment(owner, spec, count).DeepCopy()
 }
 
 func (deploymentBackend) objects(spec Spec) []objectID {

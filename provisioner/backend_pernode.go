@@ -20,7 +20,7 @@ func (perNodeBackend) applyUpkeep(context.Context, *view, Target) error { return
 
 func (perNodeBackend) render(into *Objects, owner Owner, spec Spec, count int) {
 	if count > 0 {
-		into.PerNode = renderPerNode(owner, spec)
+		into.PerNode = renderPerNode(owner, spec).DeepCopy()
 	}
 }
 

@@ -116,7 +116,7 @@ func shapeOf(namespace string, template corev1.PodTemplateSpec) *fit.Pod {
 		return nil
 	}
 	spec := template.Spec
-	spec.Tolerations = withTolerations(slices.Clone(spec.Tolerations), Spec{Requests: fit.Requests(spec)}.deviceTolerations())
+	spec.Tolerations = withTolerations(spec.Tolerations, Spec{Requests: fit.Requests(spec)}.deviceTolerations())
 	shape := fit.PodOf(spec)
 	shape.OnePerNode = spec.Affinity != nil && spec.Affinity.PodAntiAffinity != nil
 	return &shape

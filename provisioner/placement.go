@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/forewarm/forewarm/internal/cluster"
 	"github.com/forewarm/forewarm/internal/fit"
@@ -48,7 +49,7 @@ func (s Spec) alternatives() (sets [][]corev1.NodeSelectorRequirement) {
 
 // placeholderPlacement has the fields that decide a placeholder's node. It is Linux unless the pool chooses a system.
 func (s Spec) placeholderPlacement() corev1.PodSpec {
-	pod := corev1.PodSpec{NodeSelector: map[string]string{}, Affinity: withinZones(s.NodeAffinity, s.Zones), Tolerations: s.tolerations()}
+	pod := corev1.PodSpec{NodeSelector: map[string]string{}, Affinity: withinZones(s.NodeAffinity, s.Zones), Tolerations: s.Tolerations}
 	if !slices.ContainsFunc(slices.Concat(s.alternatives()...), func(r corev1.NodeSelectorRequirement) bool { return slices.Contains(systemLabels, r.Key) }) {
 		pod.NodeSelector[corev1.LabelOSStable] = "linux"
 	}
@@ -78,23 +79,14 @@ func (s Spec) cachePlacement() corev1.PodSpec {
 	if gpus := s.Requests["nvidia.com/gpu"]; !gpus.IsZero() && nodes == nil && !s.selectsBeyondSystem() {
 		nodes = gpuNodes()
 	}
-	pod := corev1.PodSpec{
-		NodeSelector: map[string]string{corev1.LabelOSStable: "linux"}, Affinity: withinZones(nodes, s.Zones),
-		Tolerations: withTolerations(s.tolerations(), s.deviceTolerations()),
+	return corev1.PodSpec{
+		NodeSelector: labels.Merge(labels.Set{corev1.LabelOSStable: "linux"}, s.NodeSelector), Affinity: withinZones(nodes, s.Zones),
+		Tolerations: withTolerations(s.Tolerations, s.deviceTolerations()),
 	}
-	maps.Copy(pod.NodeSelector, s.NodeSelector)
-	return pod
 }
 
 func (s Spec) selectsBeyondSystem() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Keys(s.NodeSelector)), func(key string) bool { return !slices.Contains(systemLabels, key) })
-}
-
-func (s Spec) tolerations() (copies []corev1.Toleration) {
-	for _, toleration := range s.Tolerations {
-		copies = append(copies, *toleration.DeepCopy())
-	}
-	return copies
 }
 
 // deviceTolerations are what the ExtendedResourceToleration plugin of GKE and EKS gives a pod with the pool's requests.
@@ -107,11 +99,11 @@ func (s Spec) deviceTolerations() (tolerations []corev1.Toleration) {
 	return tolerations
 }
 
-// withTolerations appends those that are not there yet.
+// withTolerations adds those that are not there yet. It changes neither list.
 func withTolerations(have, more []corev1.Toleration) []corev1.Toleration {
 	for _, toleration := range more {
 		if !slices.ContainsFunc(have, func(has corev1.Toleration) bool { return has.MatchToleration(&toleration) }) {
-			have = append(have, toleration)
+			have = append(slices.Clip(have), toleration)
 		}
 	}
 	return have
@@ -166,7 +158,7 @@ func hasLabel(key string, values ...string) corev1.NodeSelectorRequirement {
 	if len(values) == 0 {
 		return corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpExists}
 	}
-	return corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: slices.Clone(values)}
+	return corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values}
 }
 
 // volumeZones is nil unless the pool's pods have volumes, and the pool leaves the spread to Forewarm.
@@ -188,7 +180,7 @@ func spreadConstraints(spec Spec, siblings *metav1.LabelSelector) (constraints [
 	}
 	for _, constraint := range written {
 		constraint.LabelSelector = cmp.Or(constraint.LabelSelector, siblings)
-		constraints = append(constraints, *constraint.DeepCopy())
+		constraints = append(constraints, constraint)
 	}
 	return constraints
 }
@@ -204,9 +196,7 @@ func (s Spec) avoids(owner Owner) (terms []corev1.PodAffinityTerm) {
 		}
 	}
 	if s.Sample != nil && s.usesFreeRoom() { // no scheduler sees such a placeholder, so it repels no pod
-		for _, term := range s.Sample.Avoids {
-			terms = append(terms, *term.DeepCopy())
-		}
+		terms = append(terms, s.Sample.Avoids...)
 	}
 	return terms
 }

@@ -1,6 +1,9 @@
 package provisioner
 
 import (
+	"reflect"
+	"slices"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -41,25 +44,8 @@ func (o Objects) List() []runtime.Object {
 	for _, class := range o.PriorityClasses {
 		list = append(list, class)
 	}
-	if o.Deployment != nil {
-		list = append(list, o.Deployment)
-	}
-	if o.PerNode != nil {
-		list = append(list, o.PerNode)
-	}
-	if o.PodTemplate != nil {
-		list = append(list, o.PodTemplate)
-	}
-	if o.CapacityBuffer != nil {
-		list = append(list, o.CapacityBuffer)
-	}
-	if o.DaemonSet != nil {
-		list = append(list, o.DaemonSet)
-	}
-	if o.Warmup != nil {
-		list = append(list, o.Warmup)
-	}
-	return list
+	list = append(list, o.Deployment, o.PerNode, o.PodTemplate, o.CapacityBuffer, o.DaemonSet, o.Warmup)
+	return slices.DeleteFunc(list, func(object runtime.Object) bool { return reflect.ValueOf(object).IsNil() })
 }
 
 // Placeholder is the template of the pool's placeholders. It is nil for a pool that has none, or that counts whole nodes.
@@ -88,10 +74,10 @@ func Render(owner Owner, spec Spec, count int) Objects {
 		if spec.Cache.PriorityClassName == "" {
 			objects.PriorityClasses = append(objects.PriorityClasses, imageCacheClass(owner))
 		}
-		objects.DaemonSet = renderCache(owner, spec)
+		objects.DaemonSet = renderCache(owner, spec).DeepCopy()
 	}
 	if spec.warmsUp() {
-		objects.Warmup = renderWarmup(owner, spec)
+		objects.Warmup = renderWarmup(owner, spec).DeepCopy()
 	}
 	return objects
 }

@@ -21,6 +21,7 @@ const (
 // keepNodeAnnotations stop an autoscaler from removing a pod's node. On a DaemonSet's pod they would keep it for ever.
 var keepNodeAnnotations = []string{safeToEvict, "karpenter.sh/do-not-disrupt", "karpenter.sh/do-not-evict"}
 
+// Templates share memory with the spec, so nothing that they take from it may be changed in place.
 func placeholderTemplate(owner Owner, spec Spec) corev1.PodTemplateSpec {
 	template := baseTemplate(owner, spec, RolePlaceholder, spec.placeholderPlacement())
 	template.Annotations[safeToEvict] = cmp.Or(template.Annotations[safeToEvict], "true")
@@ -31,9 +32,7 @@ func placeholderTemplate(owner Owner, spec Spec) corev1.PodTemplateSpec {
 	if spec.RuntimeClassName != "" {
 		pod.RuntimeClassName = new(spec.RuntimeClassName)
 	}
-	for _, claim := range spec.ResourceClaims {
-		pod.ResourceClaims = append(pod.ResourceClaims, *claim.DeepCopy())
-	}
+	pod.ResourceClaims = spec.ResourceClaims
 	size := corev1.ResourceRequirements{Requests: spec.Requests, Limits: spec.Requests}
 	pod.Containers = []corev1.Container{restrictedContainer(pauseContainer, cmp.Or(spec.PauseImage, defaultPauseImage), size)}
 	if spec.Sample != nil && spec.usesFreeRoom() {
@@ -94,7 +93,7 @@ func baseTemplate(owner Owner, spec Spec, role string, pod corev1.PodSpec) corev
 	delete(labels, LabelImagesReady)
 	maps.Copy(annotations, spec.PodAnnotations)
 
-	pod.ImagePullSecrets = slices.Clone(spec.ImagePullSecrets)
+	pod.ImagePullSecrets = spec.ImagePullSecrets
 	pod.ServiceAccountName = spec.ServiceAccountName
 	pod.TerminationGracePeriodSeconds = new(int64(0)) // a preempting pod waits out its victim's grace period
 	pod.AutomountServiceAccountToken, pod.EnableServiceLinks = new(false), new(false)

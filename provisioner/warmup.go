@@ -168,9 +168,7 @@ func warmupTemplate(owner Owner, spec Spec) corev1.PodTemplateSpec {
 		names = append(names, step.Container.Name)
 		pod.InitContainers = append(pod.InitContainers, step.render(spec.Cache))
 	}
-	for _, volume := range spec.Warmup.Volumes {
-		pod.Volumes = append(pod.Volumes, *volume.DeepCopy())
-	}
+	pod.Volumes = append(pod.Volumes, spec.Warmup.Volumes...)
 	// The kubelet makes a host path as root, so the default user could not write there. Each step runs as its image's user.
 	if slices.ContainsFunc(spec.Warmup.Volumes, func(v corev1.Volume) bool { return v.HostPath != nil }) {
 		security := spec.PodSecurity

@@ -39,21 +39,16 @@ type Listener interface {
 // New returns a picture that is empty until Start. PoolOf names the pool that made a pod, or gives "".
 func New(client kubernetes.Interface, poolOf func(*corev1.Pod) string) *Picture {
 	p := &Picture{}
-	reset := func() { p.tell(Listener.Reset) }
 	p.Nodes = watch.New(watch.Options[*corev1.Node, *Node]{
 		Resource: "nodes", Source: watch.From(client.CoreV1().Nodes(), client), Example: &corev1.Node{}, Trim: NodeOf,
-		Indexes: map[string]func(*Node) string{pressureIndex: (*Node).pressureKey}, StateChanged: reset,
+		Indexes: map[string]func(*Node) string{pressureIndex: (*Node).pressureKey}, StateChanged: func() { p.tell(Listener.Reset) },
 		Changed: func(before, after *Node) {
 			if !before.SameAs(after) {
 				p.tell(func(l Listener) { l.NodeChanged(before, after) })
 			}
 		},
 	})
-	p.Pods = newPods(client, poolOf, reset, func(before, after *Pod) {
-		if !before.sameAs(after) {
-			p.tell(func(l Listener) { l.PodChanged(before, after) })
-		}
-	})
+	p.Pods = &Pods{client: client, poolOf: poolOf, picture: p, wanted: map[string][]string{}, caches: map[string]*watch.Cache[*Pod]{}}
 	return p
 }
 

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
@@ -31,24 +33,15 @@ const (
 type Pods struct {
 	client  kubernetes.Interface
 	poolOf  func(*corev1.Pod) string
-	reset   func()
-	changed func(before, after *Pod)
+	picture *Picture
 
 	mu  sync.RWMutex
 	ctx context.Context // nil until the start
 	// narrow is set while the pods of all namespaces are forbidden.
 	narrow bool
 	wanted map[string][]string
-	// users and caches are keyed by namespace, where "" is all.
-	users  map[string]int
+	// caches is keyed by namespace, where "" is all.
 	caches map[string]*watch.Cache[*Pod]
-}
-
-func newPods(client kubernetes.Interface, poolOf func(*corev1.Pod) string, reset func(), changed func(before, after *Pod)) *Pods {
-	return &Pods{
-		client: client, poolOf: poolOf, reset: reset, changed: changed,
-		wanted: map[string][]string{}, users: map[string]int{}, caches: map[string]*watch.Cache[*Pod]{},
-	}
 }
 
 // start asks for the right first, so that narrow rights cause no refused request. Without an answer, the watch finds out.
@@ -60,51 +53,39 @@ func (p *Pods) start(ctx context.Context) {
 	}, metav1.CreateOptions{})
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.ctx = ctx
-	p.setNarrow(err == nil && !review.Status.Allowed)
-}
-
-// setNarrow goes over to one kind of watch. The caller holds the lock.
-func (p *Pods) setNarrow(narrow bool) {
-	p.narrow = narrow
-	p.adjust(metav1.NamespaceAll)
-	for namespace := range p.users {
-		p.adjust(namespace)
-	}
+	p.ctx, p.narrow = ctx, err == nil && !review.Status.Allowed
+	p.adjust()
 }
 
 // Want replaces the namespaces whose pods one user reads, where "" is all. It is cheap if they have not changed.
 func (p *Pods) Want(user string, namespaces ...string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	before := p.wanted[user]
-	if slices.Equal(before, namespaces) {
+	if slices.Equal(p.wanted[user], namespaces) {
 		return
 	}
 	if p.wanted[user] = namespaces; len(namespaces) == 0 {
 		delete(p.wanted, user)
 	}
-	for _, namespace := range namespaces {
-		p.users[namespace]++
-		p.adjust(namespace)
-	}
-	for _, namespace := range before {
-		if p.users[namespace]--; p.users[namespace] == 0 {
-			delete(p.users, namespace)
-		}
-		p.adjust(namespace)
-	}
+	p.adjust()
 }
 
-// adjust starts or stops a namespace's watch. The caller holds the lock.
-func (p *Pods) adjust(namespace string) {
-	needed := p.narrow && p.users[namespace] > 0 || !p.narrow && namespace == metav1.NamespaceAll
-	switch running := p.caches[namespace]; {
-	case running == nil && needed && p.ctx != nil:
-		p.caches[namespace] = p.watch(namespace)
-	case running != nil && !needed:
-		running.Stop()
-		delete(p.caches, namespace)
+// adjust starts the watches that are needed, and stops the others. The caller holds the lock.
+func (p *Pods) adjust() {
+	needed := sets.New(metav1.NamespaceAll)
+	if p.narrow {
+		needed = sets.New(slices.Concat(slices.Collect(maps.Values(p.wanted))...)...)
+	}
+	for namespace, running := range p.caches {
+		if !needed.Has(namespace) {
+			running.Stop()
+			delete(p.caches, namespace)
+		}
+	}
+	for namespace := range needed {
+		if p.caches[namespace] == nil && p.ctx != nil {
+			p.caches[namespace] = p.watch(namespace)
+		}
 	}
 }
 
@@ -118,13 +99,13 @@ func (p *Pods) watch(namespace string) *watch.Cache[*Pod] {
 		Trim: func(live *corev1.Pod) *Pod { return PodOf(live, p.poolOf(live)) }, Group: (*Pod).PoolName,
 		Indexes: map[string]func(*Pod) string{nodeIndex: func(pod *Pod) string { return pod.Node }, namespaceIndex: (*Pod).GetNamespace, waitingIndex: waitingKey},
 		Changed: func(before, after *Pod) {
-			if p.inForce(namespace) {
-				p.changed(before, after)
+			if p.inForce(namespace) && !before.sameAs(after) {
+				p.picture.tell(func(l Listener) { l.PodChanged(before, after) })
 			}
 		},
 		StateChanged: func() {
 			p.noteRights()
-			p.reset()
+			p.picture.tell(Listener.Reset)
 		},
 	})
 }
@@ -150,7 +131,8 @@ func (p *Pods) noteRights() {
 			all.Stop()
 			delete(p.caches, metav1.NamespaceAll)
 		}
-		p.setNarrow(!p.narrow)
+		p.narrow = !p.narrow
+		p.adjust()
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/forewarm/forewarm/internal/cluster"
 	"github.com/forewarm/forewarm/internal/fit"
@@ -86,11 +87,16 @@ const (
 type chance struct {
 	pod             *cluster.Pod
 	obstacle        obstacle
-	nodes, pools    []string
-	victims         []*cluster.Pod
+	nodes           []string
+	pools           sets.Set[string]
+	victims         sets.Set[types.UID]
 	since, deadline time.Time
 	// incomplete is set while others of its gang have no room, or a slice could take its new node first. Over is set once the deadline has passed.
 	incomplete, over bool
+}
+
+func newChance(pod *cluster.Pod, why obstacle) *chance {
+	return &chance{pod: pod, obstacle: why, pools: sets.New[string](), victims: sets.New[types.UID]()}
 }
 
 // Pods of one kind share a back-off. One team's pods say nothing of another's, nor a gated pod of what it will do without its gate.
@@ -224,7 +230,7 @@ func (p *Planner) yields(s *simulation, waiting []*cluster.Pod) map[string]Yield
 		}
 		held.incomplete = held.obstacle == inRoom && pod.OtherScheduler && !pod.Gated && s.noRoom[classOf(pod)] ||
 			held.obstacle == bySlice && (pod.NeverPreempts || pod.OtherScheduler)
-		for _, name := range held.pools {
+		for name := range held.pools {
 			y := yields[name]
 			if held.over {
 				y.Unhelped = append(y.Unhelped, pod)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/forewarm/forewarm/internal/cluster"
 	"github.com/forewarm/forewarm/internal/fit"
@@ -49,7 +50,7 @@ func (s *simulation) findNodes(pod *cluster.Pod, limits []string, failures int) 
 	if len(limits) == 0 || s.noNodes[tried] {
 		return nil
 	}
-	h, share, relaxed := &chance{pod: pod, obstacle: atLimit}, 0.0, anyInstance(pod.Fit.Shape)
+	h, share, relaxed := newChance(pod, atLimit), 0.0, anyInstance(pod.Fit.Shape)
 	for _, name := range s.held {
 		r := s.room(name)
 		if r.taken || r.node == nil || !holdsLimit(r.node, pod.Fit, relaxed, limits) {
@@ -59,7 +60,7 @@ func (s *simulation) findNodes(pod *cluster.Pod, limits []string, failures int) 
 		for _, pool := range s.pools {
 			if count := pool.FreeRoom[name]; count > 0 {
 				s.freed[pool.Name] += count
-				h.involve(pool.Name)
+				h.pools.Insert(pool.Name)
 				kept = true
 			}
 		}
@@ -72,7 +73,7 @@ func (s *simulation) findNodes(pod *cluster.Pod, limits []string, failures int) 
 			break
 		}
 	}
-	if s.noNodes[tried] = h.pools == nil; h.pools == nil {
+	if s.noNodes[tried] = len(h.pools) == 0; len(h.pools) == 0 {
 		return nil
 	}
 	return h
@@ -80,23 +81,14 @@ func (s *simulation) findNodes(pod *cluster.Pod, limits []string, failures int) 
 
 // findSlices suspects every slice that could be on the pod's node, which does not exist yet.
 func (s *simulation) findSlices(pod *cluster.Pod) *chance {
-	h := &chance{pod: pod, obstacle: bySlice}
+	h := newChance(pod, bySlice)
 	for _, pool := range s.pools {
-		if pool.Slice != nil && !contradict(pool.Slice.Shape.NodeSelector, pod.Fit.Shape.NodeSelector) {
-			h.involve(pool.Name)
+		if pool.Slice != nil && !labels.Conflicts(pool.Slice.Shape.NodeSelector, pod.Fit.Shape.NodeSelector) {
+			h.pools.Insert(pool.Name)
 		}
 	}
-	if h.pools == nil {
+	if len(h.pools) == 0 {
 		return nil
 	}
 	return h
-}
-
-func contradict(a, b map[string]string) bool {
-	for key, value := range a {
-		if other, named := b[key]; named && other != value {
-			return true
-		}
-	}
-	return false
 }

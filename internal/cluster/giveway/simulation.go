@@ -79,20 +79,17 @@ func (s *simulation) room(name string) *room {
 	if s.rooms[name] = r; r.node == nil {
 		return r
 	}
-	var requests []fit.Amounts
 	for _, p := range s.PodsOn(name) {
 		switch {
 		case !p.Occupies() || p.Own != nil && p.DeletionTimestamp != nil:
-			continue
 		case s.placeholders[p.UID]:
 			r.placeholders = append(r.placeholders, p)
 		default:
 			r.others, r.taken = append(r.others, p), r.taken || p.Own == nil && !p.IsOverhead()
 		}
-		requests = append(requests, p.Requests)
 	}
 	slices.SortFunc(r.placeholders, func(a, b *cluster.Pod) int { return cmp.Compare(a.UID, b.UID) })
-	r.free = fit.Free(r.node.Allocatable, requests...)
+	r.free = cluster.FreeBeside(r.node, slices.Concat(r.placeholders, r.others))
 	return r
 }
 
@@ -130,9 +127,8 @@ func (r *room) attracts(pod *cluster.Pod) bool {
 func (s *simulation) remove(r *room, victims []*cluster.Pod, h *chance) {
 	for _, p := range victims {
 		s.victims[p.UID], r.free = true, fit.Freed(r.free, p.Requests)
-		if h.involve(p.Pool); !h.chose(p) {
-			h.victims = append(h.victims, p)
-		}
+		h.pools.Insert(p.Pool)
+		h.victims.Insert(p.UID)
 	}
 	r.placeholders, r.taken = slices.DeleteFunc(slices.Clone(r.placeholders), func(p *cluster.Pod) bool { return s.victims[p.UID] }), true
 }
@@ -140,16 +136,6 @@ func (s *simulation) remove(r *room, victims []*cluster.Pod, h *chance) {
 // giveUp leaves a node with nothing that keeps it. A slice goes with its node.
 func (s *simulation) giveUp(r *room, h *chance) {
 	s.remove(r, slices.DeleteFunc(slices.Clone(r.placeholders), (*cluster.Pod).IsOverhead), h)
-}
-
-func (h *chance) chose(p *cluster.Pod) bool {
-	return slices.ContainsFunc(h.victims, func(victim *cluster.Pod) bool { return victim.UID == p.UID })
-}
-
-func (h *chance) involve(pool string) {
-	if !slices.Contains(h.pools, pool) {
-		h.pools = append(h.pools, pool)
-	}
 }
 
 func (s *simulation) place(pod *cluster.Pod, r *room, victims []*cluster.Pod, h *chance) {
@@ -161,7 +147,7 @@ func (s *simulation) place(pod *cluster.Pod, r *room, victims []*cluster.Pod, h 
 func (s *simulation) repeat(h *chance) {
 	for _, name := range h.nodes {
 		r := s.room(name)
-		s.remove(r, slices.DeleteFunc(slices.Clone(r.placeholders), func(p *cluster.Pod) bool { return !h.chose(p) }), h)
+		s.remove(r, slices.DeleteFunc(slices.Clone(r.placeholders), func(p *cluster.Pod) bool { return !h.victims.Has(p.UID) }), h)
 		if h.obstacle == atLimit {
 			s.giveUp(r, h)
 		} else if victims, fits := r.victimsFor(h.pod, false); fits {
@@ -247,7 +233,7 @@ func (s *simulation) findRoom(pod *cluster.Pod) (h *chance, hasRoom bool) {
 			best[zone] = option{r, victims}
 		}
 	}
-	s.noRoom[classOf(pod)], h = len(best) == 0, &chance{pod: pod}
+	s.noRoom[classOf(pod)], h = len(best) == 0, newChance(pod, inRoom)
 	for _, o := range best {
 		if preempts(pod, o.victims, o.room.node.Allocatable) {
 			return nil, true
@@ -255,7 +241,7 @@ func (s *simulation) findRoom(pod *cluster.Pod) (h *chance, hasRoom bool) {
 		s.place(pod, o.room, o.victims, h)
 		h.nodes = append(h.nodes, o.room.node.Name)
 	}
-	if h.pools == nil {
+	if len(h.pools) == 0 {
 		return nil, len(best) > 0
 	}
 	return h, true

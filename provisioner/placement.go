@@ -99,11 +99,12 @@ func (s Spec) deviceTolerations() (tolerations []corev1.Toleration) {
 	return tolerations
 }
 
-// withTolerations adds those that are not there yet. It changes neither list.
+// withTolerations adds those that are not there yet. Neither that, nor appending to its answer, changes have.
 func withTolerations(have, more []corev1.Toleration) []corev1.Toleration {
+	have = slices.Clip(have)
 	for _, toleration := range more {
 		if !slices.ContainsFunc(have, func(has corev1.Toleration) bool { return has.MatchToleration(&toleration) }) {
-			have = append(slices.Clip(have), toleration)
+			have = append(have, toleration)
 		}
 	}
 	return have

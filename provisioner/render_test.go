@@ -101,6 +101,22 @@ func TestPodLabelsCannotReplaceOurs(t *testing.T) {
 		Render(Owner{}, spec, 1).Deployment.Spec.Template.Labels)
 }
 
+func TestNeitherRenderedObjectsNorACachePodCanChangeTheSpec(t *testing.T) {
+	spec, tolerations := gpuSpec(), append(make([]corev1.Toleration, 0, 8), corev1.Toleration{Key: "dedicated"})
+	spec.Tolerations, spec.ImagePullSecrets = tolerations, []corev1.LocalObjectReference{{Name: "registry"}}
+	spec.Warmup.Steps = []WarmupStep{{Container: corev1.Container{Name: "fetch"}}}
+	delete(spec.Requests, "nvidia.com/gpu") // so that no toleration is added
+	for _, spec.Backend = range []Backend{BackendDeployment, BackendCapacityBuffer, backendPerNode} {
+		objects := Render(Owner{}, spec, 1)
+		for _, pod := range []corev1.PodSpec{objects.Placeholder().Spec, objects.DaemonSet.Spec.Template.Spec, objects.Warmup.Spec.Template.Spec} {
+			pod.Tolerations[0].Key, pod.ImagePullSecrets[0].Name = "edited", "edited"
+		}
+	}
+	(&imageCache{view: &view{spec: spec}}).cachePod()
+	assert.Equal(t, []corev1.Toleration{{Key: "dedicated"}, {}}, tolerations[:2])
+	assert.Equal(t, "registry", spec.ImagePullSecrets[0].Name)
+}
+
 func TestOnlyRefreshedTagsAreAlwaysPulled(t *testing.T) {
 	spec := gpuSpec()
 	spec.Cache.Images = append(spec.Cache.Images, "model:1") // a repeat gets no container

@@ -26,14 +26,14 @@ func (deploymentBackend) applyCount(ctx context.Context, v *view, target Target)
 	count := v.countForNow(ctx, target.Count)
 	err := v.writeCount(ctx, v.scope.deployments, renderDeployment(v.r.options.Owner, v.spec, count), target.Reason)
 	if count == target.Count {
-		v.history.shrink.end()
+		v.history.shrink.waiting.Store(false)
 	}
 	return err
 }
 
 // applyUpkeep sets the deletion costs that a lower count is waiting for.
 func (deploymentBackend) applyUpkeep(ctx context.Context, v *view, target Target) error {
-	if v.history.shrink.isWaiting() {
+	if v.history.shrink.waiting.Load() {
 		pods, cost, _ := v.costsToSet(target.Count)
 		_ = v.setCosts(ctx, pods, cost) // the count reports a failure
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,8 +24,10 @@ const (
 
 // shrinkProgress is how a pool's wait for deletion costs is going. The count and the upkeep share it.
 type shrinkProgress struct {
+	waiting atomic.Bool
+
 	mu sync.Mutex
-	// began is zero unless the count is waiting. lastSet is when a cost was last set.
+	// lastSet is when a cost was last set.
 	began, lastSet time.Time
 	failure        error
 	timer          *time.Timer
@@ -64,7 +67,7 @@ func (v *view) costsToSet(count int) (pods []*cluster.Pod, cost, running int) {
 func (v *view) setCosts(ctx context.Context, pods []*cluster.Pod, cost int) error {
 	progress := &v.history.shrink
 	return inParallel(pods, func(p *cluster.Pod) error {
-		if !progress.isWaiting() {
+		if !progress.waiting.Load() {
 			return nil
 		}
 		err := ctx.Err()
@@ -111,23 +114,11 @@ func (v *view) countForNow(ctx context.Context, count int) int {
 func (p *shrinkProgress) begin() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.began.IsZero() {
+	if p.waiting.Swap(true) {
 		return false
 	}
 	p.began, p.lastSet, p.failure = time.Now(), time.Now(), nil
 	return true
-}
-
-func (p *shrinkProgress) end() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.began = time.Time{}
-}
-
-func (p *shrinkProgress) isWaiting() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return !p.began.IsZero()
 }
 
 // keepWaiting says why the count should wait no longer. Otherwise it calls wake when that may have changed.

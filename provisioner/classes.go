@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/forewarm/forewarm/internal/cluster/watch"
@@ -70,11 +71,15 @@ func (r *Reconciler) ensureClass(ctx context.Context, want *class) error {
 		return nil
 	}
 	answer, err := r.options.Client.SchedulingV1().PriorityClasses().Create(ctx, want, metav1.CreateOptions{FieldManager: fieldManager})
-	if err != nil {
-		return unlessWatched(r.classes.Watch, fmt.Errorf("create PriorityClass %s: %w", want.Name, err))
+	if err == nil {
+		r.classes.Wrote(answer)
+		return nil
 	}
-	r.classes.Wrote(answer)
-	return nil
+	err = fmt.Errorf("create PriorityClass %s: %w", want.Name, err)
+	if apierrors.IsAlreadyExists(err) {
+		return unlessWatched(r.classes.Watch, err)
+	}
+	return err
 }
 
 func preempts(c *class) bool {

@@ -55,8 +55,9 @@ func Inspect(ctx context.Context, options Options, spec Spec) (found Inspection,
 			}
 			continue
 		}
-		one, pool := Inspected{Unstructured: live, ScaledBy: otherWriter(live)}, poolOf(live, kind.Kind)
-		if why := cmp.Or(options.Owner.whyForeign(live, pool), ofOtherPool(pool, spec.Name)); why != "" {
+		one := Inspected{Unstructured: live, ScaledBy: otherWriter(live)}
+		pool, foreign := options.Owner.keeperOf(live, kind.Kind)
+		if why := cmp.Or(foreign, ofOtherPool(pool, spec.Name)); why != "" {
 			one.Conflict = condition.NameConflict.With(fmt.Sprintf("%s %s/%s: %s", kind.Kind, spec.Namespace, live.GetName(), why))
 		}
 		found.Objects = append(found.Objects, one)

@@ -74,9 +74,7 @@ func (c *collection) trim(meta manifest) *object {
 	if stem(trimmed.Name) == "" {
 		return trimmed
 	}
-	labelled := c.owner.withLostLabels(meta)
-	trimmed.pool = poolOf(labelled, c.Kind)
-	if trimmed.foreign = c.owner.whyForeign(labelled, trimmed.pool); trimmed.isForeign() {
+	if trimmed.pool, trimmed.foreign = c.owner.keeperOf(meta, c.Kind); trimmed.isForeign() {
 		trimmed.otherHome = c.owner.isOtherHome(meta)
 		return trimmed
 	}
@@ -127,6 +125,13 @@ func (o Owner) isOtherHome(live metav1.Object) bool {
 	return o.Home != "" && home != "" && home != o.Home
 }
 
+// keeperOf names the pool that an object is of, or else says why it is not this installation's.
+func (o Owner) keeperOf(live metav1.Object, kind string) (pool, foreign string) {
+	labelled := o.withLostLabels(live)
+	pool = poolOf(labelled, kind)
+	return pool, o.whyForeign(labelled, pool)
+}
+
 // withLostLabels gives the labels that an object of this home was made with, so that no edit of them takes it out of a budget's reach.
 // A selector cannot be edited. A kind with none is ours while it has no other installation's label.
 func (o Owner) withLostLabels(live metav1.Object) metav1.Object {
@@ -140,6 +145,10 @@ func (o Owner) withLostLabels(live metav1.Object) metav1.Object {
 		labels = live.Spec.Selector.MatchLabels
 	case *appsv1.DaemonSet:
 		labels = live.Spec.Selector.MatchLabels
+	case *unstructured.Unstructured:
+		if selected, found, _ := unstructured.NestedStringMap(live.Object, "spec", "selector", "matchLabels"); found {
+			labels = selected
+		}
 	}
 	return &metav1.ObjectMeta{Name: live.GetName(), Labels: labels, Annotations: live.GetAnnotations()}
 }

@@ -40,6 +40,13 @@ func TestAnObjectOfTheSameName(t *testing.T) {
 		f.options.Instance = "blue"
 		f.finds("error name-conflict … --instance forewarm")
 	})
+	t.Run("its own, whose labels the daemon will put back", func(t *testing.T) {
+		f := newFixture(t)
+		f.pool("").deploy(0)
+		_, err := control.Client.AppsV1().Deployments(f.namespace).Patch(t.Context(), "c3pp-p", types.MergePatchType, []byte(`{"metadata": {"labels": null}}`), metav1.PatchOptions{})
+		require.NoError(t, err)
+		f.finds()
+	})
 	t.Run("that of a daemon in another namespace", func(t *testing.T) {
 		f := newFixture(t)
 		own := f.pool("").options.Namespace

@@ -41,20 +41,16 @@ type CalendarCopy struct {
 }
 
 // CalendarCopies keeps each calendar's copy in a ConfigMap.
-type CalendarCopies struct {
-	*ConfigMaps[CalendarCopy]
-	naming
-}
+type CalendarCopies struct{ byRole[CalendarCopy] }
 
 // WatchCalendarCopies calls changed with each copy until ctx ends, and with nil for one that was deleted.
 func WatchCalendarCopies(ctx context.Context, client kubernetes.Interface, namespace, instance string, changed func(name string, stored *CalendarCopy)) *CalendarCopies {
-	c := &CalendarCopies{naming: naming{instance, "calendar", "calendar"}}
-	c.ConfigMaps = NewConfigMaps(client, namespace, Kind[CalendarCopy]{
-		Format: calendarFormat, Selector: c.labels().String(), Key: c.key, Decode: decodeCalendar,
+	c := newByRole(client, namespace, naming{instance, "calendar", "calendar"}, Kind[CalendarCopy]{
+		Format: calendarFormat, Decode: decodeCalendar,
 		Changed: func(name string, _, after *Item[CalendarCopy]) { changed(name, copyIn(after)) },
 	})
 	c.Start(ctx)
-	return c
+	return &CalendarCopies{c}
 }
 
 func copyIn(item *Item[CalendarCopy]) *CalendarCopy {
@@ -71,7 +67,7 @@ func copyIn(item *Item[CalendarCopy]) *CalendarCopy {
 
 // Put stores a copy. It fails if the one last seen has changed since.
 func (c *CalendarCopies) Put(ctx context.Context, stored CalendarCopy) error {
-	return c.put(ctx, stored.Name, c.meta(stored.Name), encodeCalendar(stored))
+	return c.put(ctx, stored.Name, encodeCalendar(stored))
 }
 
 func encodeCalendar(stored CalendarCopy) map[string]string {
@@ -85,11 +81,8 @@ func encodeCalendar(stored CalendarCopy) map[string]string {
 func decodeCalendar(name string, data map[string]string) (CalendarCopy, error) {
 	excerpt, err := ics.DecodeExcerpt([]byte(data["occurrences"]))
 	stored := CalendarCopy{Name: name, Source: data["source"], Occurrences: data["occurrences"], Excerpt: excerpt}
-	if err := errors.Join(
+	return stored, errors.Join(
 		err, stored.FetchedAt.UnmarshalText([]byte(data["fetchedAt"])),
 		stored.Span.Start.UnmarshalText([]byte(data["from"])), stored.Span.End.UnmarshalText([]byte(data["until"])),
-	); err != nil {
-		return CalendarCopy{}, err
-	}
-	return stored, nil
+	)
 }

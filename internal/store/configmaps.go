@@ -1,12 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,7 +32,7 @@ type Kind[T any] struct {
 	PageSize int64
 	// Key gives what a ConfigMap is found by. It is "" for one that is not of this kind, such as a copy that someone keeps.
 	Key func(*corev1.ConfigMap) string
-	// Decode gets only data in a format that it can read.
+	// Decode gets only data in a format that it can read. With an error, its value is ignored.
 	Decode func(key string, data map[string]string) (T, error)
 
 	// Changed, if set, is called in order with what the watch delivers. Before is nil for a new item, and after for a deleted one.
@@ -63,7 +65,10 @@ func (k Kind[T]) Read(configMap *corev1.ConfigMap) *Item[T] {
 	case stored > k.Format:
 		item.Err = fmt.Errorf("it has format %d, %w; this one reads up to %d", stored, errNewerFormat, k.Format)
 	default:
-		item.Value, item.Err = k.Decode(item.Key, configMap.Data)
+		var value T
+		if value, item.Err = k.Decode(item.Key, configMap.Data); item.Err == nil {
+			item.Value = value
+		}
 	}
 	return item
 }
@@ -116,12 +121,7 @@ func (c *ConfigMaps[T]) Problem() error { return c.cache.Problem() }
 func (c *ConfigMaps[T]) List(key string) []*Item[T] { return c.cache.List(key) }
 
 // Get is List for a kind that has one item to a key. It is nil if there is none.
-func (c *ConfigMaps[T]) Get(key string) *Item[T] {
-	if items := c.List(key); len(items) > 0 {
-		return items[0]
-	}
-	return nil
-}
+func (c *ConfigMaps[T]) Get(key string) *Item[T] { return cmp.Or(c.List(key)...) }
 
 // Keys gives each key that has an item, in order.
 func (c *ConfigMaps[T]) Keys() []string {
@@ -151,23 +151,6 @@ func (c *ConfigMaps[T]) Swap(ctx context.Context, configMap *corev1.ConfigMap) (
 	return c.cache.Wrote(configMap), nil
 }
 
-// put stores the one item of a key. It fails if that has changed since it was last seen, or is from a newer version.
-func (c *ConfigMaps[T]) put(ctx context.Context, key string, meta metav1.ObjectMeta, data map[string]string) (err error) {
-	last := c.Get(key)
-	if last != nil {
-		meta = *last.DeepCopy()
-	}
-	if last != nil && errors.Is(last.Err, errNewerFormat) {
-		err = last.Err
-	} else {
-		_, err = c.Swap(ctx, &corev1.ConfigMap{ObjectMeta: meta, Data: data})
-	}
-	if err != nil {
-		return fmt.Errorf("write ConfigMap %s: %w", meta.Name, err)
-	}
-	return nil
-}
-
 // Delete fails if the item has changed since it was read, but not if it has gone.
 func (c *ConfigMaps[T]) Delete(ctx context.Context, item *Item[T]) error {
 	err := c.client.Delete(ctx, item.Name, metav1.DeleteOptions{
@@ -180,21 +163,54 @@ func (c *ConfigMaps[T]) Delete(ctx context.Context, item *Item[T]) error {
 	return nil
 }
 
-// A naming names ConfigMaps by a digest of their key, which may hold any character and is kept in a field of the data.
-// They have no pool label, so that no version takes one for a record.
-type naming struct{ instance, role, field string }
+// A naming names the ConfigMaps of a role, one for each key. They have no pool label, so that no version takes one for a record.
+type naming struct {
+	instance, role string
+	// field, if set, is where the data has the key. Names then have its digest, so it may hold any character.
+	field string
+}
 
 func (n naming) labels() labels.Set {
 	return labels.Set{provisioner.LabelInstance: n.instance, provisioner.LabelRole: n.role}
 }
 
-func (n naming) meta(key string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: fmt.Sprintf("%s-%s-%.8x", n.instance, n.role, sha256.Sum256([]byte(key))), Labels: n.labels()}
+func (n naming) name(key string) string {
+	if n.field != "" {
+		key = fmt.Sprintf("%.8x", sha256.Sum256([]byte(key)))
+	}
+	return n.instance + "-" + n.role + "-" + key
 }
 
 func (n naming) key(configMap *corev1.ConfigMap) string {
-	if key := configMap.Data[n.field]; configMap.Name == n.meta(key).Name {
-		return key
+	key := configMap.Data[n.field]
+	if n.field == "" {
+		key = strings.TrimPrefix(configMap.Name, n.name(""))
 	}
-	return ""
+	if configMap.Name != n.name(key) {
+		return ""
+	}
+	return key
+}
+
+// byRole are the ConfigMaps of one naming.
+type byRole[T any] struct {
+	*ConfigMaps[T]
+	naming
+}
+
+func newByRole[T any](client kubernetes.Interface, namespace string, n naming, kind Kind[T]) byRole[T] {
+	kind.Selector, kind.Key = n.labels().String(), n.key
+	return byRole[T]{NewConfigMaps(client, namespace, kind), n}
+}
+
+// put stores the item of a key. It fails if that has changed since it was last seen, or is from a newer version.
+func (r byRole[T]) put(ctx context.Context, key string, data map[string]string) (err error) {
+	last := cmp.Or(r.Get(key), &Item[T]{ObjectMeta: metav1.ObjectMeta{Name: r.name(key), Labels: r.labels()}})
+	if err = last.Err; !errors.Is(err, errNewerFormat) {
+		_, err = r.Swap(ctx, &corev1.ConfigMap{ObjectMeta: *last.DeepCopy(), Data: data})
+	}
+	if err != nil {
+		return fmt.Errorf("write ConfigMap %s: %w", last.Name, err)
+	}
+	return nil
 }

@@ -52,17 +52,13 @@ type StoredDemand struct {
 }
 
 // Demands keeps each pool's Demand in a ConfigMap.
-type Demands struct {
-	*ConfigMaps[StoredDemand]
-	naming
-}
+type Demands struct{ byRole[StoredDemand] }
 
 // WatchDemands watches until ctx ends.
 func WatchDemands(ctx context.Context, client kubernetes.Interface, namespace, instance string) *Demands {
-	d := &Demands{naming: naming{instance, "demand", "pool"}}
-	d.ConfigMaps = NewConfigMaps(client, namespace, Kind[StoredDemand]{Format: demandFormat, Selector: d.labels().String(), Key: d.key, Decode: decodeDemand})
+	d := newByRole(client, namespace, naming{instance, "demand", "pool"}, Kind[StoredDemand]{Format: demandFormat, Decode: decodeDemand})
 	d.Start(ctx)
-	return d
+	return &Demands{d}
 }
 
 // Load gives the zero value for a pool that has none.
@@ -83,7 +79,7 @@ func (d *Demands) Load(pool string) (Demand, error) {
 
 // Put stores a pool's demand. It fails if the one last seen has changed since, or is from a newer version.
 func (d *Demands) Put(ctx context.Context, pool string, demand Demand) error {
-	return d.put(ctx, pool, d.meta(pool), encodeDemand(pool, demand))
+	return d.put(ctx, pool, encodeDemand(pool, demand))
 }
 
 // encodeDemand rounds the counts to a coarser unit until they fit. Only noise far above that unit makes them large.
@@ -109,10 +105,7 @@ func decodeDemand(_ string, data map[string]string) (StoredDemand, error) {
 	if err == nil && (stored.Step < time.Second || stored.Step > time.Hour || stored.unit < 1 || stored.unit > 1<<31) {
 		err = errors.New("its step or its unit is out of range")
 	}
-	if err != nil {
-		return StoredDemand{}, err
-	}
-	return stored, nil
+	return stored, err
 }
 
 // packCounts writes each count's change from the one before as a varint, and then applies DEFLATE and base64.

@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/forewarm/forewarm/internal/wait"
 )
 
 func TestStartsFormat1(t *testing.T) {
@@ -16,7 +18,7 @@ func TestStartsFormat1(t *testing.T) {
 	require.NoError(t, err)
 	var configMap corev1.ConfigMap
 	require.NoError(t, yaml.UnmarshalStrict(text, &configMap))
-	kind := NewColdStarts(nil, "home", "forewarm").kind()
+	kind := Kind[[]wait.Start]{Format: startsFormat, Key: NewColdStarts(nil, "home", "forewarm").key, Decode: decodeStarts}
 
 	item := kind.Read(&configMap)
 	require.NoError(t, item.Err)

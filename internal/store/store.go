@@ -80,12 +80,8 @@ func Load(ctx context.Context, client kubernetes.Interface, namespace, instance 
 	return s, nil
 }
 
-// Start watches the records until ctx ends.
-func (s *Store) Start(ctx context.Context) {
-	if s.options.Client != nil {
-		s.records.Start(ctx)
-	}
-}
+// Start watches the records until ctx ends. It needs a client.
+func (s *Store) Start(ctx context.Context) { s.records.Start(ctx) }
 
 // Problem says why records may be missing or out of date, and is nil if none can be.
 func (s *Store) Problem() error {

@@ -49,21 +49,13 @@ type Reporter struct {
 	set   *Set
 	queue workqueue.TypedDelayingInterface[string]
 	rate  *rate.Limiter
-
-	mu    sync.Mutex
-	pools map[string]progress
-}
-
-type progress struct {
-	applied   *definition.WarmPool
-	lastWrite time.Time
 }
 
 // NewReporter returns a Reporter that writes nothing until Run.
 func NewReporter(set *Set, options ReporterOptions) *Reporter {
 	return &Reporter{
 		ReporterOptions: options, set: set, queue: workqueue.NewTypedDelayingQueue[string](),
-		rate: rate.NewLimiter(reportsPerSecond, reportsPerSecond), pools: map[string]progress{},
+		rate: rate.NewLimiter(reportsPerSecond, reportsPerSecond),
 	}
 }
 
@@ -76,20 +68,13 @@ func (r *Reporter) Check(pool string) {
 
 // Applied says that a WarmPool's objects have been written. It ignores nil.
 func (r *Reporter) Applied(w *definition.WarmPool) {
-	if w != nil && r.update(w.PoolName(), func(p *progress) { p.applied = w }).applied != w {
+	if w == nil {
+		return
+	}
+	if current, _ := r.set.lookUp(w.PoolName()); current.lastApplied != w {
+		r.set.update(w.PoolName(), func(e *entry) { e.lastApplied = w })
 		r.Check(w.PoolName())
 	}
-}
-
-// update returns the progress as it was.
-func (r *Reporter) update(pool string, change func(*progress)) progress {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	before := r.pools[pool]
-	after := before
-	change(&after)
-	r.pools[pool] = after
-	return before
 }
 
 // Run returns when ctx has ended and no write is under way.
@@ -115,28 +100,22 @@ func (r *Reporter) ShutDown() { r.queue.ShutDown() }
 
 func (r *Reporter) report(ctx context.Context, pool string) error {
 	current, exists := r.set.lookUp(pool)
-	r.mu.Lock()
-	soFar := r.pools[pool]
-	if !exists {
-		delete(r.pools, pool)
-	}
-	r.mu.Unlock()
 	if !exists || ctx.Err() != nil {
 		return nil
 	}
 	// Finding the next change takes several decisions, so not even that is done sooner.
-	if wait := time.Until(soFar.lastWrite.Add(figuresEvery)); wait > 0 {
+	if wait := time.Until(current.lastWrite.Add(figuresEvery)); wait > 0 {
 		r.queue.AddAfter(pool, wait)
 		return nil
 	}
 	next, known := view{
-		entry: current, daemon: r.Board.Daemon(), shown: r.Board.Pool(pool), applied: soFar.applied == current.pool,
+		entry: current, daemon: r.Board.Daemon(), shown: r.Board.Pool(pool), applied: current.lastApplied == current.pool,
 		spend: r.Spend(pool), now: time.Now(),
 	}.next()
 	if next.Spend != "" {
 		r.queue.AddAfter(pool, spendEvery) // spend grows with no pass
 	}
-	at, differs := due(current.status, next, soFar.lastWrite)
+	at, differs := due(current.status, next, current.lastWrite)
 	if !known || !differs {
 		return nil
 	}
@@ -145,7 +124,7 @@ func (r *Reporter) report(ctx context.Context, pool string) error {
 		return nil
 	}
 	err := r.write(ctx, current, next)
-	r.update(pool, func(p *progress) { p.lastWrite = time.Now() })
+	r.set.update(pool, func(e *entry) { e.lastWrite = time.Now() })
 	return err
 }
 

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -52,6 +53,9 @@ type entry struct {
 	pool    *definition.WarmPool
 	status  Status
 	version string
+	// lastApplied is the generation whose objects this replica last wrote, and lastWrite when it last wrote the status.
+	lastApplied *definition.WarmPool
+	lastWrite   time.Time
 }
 
 // NewSet returns a Set that knows nothing until Start.
@@ -130,55 +134,47 @@ func (s *Set) lookUp(pool string) (found entry, exists bool) {
 	return entry{}, false
 }
 
-// put and remove are called from one goroutine.
-func (s *Set) put(o *object) {
-	name := o.poolName()
-	last, known := s.lookUp(name)
-	if o.DeletionTimestamp != nil || known && last.pool.Identity.UID != o.UID {
-		s.remove(o)
-		known = false
-	}
-	if o.DeletionTimestamp != nil {
-		return
-	}
-	next := entry{pool: last.pool, status: o.status, version: o.ResourceVersion}
-	changed := !known || last.pool.Generation != o.Generation
-	if changed {
-		next.pool = &definition.WarmPool{
-			WarmPool:   config.WarmPool{Namespace: o.Namespace, Name: o.Name, Spec: o.spec},
-			Identity:   store.WarmPoolIdentity{UID: o.UID, CreatedAt: o.CreationTimestamp.UTC()},
-			Generation: o.Generation, Surplus: known && last.pool.Surplus,
-		}
-		if accepted := o.status.AcceptedSpec; accepted != "" {
-			next.pool.LastGood = json.RawMessage(accepted)
-		}
-	}
-	// The status may not have caught up with the last generation.
-	if changed && known {
-		if spec, _ := last.pool.InForce(s.options.File()); spec != nil {
-			next.pool.LastGood = spec
-		}
-	}
-	s.store(name, next)
-	if changed {
-		s.options.Changed(name)
-	} else {
-		s.options.StatusChanged(name)
+// update does nothing to a WarmPool that has gone.
+func (s *Set) update(pool string, change func(*entry)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e := s.entries[pool]; e != nil {
+		change(e)
 	}
 }
 
-func (s *Set) store(name string, next entry) {
+// put and remove are called from one goroutine.
+func (s *Set) put(o *object) {
+	name := o.poolName()
+	switch last, known := s.lookUp(name); {
+	case o.DeletionTimestamp != nil:
+		s.remove(o)
+	case !known || last.pool.Identity.UID != o.UID:
+		s.remove(o)
+		s.add(&entry{pool: o.warmPool(), status: o.status, version: o.ResourceVersion})
+	case last.pool.Generation == o.Generation:
+		s.update(name, func(e *entry) { e.status, e.version = o.status, o.ResourceVersion })
+		s.options.StatusChanged(name)
+	default:
+		next := o.warmPool()
+		next.Surplus = last.pool.Surplus
+		// The status may not have caught up with the last generation.
+		if spec, _ := last.pool.InForce(s.options.File()); spec != nil {
+			next.LastGood = spec
+		}
+		s.update(name, func(e *entry) { e.pool, e.status, e.version = next, o.status, o.ResourceVersion })
+		s.options.Changed(name)
+	}
+}
+
+func (s *Set) add(e *entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if e := s.entries[name]; e != nil {
-		*e = next
-		return
-	}
-	s.entries[name] = &next
-	siblings := s.byAge[next.pool.Namespace]
-	at, _ := slices.BinarySearchFunc(siblings, &next, olderFirst)
-	s.byAge[next.pool.Namespace] = slices.Insert(siblings, at, &next)
-	s.rank(next.pool.Namespace, at, boundary.MaxPerNamespace)
+	name, namespace := e.pool.PoolName(), e.pool.Namespace
+	at, _ := slices.BinarySearchFunc(s.byAge[namespace], e, olderFirst)
+	s.entries[name], s.byAge[namespace] = e, slices.Insert(s.byAge[namespace], at, e)
+	s.rank(namespace, at, boundary.MaxPerNamespace)
+	s.options.Changed(name)
 }
 
 func (s *Set) remove(o *object) {
@@ -228,6 +224,18 @@ type object struct {
 
 func (o *object) poolName() string {
 	return config.WarmPool{Namespace: o.Namespace, Name: o.Name}.PoolName()
+}
+
+func (o *object) warmPool() *definition.WarmPool {
+	w := &definition.WarmPool{
+		WarmPool:   config.WarmPool{Namespace: o.Namespace, Name: o.Name, Spec: o.spec},
+		Identity:   store.WarmPoolIdentity{UID: o.UID, CreatedAt: o.CreationTimestamp.UTC()},
+		Generation: o.Generation,
+	}
+	if accepted := o.status.AcceptedSpec; accepted != "" {
+		w.LastGood = json.RawMessage(accepted)
+	}
+	return w
 }
 
 func trim(live *unstructured.Unstructured) *object {

@@ -48,6 +48,8 @@ func (m *member) held() int { return m.steps(max(m.current, m.reserved)) }
 // shares are the caps of one team, and the pools that divide them.
 type shares struct {
 	config.Team
+	// changed queues a pass.
+	changed func(pool string)
 	// limits has the team's maxNodeCount too.
 	limits fit.Amounts
 	// members is sorted by pool, so that equal requests always give the same division.
@@ -102,16 +104,15 @@ func (s *shares) left(count func(i int) int) fit.Amounts {
 	return left
 }
 
-// divide names the pools whose count is not their share.
-func (s *shares) divide() (pools []string) {
+// divide queues the pools whose count is not their share.
+func (s *shares) divide() {
 	grants := divide(s.limits, s.claims())
 	s.spare, s.level, s.due = s.left(func(i int) int { return grants[i] }), 0, false
 	for i, m := range s.members {
 		if m.grant, s.level = grants[i], max(s.level, float64(grants[i])*s.weightOf(m)); m.grant != m.count {
-			pools = append(pools, m.pool)
+			s.changed(m.pool)
 		}
 	}
-	return pools
 }
 
 // capOf is the most that a pool could get while the others ask what they do, so a pass need not know its own request first.
@@ -142,19 +143,18 @@ func (s *shares) capOf(m *member) *scheduler.Cap {
 // free is what the counts in the cluster, and those on their way there, leave of the limits.
 func (s *shares) free() fit.Amounts { return s.left(func(i int) int { return s.members[i].held() }) }
 
-// mayRise names as many of the waiting pools as now have room.
-func (s *shares) mayRise() (pools []string) {
+// queueRisers queues as many of the waiting pools as now have room.
+func (s *shares) queueRisers() {
 	if !slices.ContainsFunc(s.members, func(m *member) bool { return !m.waitingSince.IsZero() }) {
-		return nil
+		return
 	}
 	free := s.free()
 	for _, m := range s.members {
 		if room, _ := fit.Under(m.size, free); !m.waitingSince.IsZero() && room > 0 {
-			pools = append(pools, m.pool)
+			s.changed(m.pool)
 			free.Take(m.size, max(0, min(room, m.count-m.held())))
 		}
 	}
-	return pools
 }
 
 // isOver reports whether the team's placeholders keep more of a device than its limit.
@@ -167,19 +167,18 @@ func (s *shares) isOver(device corev1.ResourceName) bool {
 	return limited && math.Round(kept) > s.limits.Get(device)
 }
 
-// overLimits names the pools that keep more of such a device than their size accounts for.
-func (s *shares) overLimits() (pools []string) {
+// queueOverLimits queues the pools that keep more of such a device than their size accounts for.
+func (s *shares) queueOverLimits() {
 	for _, limit := range s.limits {
 		if !fit.IsExtended(limit.Name) || !s.isOver(limit.Name) {
 			continue
 		}
 		for _, m := range s.members {
 			if math.Round(m.devices.Get(limit.Name)) > (m.size.Get(limit.Name)+1)*float64(m.count) && m.count > 0 {
-				pools = append(pools, m.pool)
+				s.changed(m.pool)
 			}
 		}
 	}
-	return pools
 }
 
 // claim is what one pool asks of the limits that it shares.

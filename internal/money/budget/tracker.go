@@ -115,7 +115,7 @@ func (t *Tracker) capsOf(pool config.Pool, held provisioner.Holdings, file *conf
 		t.divide(s)
 	}
 	if m.held() < wasHeld || !slices.Equal(m.size, before) && before != nil {
-		t.queue(s.mayRise())
+		s.queueRisers()
 	}
 	if shared := s.capOf(m); shared != nil {
 		caps = append(caps, *shared)
@@ -135,13 +135,13 @@ func (t *Tracker) join(pool string, team config.Team) *member {
 	if team.Name == "" {
 		return m
 	}
-	s := cmp.Or(t.teams[team.Name], &shares{})
+	s := cmp.Or(t.teams[team.Name], &shares{changed: t.changed})
 	if t.teams[team.Name] = s; isNew {
 		s.members = slices.Insert(s.members, s.find(pool), m)
 	}
 	if s.setCaps(team) {
-		t.queue(s.divide())
-		t.queue(s.mayRise())
+		s.divide()
+		s.queueRisers()
 	}
 	return m
 }
@@ -156,26 +156,20 @@ func (t *Tracker) leave(pool string) {
 		delete(t.teams, m.team)
 	}
 	t.divide(s)
-	t.queue(s.mayRise())
+	s.queueRisers()
 }
 
 // divide queues the pools whose share has changed. It gathers the changes of a large team.
 func (t *Tracker) divide(s *shares) {
 	if len(s.members) <= smallTeam {
-		t.queue(s.divide())
+		s.divide()
 	} else if !s.due {
 		s.due = true
 		time.AfterFunc(divideAfter, func() {
 			t.mu.Lock()
 			defer t.mu.Unlock()
-			t.queue(s.divide())
+			s.divide()
 		})
-	}
-}
-
-func (t *Tracker) queue(pools []string) {
-	for _, pool := range pools {
-		t.changed(pool)
 	}
 }
 
@@ -232,7 +226,7 @@ func (t *Tracker) Written(pool string, current int) {
 	if m := t.members[pool]; m != nil && m.team != "" {
 		before := m.held()
 		if m.current, m.reserved = current, current; m.held() < before {
-			t.queue(t.teams[m.team].mayRise())
+			t.teams[m.team].queueRisers()
 		}
 	}
 }
@@ -280,7 +274,7 @@ func (t *Tracker) Check(file *config.File) {
 		}
 	}
 	for _, s := range t.teams {
-		t.queue(s.overLimits())
+		s.queueOverLimits()
 	}
 }
 

@@ -1,8 +1,8 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/forewarm/forewarm/internal/store"
@@ -56,15 +56,10 @@ func (d *Daemon) storeCalendars(ctx context.Context) {
 
 func (d *Daemon) storeCalendar(ctx context.Context, name string) error {
 	stored, err := d.sources.Calendars.CopyToStore(name, time.Now())
-	if stored == nil || !d.lease.held() {
+	if stored == nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, copyTimeout)
-	defer cancel()
-	if err := d.calendarCopies.Put(ctx, *stored); err != nil {
-		return fmt.Errorf("store the copy: %w", err)
-	}
-	return nil
+	return d.asLeader(ctx, copyTimeout, func(ctx context.Context) error { return d.calendarCopies.Put(ctx, *stored) })
 }
 
 // deleteUnusedCalendars takes and returns the time since which each copy has had no calendar.
@@ -77,11 +72,8 @@ func (d *Daemon) deleteUnusedCalendars(ctx context.Context, before map[string]ti
 		if stored == nil || d.sources.Calendars.NeedsCopy(name) {
 			continue
 		}
-		since, known := before[name]
-		if !known {
-			since = now
-		}
-		if unusedSince[name] = since; now.Sub(since) >= unusedCopyKept && d.lease.held() {
+		unusedSince[name] = cmp.Or(before[name], now)
+		if now.Sub(unusedSince[name]) >= unusedCopyKept && d.lease.held() {
 			if err := d.calendarCopies.Delete(ctx, stored); err != nil {
 				d.log.Warn("an unused calendar's copy is not deleted", "calendar", name, "error", err)
 			}

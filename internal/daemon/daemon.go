@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -79,7 +80,7 @@ type Daemon struct {
 	sources        *demand.Set
 	calendarCopies *store.CalendarCopies // nil with no cluster
 	demands        *store.Demands        // nil with no cluster
-	events         *events
+	events         events
 	warmPools      *warmpool.Set
 	statuses       *warmpool.Reporter
 
@@ -111,9 +112,8 @@ func New(options Options) *Daemon {
 	})
 	d.lease = newLease(d)
 	d.setUpMoney()
-	d.setUpStarts()
 	d.writer = newWriter(clusterWrites{d}, d.lease.held, d.queue.Add)
-	d.events = newEvents(d)
+	d.events = events{backlog: make(chan *corev1.Event, eventBacklog), log: d.log}
 	d.setUpWarmPools()
 	return d
 }
@@ -151,9 +151,8 @@ func (d *Daemon) Run(ctx context.Context) error {
 	}
 	background.Go(func() { d.watchClock(ctx) })
 	d.passAll(ctx)
-	background.Go(func() { d.runAccounting(ctx) })
 	d.Starts.Tick()
-	background.Go(func() { d.followStarts(ctx) })
+	background.Go(func() { d.runAccounting(ctx) })
 	d.Board.UpdateDaemon(func(state *snapshot.Daemon) { state.NotReady = "" })
 	d.log.Info("ready", "pools", len(d.Board.Pools()), "namespace", d.options.Namespace, "dryRun", d.options.DryRun)
 
@@ -173,13 +172,13 @@ func (d *Daemon) Run(ctx context.Context) error {
 
 // lead writes until ctx ends, and returns when no write is under way.
 func (d *Daemon) lead(ctx context.Context) {
-	defer d.flushLedger(ctx)
+	defer d.flush("the ledger's latest totals were not stored; the next leader tells them from the cluster", d.ledger.Flush)
 	var writers sync.WaitGroup
 	defer writers.Wait()
 	writers.Go(func() { d.writer.run(ctx, d.ObservePass) })
 	// What this replica saw while nobody led is nowhere else. If this write fails, the ledger's own loop tries again.
 	writers.Go(func() { _ = d.ledger.Flush(ctx) })
-	writers.Go(func() { d.events.run(ctx) })
+	writers.Go(func() { d.writeEvents(ctx) })
 	writers.Go(func() { d.keepDeadlines(ctx) })
 	writers.Go(func() { d.statuses.Run(ctx) })
 	writers.Go(func() { d.storeCalendars(ctx) })

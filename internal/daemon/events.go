@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,19 +23,15 @@ const (
 // events are written once the counts have been. client-go's own recorder competes with
 // them, drops what passes 1,000 at once, and silences an object after 25.
 type events struct {
-	daemon  *Daemon
 	backlog chan *corev1.Event
-}
-
-func newEvents(d *Daemon) *events {
-	return &events{daemon: d, backlog: make(chan *corev1.Event, eventBacklog)}
+	log     *slog.Logger
 }
 
 // Event implements provisioner.Recorder.
-func (e *events) Event(object runtime.Object, eventType, reason, message string) {
+func (e events) Event(object runtime.Object, eventType, reason, message string) {
 	subject, err := reference.GetReference(scheme.Scheme, object)
 	if err != nil {
-		e.daemon.log.Warn("an Event was dropped", "reason", reason, "error", err)
+		e.log.Warn("an Event was dropped", "reason", reason, "error", err)
 		return
 	}
 	now := metav1.Now()
@@ -46,32 +43,26 @@ func (e *events) Event(object runtime.Object, eventType, reason, message string)
 	select {
 	case e.backlog <- event:
 	default:
-		e.daemon.log.Warn("an Event was dropped: too many are waiting", "object", subject.Name, "reason", reason)
+		e.log.Warn("an Event was dropped: too many are waiting", "object", subject.Name, "reason", reason)
 	}
 }
 
-func (e *events) run(ctx context.Context) {
+func (d *Daemon) writeEvents(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case event := <-e.backlog:
-			for e.daemon.writer.counts.busy() && time.Since(event.FirstTimestamp.Time) < eventMaxDelay && ctx.Err() == nil {
+		case event := <-d.events.backlog:
+			for d.writer.counts.busy() && time.Since(event.FirstTimestamp.Time) < eventMaxDelay && ctx.Err() == nil {
 				sleep(ctx, cachePoll)
 			}
-			e.write(ctx, event)
+			err := d.asLeader(ctx, writeTimeout, func(ctx context.Context) error {
+				_, err := d.options.Client.CoreV1().Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{})
+				return err
+			})
+			if err != nil && ctx.Err() == nil {
+				d.log.Warn("an Event was not recorded", "object", event.InvolvedObject.Name, "reason", event.Reason, "error", err)
+			}
 		}
-	}
-}
-
-func (e *events) write(ctx context.Context, event *corev1.Event) {
-	if !e.daemon.lease.held() {
-		return
-	}
-	request, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
-	_, err := e.daemon.options.Client.CoreV1().Events(event.Namespace).Create(request, event, metav1.CreateOptions{})
-	if err != nil && ctx.Err() == nil {
-		e.daemon.log.Warn("an Event was not recorded", "object", event.InvolvedObject.Name, "reason", event.Reason, "error", err)
 	}
 }

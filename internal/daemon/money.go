@@ -17,16 +17,13 @@ import (
 	"github.com/forewarm/forewarm/internal/pass/snapshot"
 	"github.com/forewarm/forewarm/internal/pool/definition"
 	"github.com/forewarm/forewarm/internal/server/api"
+	"github.com/forewarm/forewarm/internal/store"
+	"github.com/forewarm/forewarm/internal/wait/starts"
 	"github.com/forewarm/forewarm/provisioner"
 )
 
-const (
-	// A spent budget is noticed about this late. The longer time is for an installation with very many budgets.
-	checkBudgetsEvery, checkBudgetsAtLeastEvery = 500 * time.Millisecond, 2 * time.Second
-	// retryStoringAfter keeps what cannot be written from adding to the API server's load.
-	retryStoringAfter = 3 * time.Second
-	flushTimeout      = 2 * time.Second
-)
+// A spent budget is noticed about this late. The longer time is for an installation with very many budgets.
+const checkBudgetsEvery, checkBudgetsAtLeastEvery = 500 * time.Millisecond, 2 * time.Second
 
 func (d *Daemon) setUpMoney() {
 	d.ledger = ledger.New(ledger.Options{
@@ -36,6 +33,10 @@ func (d *Daemon) setUpMoney() {
 	d.ledger.SetZone(d.options.Config.Timezone())
 	d.holdings = holdings{latest: map[string]provisioner.Holdings{}, queue: workqueue.NewTyped[string]()}
 	d.Budgets = budget.NewTracker(d.ledger, d.queue.Add)
+	d.Starts = starts.New(starts.Options{
+		Ledger: d.ledger, Stored: store.NewColdStarts(d.options.Client, d.options.Namespace, d.options.Instance), Now: time.Now,
+		Tallies: func() bool { return d.options.DryRun || d.lease.held() },
+	})
 }
 
 // lastAlive is the latest time at which a leader may have acted, going by its Lease. It is zero if that is not known.
@@ -93,7 +94,7 @@ func (d *Daemon) meterBetweenPasses() {
 
 // account tells the ledger and the budgets what a pass saw, and gives the pool its meter's figures.
 // The pool is nil if it has gone. Any placeholders that it has left are still charged.
-func (d *Daemon) account(name string, pool *snapshot.Pool, starts demand.Starts) {
+func (d *Daemon) account(name string, pool *snapshot.Pool, pods demand.Starts) {
 	d.holdings.mu.Lock()
 	defer d.holdings.mu.Unlock()
 	file, held := d.Board.Daemon().Config, d.holdings.latest[name]
@@ -103,7 +104,7 @@ func (d *Daemon) account(name string, pool *snapshot.Pool, starts demand.Starts)
 		own := pool.Config
 		terms = ledger.Terms{
 			Team: own.Team, Price: own.Price(), CostPerHour: own.CostPerHour, DailyBudget: own.Budget.Daily, MonthlyBudget: own.Budget.Monthly,
-			CountsStarts: starts.Watched || starts.Loading && last.CountsStarts, CountsSaved: held.SeesAllPods && !own.Spec.DisablePlaceholders,
+			CountsStarts: pods.Watched || pods.Loading && last.CountsStarts, CountsSaved: held.SeesAllPods && !own.Spec.DisablePlaceholders,
 		}
 	}
 	if pool != nil {
@@ -137,7 +138,7 @@ func (d *Daemon) account(name string, pool *snapshot.Pool, starts demand.Starts)
 		pool.Kept.CostPerHour = new(ledger.Round(*running.Price * float64(running.Count)))
 	}
 	d.Budgets.Decided(pool, file)
-	d.observeStarts(pool, starts, held)
+	d.Starts.Observe(starts.Seen{Pool: pool, Watched: pods.Watched, Loading: pods.Loading, Held: held.Spare})
 }
 
 func (d *Daemon) keepDeadlines(ctx context.Context) {
@@ -166,6 +167,11 @@ func (d *Daemon) runAccounting(ctx context.Context) {
 	defer d.holdings.queue.ShutDown()
 	jobs.Go(d.meterBetweenPasses)
 	jobs.Go(func() {
+		for sleep(ctx, starts.TickEvery) {
+			d.Starts.Tick()
+		}
+	})
+	jobs.Go(func() {
 		d.repeat(ctx, time.Second, 30*time.Second, func() { d.Budgets.Project(d.Board.Daemon().Config) })
 	})
 	jobs.Go(func() {
@@ -178,19 +184,6 @@ func (d *Daemon) runAccounting(ctx context.Context) {
 	d.keepStoring(ctx, ledger.SyncEvery, slog.LevelError, "the ledger cannot be stored; its totals are kept in memory", d.ledger.Sync)
 }
 
-// keepStoring repeats a write until ctx ends, and logs the first of a run of failures.
-func (d *Daemon) keepStoring(ctx context.Context, every time.Duration, level slog.Level, failure string, write func(context.Context) error) {
-	for pause, failing := time.Duration(0), false; sleep(ctx, pause); {
-		err := write(ctx)
-		if err != nil && !failing && ctx.Err() == nil {
-			d.log.Log(ctx, level, failure, "error", err)
-		}
-		if pause, failing = every, err != nil; failing {
-			pause = retryStoringAfter
-		}
-	}
-}
-
 // repeat runs a job over the budgets until ctx ends. The pause grows with their pools, to the longest at 1,000,
 // so that the job takes a small share of a core.
 func (d *Daemon) repeat(ctx context.Context, shortest, longest time.Duration, job func()) {
@@ -198,14 +191,5 @@ func (d *Daemon) repeat(ctx context.Context, shortest, longest time.Duration, jo
 		job()
 		share := min(1, float64(d.Budgets.Budgeted())/1000)
 		sleep(ctx, max(shortest, time.Duration(share*float64(longest))))
-	}
-}
-
-// flushLedger is a leader's last write.
-func (d *Daemon) flushLedger(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
-	defer cancel()
-	if err := d.ledger.Flush(ctx); err != nil {
-		d.log.Warn("the ledger's latest totals were not stored; the next leader tells them from the cluster", "error", err)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/common/model"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"github.com/forewarm/forewarm/internal/pool/definition"
 	"github.com/forewarm/forewarm/internal/server/api"
@@ -64,8 +65,11 @@ func (s *server) putHold(c *call) (api.Hold, error) {
 	return answer, nil
 }
 
-func holdFrom(request api.HoldRequest, by string, maxTTL time.Duration, now time.Time) (hold store.Hold, err error) {
-	hold = store.Hold{ID: request.ID, Reason: request.Reason, AcceptedAt: now, By: by}
+func holdFrom(request api.HoldRequest, by string, maxTTL time.Duration, now time.Time) (store.Hold, error) {
+	hold := store.Hold{
+		ID: request.ID, NodeCount: ptr.Deref(request.NodeCount, 0), Floor: ptr.Deref(request.Floor, 0), NoRefill: !ptr.Deref(request.Refill, true),
+		Reason: request.Reason, AcceptedAt: now, By: by,
+	}
 	switch {
 	case !holdID.MatchString(request.ID):
 		return hold, invalid("the id %s must be up to 250 letters, digits and :+_.@=~- and start with a letter or digit", quote(request.ID))
@@ -73,16 +77,20 @@ func holdFrom(request api.HoldRequest, by string, maxTTL time.Duration, now time
 		return hold, invalid("the reason has %d bytes; the most is %d", len(request.Reason), longestReason)
 	case request.NodeCount != nil && request.Floor != nil:
 		return hold, invalid("a hold has a nodeCount or a floor, not both")
-	case request.NodeCount != nil:
-		err = readNodeCount(request, &hold)
-	case request.Floor != nil:
-		err = readFloor(request, &hold)
-	default:
+	case request.NodeCount == nil && request.Floor == nil:
 		return hold, invalid("a hold needs a nodeCount or a floor")
+	case request.NodeCount != nil && (request.PodSelector != "" || hold.NoRefill):
+		return hold, invalid("podSelector and refill apply to a floor; a nodeCount is spare, whatever runs")
+	case len(request.PodSelector) > longestSelector:
+		return hold, invalid("the podSelector has %d bytes; the most is %d", len(request.PodSelector), longestSelector)
 	}
-	if err == nil {
-		err = readLifetime(request, &hold, maxTTL, now)
+	selector, err := labels.Parse(request.PodSelector)
+	if err != nil {
+		return hold, invalid(`the podSelector %s is not a label selector: write it as for kubectl -l, such as "app=shop"`, quote(request.PodSelector))
 	}
+	// Holds that mean the same pods must have the same text, or those pods would count twice.
+	hold.PodSelector = selector.String()
+	err = cmp.Or(checkCount("nodeCount", hold.NodeCount), checkCount("floor", hold.Floor), readLifetime(request, &hold, maxTTL, now))
 	return hold, err
 }
 
@@ -91,28 +99,6 @@ func checkCount(field string, count int) error {
 		return invalid("%s is %d; it must be from 0 to %d", field, count, store.MaxHoldCount)
 	}
 	return nil
-}
-
-func readNodeCount(request api.HoldRequest, hold *store.Hold) error {
-	if request.PodSelector != "" || request.Refill != nil && !*request.Refill {
-		return invalid("podSelector and refill apply to a floor; a nodeCount is spare, whatever runs")
-	}
-	hold.NodeCount = *request.NodeCount
-	return checkCount("nodeCount", hold.NodeCount)
-}
-
-func readFloor(request api.HoldRequest, hold *store.Hold) error {
-	hold.Floor, hold.NoRefill = *request.Floor, request.Refill != nil && !*request.Refill
-	if len(request.PodSelector) > longestSelector {
-		return invalid("the podSelector has %d bytes; the most is %d", len(request.PodSelector), longestSelector)
-	}
-	selector, err := labels.Parse(request.PodSelector)
-	if err != nil {
-		return invalid(`the podSelector %s is not a label selector: write it as for kubectl -l, such as "app=shop"`, quote(request.PodSelector))
-	}
-	// Holds that mean the same pods must have the same text, or those pods would count twice.
-	hold.PodSelector = selector.String()
-	return checkCount("floor", hold.Floor)
 }
 
 func readLifetime(request api.HoldRequest, hold *store.Hold, maxTTL time.Duration, now time.Time) error {

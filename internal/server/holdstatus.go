@@ -22,18 +22,15 @@ func (s *server) listHolds(c *call, pool *snapshot.Pool) (api.HoldList, error) {
 
 // getHold confirms the answers on which a pipeline acts. The hold may have just been made or raised through another replica.
 func (s *server) getHold(c *call) (api.Hold, error) {
-	hold, err := s.findHold(c)
+	hold, err := findHold(c, s.snapshotOf)
 	if err == nil && (hold.State == api.HoldScheduled || hold.State == api.HoldWarming) {
 		return hold, nil
 	}
-	if err := s.catchUp(c); err != nil {
-		return api.Hold{}, err
-	}
-	return s.findHold(c)
+	return findHold(c, s.catchUp)
 }
 
-func (s *server) findHold(c *call) (api.Hold, error) {
-	pool, err := s.snapshotOf(c)
+func findHold(c *call, snapshotOf func(*call) (*snapshot.Pool, error)) (api.Hold, error) {
+	pool, err := snapshotOf(c)
 	if err != nil {
 		return api.Hold{}, err
 	}
@@ -67,7 +64,7 @@ func holdOf(c *call, pool *snapshot.Pool, shares holdShares, stored store.Hold) 
 		at, hold.State, hold.Warm = stored.StartAt, api.HoldScheduled, new(0)
 		hold.Message = fmt.Sprintf("Starts to warm %d on %s.", hold.Wanted, from.In(zoneOf(pool.Config)).Format("Mon 2 Jan 15:04 MST"))
 	}
-	share, decided := shares.Of(stored, at)
+	share, decided := shares(stored, at)
 	if !decided {
 		return hold
 	}
@@ -145,29 +142,23 @@ type Share struct {
 	Cap *scheduler.Cap
 }
 
-// holdShares answers for the holds of one snapshot.
-type holdShares struct {
-	pool *snapshot.Pool
-	// known is by the instant of the decision, and then by id.
-	known map[time.Time]map[string]Share
-}
+// holdShares gives a hold's share at an instant, which is the snapshot's or a later one. It reports false if that is not known.
+type holdShares func(hold store.Hold, at time.Time) (Share, bool)
 
-// sharesOf decides nothing until it is asked.
+// sharesOf decides nothing until it is asked, and then once for each instant.
 func sharesOf(pool *snapshot.Pool) holdShares {
-	return holdShares{pool: pool, known: map[time.Time]map[string]Share{}}
-}
-
-// Of gives a hold's share at an instant, which is the snapshot's or a later one. It reports false if that is not known.
-func (s holdShares) Of(hold store.Hold, at time.Time) (Share, bool) {
-	switch {
-	case s.known[at] != nil:
-	case !at.After(s.pool.At):
-		s.known[at] = divide(s.pool, s.pool.Decision)
-	case len(s.known) < mostForeseen:
-		s.known[at] = divide(s.pool, s.pool.DecideAt(at))
+	known := map[time.Time]map[string]Share{}
+	return func(hold store.Hold, at time.Time) (Share, bool) {
+		switch {
+		case known[at] != nil:
+		case !at.After(pool.At):
+			known[at] = divide(pool, pool.Decision)
+		case len(known) < mostForeseen:
+			known[at] = divide(pool, pool.DecideAt(at))
+		}
+		share, decided := known[at][hold.ID]
+		return share, decided
 	}
-	share, decided := s.known[at][hold.ID]
-	return share, decided
 }
 
 func divide(pool *snapshot.Pool, decision scheduler.Decision) map[string]Share {

@@ -148,10 +148,7 @@ func (s *server) reconcile(c *call) (api.Outcome, error) {
 		}
 	}
 	s.Retry(c.pool)
-	if err := s.catchUp(c); err != nil {
-		return api.Outcome{}, err
-	}
-	pool, err := s.snapshotOf(c)
+	pool, err := s.catchUp(c)
 	if err != nil {
 		return api.Outcome{}, err
 	}

@@ -22,15 +22,8 @@ import (
 	"github.com/forewarm/forewarm/provisioner"
 )
 
-func (s *server) snapshotOf(c *call) (*snapshot.Pool, error) {
-	if pool := s.Board.Pool(c.pool); pool != nil {
-		return pool, nil
-	}
-	return nil, noSuchPool(c.pool)
-}
-
-// catchUp brings this replica's snapshot up to whatever any replica has acknowledged, which its watch may not have seen.
-func (s *server) catchUp(c *call) error {
+// catchUp gives a snapshot that has whatever any replica has acknowledged, which this replica's watch may not have seen.
+func (s *server) catchUp(c *call) (*snapshot.Pool, error) {
 	err := s.freshReads.Wait(c.ctx)
 	if err == nil {
 		err = s.Store.Update(c.ctx, c.pool, func(*store.Record) error { return nil })
@@ -39,9 +32,16 @@ func (s *server) catchUp(c *call) error {
 		err = s.Refresh(c.ctx, c.pool)
 	}
 	if err != nil {
-		return problem(http.StatusServiceUnavailable, "bring pool %s up to date: %v", c.pool, err)
+		return nil, problem(http.StatusServiceUnavailable, "bring pool %s up to date: %v", c.pool, err)
 	}
-	return nil
+	return s.snapshotOf(c)
+}
+
+func (s *server) snapshotOf(c *call) (*snapshot.Pool, error) {
+	if pool := s.Board.Pool(c.pool); pool != nil {
+		return pool, nil
+	}
+	return nil, noSuchPool(c.pool)
 }
 
 func (s *server) getPool(c *call, pool *snapshot.Pool) (api.Pool, error) {
@@ -49,16 +49,12 @@ func (s *server) getPool(c *call, pool *snapshot.Pool) (api.Pool, error) {
 }
 
 func (s *server) getStatus(c *call) (api.Status, error) {
-	switch fresh := c.query.Get("fresh"); fresh {
-	case "", "false":
-	case "true":
-		if err := s.catchUp(c); err != nil {
-			return api.Status{}, err
-		}
-	default:
-		return api.Status{}, problem(http.StatusBadRequest, "fresh is true or false, not %s", quote(fresh))
-	}
 	pool, err := s.snapshotOf(c)
+	if fresh := cmp.Or(c.query.Get("fresh"), "false"); fresh == "true" {
+		pool, err = s.catchUp(c)
+	} else if fresh != "false" {
+		err = problem(http.StatusBadRequest, "fresh is true or false, not %s", quote(fresh))
+	}
 	if err != nil {
 		return api.Status{}, err
 	}

@@ -25,7 +25,7 @@ type writeTarget interface {
 	// count writes the record and the count, or removes the pool.
 	count(ctx context.Context, pool string, writes pass.Writes) error
 	// upkeep writes all that a count must not wait for, such as the image cache.
-	upkeep(ctx context.Context, writes pass.Writes) error
+	upkeep(ctx context.Context, pool string, writes pass.Writes) error
 }
 
 // writer carries out each pool's latest writes apart from the passes, so that a slow cluster never delays a decision or an answer.
@@ -41,8 +41,8 @@ type writer struct {
 
 func newWriter(target writeTarget, leading func() bool, failureChanged func(pool string)) *writer {
 	w := &writer{target: target, leading: leading, latest: map[string]pass.Writes{}}
-	w.counts = newWriteQueue(countWorkers, w.writeCount, failureChanged)
-	w.upkeep = newWriteQueue(upkeepWorkers, w.writeUpkeep, failureChanged)
+	w.counts = newWriteQueue(countWorkers, w.ofLatest(w.writeCount), failureChanged)
+	w.upkeep = newWriteQueue(upkeepWorkers, w.ofLatest(target.upkeep), failureChanged)
 	return w
 }
 
@@ -101,38 +101,30 @@ func (w *writer) shutDown() {
 	w.upkeep.shutDown()
 }
 
-func (w *writer) next(ctx context.Context, pool string) (pass.Writes, error) {
-	if ctx.Err() != nil || !w.leading() {
-		return pass.Writes{}, errNotLeading
+// ofLatest makes a queue's write, which takes what the pool asks for by then.
+func (w *writer) ofLatest(write func(context.Context, string, pass.Writes) error) func(context.Context, string) error {
+	return func(ctx context.Context, pool string) error {
+		if ctx.Err() != nil || !w.leading() {
+			return errNotLeading
+		}
+		w.mu.Lock()
+		writes := w.latest[pool]
+		w.mu.Unlock()
+		return write(ctx, pool, writes)
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.latest[pool], nil
 }
 
-func (w *writer) writeCount(ctx context.Context, pool string) error {
-	writes, err := w.next(ctx, pool)
-	if err != nil {
-		return err
-	}
+func (w *writer) writeCount(ctx context.Context, pool string, writes pass.Writes) error {
 	// Upkeep that began before the removal could make an object again.
 	if writes.Remove != nil && w.upkeep.isRunning(pool) {
 		return errUpkeepRunning
 	}
 	began := time.Now()
-	err = w.target.count(ctx, pool, writes)
+	err := w.target.count(ctx, pool, writes)
 	if w.observe != nil && !errors.Is(ctx.Err(), context.Canceled) {
 		w.observe(time.Since(began), errors.Join(err, w.upkeep.failure(pool)))
 	}
 	return err
-}
-
-func (w *writer) writeUpkeep(ctx context.Context, pool string) error {
-	writes, err := w.next(ctx, pool)
-	if err != nil {
-		return err
-	}
-	return w.target.upkeep(ctx, writes)
 }
 
 // The record goes first, so that a successor knows why the count is what it is. It may not hold the count up for long.
@@ -173,7 +165,7 @@ func (d clusterWrites) count(ctx context.Context, pool string, writes pass.Write
 	return errors.Join(applied, stored)
 }
 
-func (d clusterWrites) upkeep(ctx context.Context, writes pass.Writes) error {
+func (d clusterWrites) upkeep(ctx context.Context, _ string, writes pass.Writes) error {
 	if writes.Target == nil {
 		return nil
 	}

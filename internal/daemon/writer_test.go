@@ -52,7 +52,7 @@ func (c *fakeCluster) count(ctx context.Context, pool string, _ pass.Writes) err
 	return err
 }
 
-func (c *fakeCluster) upkeep(ctx context.Context, _ pass.Writes) error {
+func (c *fakeCluster) upkeep(ctx context.Context, _ string, _ pass.Writes) error {
 	return takes(ctx, c.upkeepTakes)
 }
 

@@ -11,30 +11,11 @@ import (
 const calendarsSource = "calendars"
 
 // missingCalendars have never loaded whole. Nothing is bought that they might forbid, and until they are stale, nothing is dropped that they might ask for.
-type missingCalendars struct {
-	names  []string
-	health Health
-	memory SourceMemory
-	// withheld gives the known value of each timeline that lookWithoutMissing has lowered.
-	withheld map[string]int
-}
-
-func (p *pass) findMissingCalendars() {
-	names := p.policy.MissingCalendars(p.inputs.Calendars)
-	if len(names) == 0 {
-		return
-	}
-	memory, seen := p.before.Sources[calendarsSource]
-	if !seen {
-		memory.Total = p.inputs.Current
-	}
-	health := p.unknown(calendarsSource, defaultStaleAfter, &memory)
-	p.missing = missingCalendars{names, health, memory, map[string]int{}}
-}
+type missingCalendars []string
 
 // waitsFor reports whether any of the calendars is missing.
 func (m missingCalendars) waitsFor(names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(m.names, name) })
+	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(m, name) })
 }
 
 // mightOpen reports whether a missing calendar could open the window.
@@ -57,7 +38,7 @@ func (m missingCalendars) opened(w Window, now time.Time) Window {
 // lookWithoutMissing buys nothing that a missing calendar might take away, by closing a window or by opening a lower one.
 func (p *pass) lookWithoutMissing(t timeline) point {
 	known := p.look(t)
-	if len(p.missing.names) == 0 {
+	if len(p.missing) == 0 {
 		return known
 	}
 	var windows []Window
@@ -71,7 +52,7 @@ func (p *pass) lookWithoutMissing(t timeline) point {
 	}
 	t.policy.Windows = windows
 	if least := p.look(t); least.cause.value < known.cause.value {
-		p.missing.withheld[t.name] = known.cause.value
+		p.withheld[t.name] = known.cause.value
 		return least
 	}
 	return known
@@ -80,12 +61,12 @@ func (p *pass) lookWithoutMissing(t timeline) point {
 // capWithoutMissing lets the count rise no further than a cap that a missing calendar might set. It never lifts a cap.
 func (p *pass) capWithoutMissing(t timeline) int {
 	least := p.lookWithoutMissing(t).cause.value
-	return max(least, min(p.missing.withheld[t.name], p.inputs.Current))
+	return max(least, min(p.withheld[t.name], p.inputs.Current))
 }
 
 // mostUnknown bounds what the schedule could ask for once the missing calendars have loaded.
 func (p *pass) mostUnknown() int {
-	most := max(p.missing.withheld["nodeCount"], p.missing.withheld["floor"])
+	most := max(p.withheld["nodeCount"], p.withheld["floor"])
 	for _, w := range p.policy.Windows {
 		if !p.missing.mightOpen(w) && !p.missing.waitsFor(w.Except...) {
 			continue
@@ -103,21 +84,22 @@ func (p *pass) mostUnknown() int {
 // keepWhileCalendarsLoad stops a restart from closing a window that a slow calendar would keep open. It keeps only
 // a count that the calendar could be the reason for, so that a released hold still takes effect.
 func (p *pass) keepWhileCalendarsLoad() {
-	if len(p.missing.names) == 0 {
+	if len(p.missing) == 0 {
 		return
 	}
-	memory := p.missing.memory
-	if _, seen := p.before.Sources[calendarsSource]; !seen && slices.ContainsFunc(p.decision.Proposals, func(other Proposal) bool {
-		return other.Source != "nodeCount" && other.Source != "floor" && !other.ObserveOnly && other.Count >= memory.Total
-	}) {
-		memory.Total = 0
+	explainsCount := func(other Proposal) bool {
+		return other.Source != "nodeCount" && other.Source != "floor" && !other.ObserveOnly && other.Count >= p.inputs.Current
 	}
-	proposal := Proposal{Source: calendarsSource, Health: p.missing.health}
-	proposal.Reason = fmt.Sprintf("calendar %s has not loaded", strings.Join(p.missing.names, ", "))
+	memory, seen := p.before.Sources[calendarsSource]
+	if !seen && !slices.ContainsFunc(p.decision.Proposals, explainsCount) {
+		memory.Total = p.inputs.Current
+	}
+	proposal := Proposal{Source: calendarsSource, Health: p.unknown(calendarsSource, defaultStaleAfter, &memory)}
+	proposal.Reason = fmt.Sprintf("calendar %s has not loaded", strings.Join(p.missing, ", "))
 	proposal.Total = min(memory.Total, p.mostUnknown())
 	if proposal.Health == HealthStale {
 		// A window that is open by all that is known runs to its end, and does not open again.
-		memory.Total = min(memory.Total, max(0, p.missing.withheld["nodeCount"], p.missing.withheld["floor"]-p.inputs.RealPods[""]))
+		memory.Total = min(memory.Total, max(0, p.withheld["nodeCount"], p.withheld["floor"]-p.inputs.RealPods[""]))
 		proposal.Total = memory.Total
 	}
 	proposal.Reason += fmt.Sprintf(", so the count stays at %d", proposal.Total)

@@ -47,12 +47,8 @@ func (c cronJobRecurrence) occurrences(span Interval, zone *time.Location, _ map
 
 // OpensAt reports whether one of the window's occurrences starts at an instant. The window must have a Location.
 func (w Window) OpensAt(at time.Time) bool {
-	for _, occurrence := range w.When.occurrences(Interval{at, at.Add(time.Second)}, w.Location, nil) {
-		if occurrence.Start.Equal(at) {
-			return true
-		}
-	}
-	return false
+	found := w.When.occurrences(Interval{at, at.Add(time.Second)}, w.Location, nil)
+	return slices.ContainsFunc(found, func(occurrence Interval) bool { return occurrence.Start.Equal(at) })
 }
 
 // runsAllDay is true beside a CronJob whose runs are too many to look through a year of them at each decision.

@@ -62,6 +62,8 @@ type pass struct {
 	before, after Memory
 	decision      Decision
 	missing       missingCalendars
+	// withheld gives the known value of each timeline that lookWithoutMissing has lowered.
+	withheld map[string]int
 	// needed is the most that a Reading asks for with Needed.
 	needed int
 	// horizon is how far ahead the timelines are searched for a change.
@@ -87,7 +89,7 @@ func Decide(policy Policy, now time.Time, inputs Inputs, memory Memory) (Decisio
 
 func (p *pass) decide() {
 	nodeCount, floor, maxNodeCount := p.policy.timelines(p.inputs.Calendars)
-	p.findMissingCalendars()
+	p.missing, p.withheld = p.policy.MissingCalendars(p.inputs.Calendars), map[string]int{}
 
 	spare := p.lookWithoutMissing(nodeCount)
 	p.propose(Proposal{Source: nodeCount.name, Total: spare.cause.value, Health: HealthOK, Reason: nodeCount.explain(spare)})
@@ -103,11 +105,25 @@ func (p *pass) decide() {
 	p.choose(p.policy.ceiling(p.capWithoutMissing(maxNodeCount)))
 }
 
-func (p *pass) look(t timeline) point {
-	outlook := t.outlookAt(p.now, p.horizon)
-	p.changesAt(outlook.nextChange)
-	p.decision.ValidUntil = Earliest(p.decision.ValidUntil, outlook.validUntil)
-	return outlook.point
+// look gives a timeline's present point. It notes when the value or its reason next changes, as far as the horizon.
+func (p *pass) look(t timeline) (present point) {
+	if !t.hasWindows() {
+		return point{cause: &segment{value: t.base, base: true}}
+	}
+	end := p.now.Add(p.horizon)
+	p.decision.ValidUntil = Earliest(p.decision.ValidUntil, end)
+	for next := range t.rampedPoints(Interval{p.now, end}) {
+		if present.cause == nil {
+			present = next
+			continue
+		}
+		p.decision.ValidUntil = Earliest(p.decision.ValidUntil, next.at)
+		if next.cause.value != present.cause.value {
+			p.changesAt(next.at)
+			break
+		}
+	}
+	return present
 }
 
 func (p *pass) changesAt(at time.Time) {

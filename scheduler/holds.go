@@ -134,25 +134,19 @@ type PodGroup struct {
 }
 
 // podShares gives each pod to one selector, so that selectors which overlap do not count it twice.
-type podShares struct {
-	groups []PodGroup
-	// free is what each group has left, and given what it has given to each selector.
-	free  []int
-	given []map[string]int
-}
+type podShares []podShare
 
-func sharePods(groups []PodGroup) *podShares {
-	s := &podShares{groups: groups}
-	for _, group := range groups {
-		s.free, s.given = append(s.free, group.Count), append(s.given, map[string]int{})
-	}
-	return s
+// podShare is a group whose Count is the pods that it has left.
+type podShare struct {
+	PodGroup
+	// given is by selector.
+	given map[string]int
 }
 
 // take gives a selector as many pods as it can, up to want. Selectors that took earlier keep their number.
-func (s *podShares) take(selector string, want int) (got int) {
+func (s podShares) take(selector string, want int) (got int) {
 	for got < want {
-		more := s.find(selector, want-got, make([]bool, len(s.groups)))
+		more := s.find(selector, want-got, make([]bool, len(s)))
 		if more == 0 {
 			break
 		}
@@ -162,24 +156,24 @@ func (s *podShares) take(selector string, want int) (got int) {
 }
 
 // find takes free pods, or else pods from a selector that can find others in their place.
-func (s *podShares) find(selector string, want int, tried []bool) int {
-	for i, group := range s.groups {
+func (s podShares) find(selector string, want int, tried []bool) int {
+	for i, group := range s {
 		if tried[i] || !slices.Contains(group.Selectors, selector) {
 			continue
 		}
 		tried[i] = true
-		if got := min(want, s.free[i]); got > 0 {
-			s.free[i] -= got
-			s.given[i][selector] += got
+		if got := min(want, group.Count); got > 0 {
+			s[i].Count -= got
+			group.given[selector] += got
 			return got
 		}
 		for _, other := range group.Selectors {
-			if other == selector || s.given[i][other] == 0 {
+			if other == selector || group.given[other] == 0 {
 				continue
 			}
-			if got := s.find(other, min(want, s.given[i][other]), tried); got > 0 {
-				s.given[i][other] -= got
-				s.given[i][selector] += got
+			if got := s.find(other, min(want, group.given[other]), tried); got > 0 {
+				group.given[other] -= got
+				group.given[selector] += got
 				return got
 			}
 		}
@@ -193,7 +187,10 @@ func (p *pass) podsOfHolds(holds []Hold) map[string]int {
 	if p.inputs.PodGroups == nil || !slices.ContainsFunc(holds, func(h Hold) bool { return h.Selector != holds[0].Selector }) {
 		return p.inputs.RealPods
 	}
-	shares, pods := sharePods(p.inputs.PodGroups), map[string]int{}
+	shares, pods := podShares{}, map[string]int{}
+	for _, group := range p.inputs.PodGroups {
+		shares = append(shares, podShare{group, map[string]int{}})
+	}
 	for _, hold := range holds {
 		_, finished := hold.memoryNames()
 		pods[hold.Selector] += shares.take(hold.Selector, hold.Floor-p.before.MostPods[finished])

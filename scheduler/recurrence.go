@@ -60,7 +60,12 @@ func (w Window) openings(span Interval, poolZone *time.Location, calendars map[s
 	if cron, ok := w.When.(cronRecurrence); ok {
 		return cron.openings(span, zone, w.admits(Interval{span.Start.Add(-cron.duration), span.End}, zone, calendars))
 	}
-	return merged(admitted(w, w.When.occurrences(span, zone, calendars), func(i Interval) Interval { return i }, span, zone, calendars))
+	return merged(w.occurrences(span, zone, calendars))
+}
+
+// occurrences are those of When that are admitted.
+func (w Window) occurrences(span Interval, zone *time.Location, calendars map[string]Calendar) []Interval {
+	return admitted(w, w.When.occurrences(span, zone, calendars), func(i Interval) Interval { return i }, span, zone, calendars)
 }
 
 // admitted keeps, in place, the occurrences that overlap span and pass the window's Except and During.
@@ -108,6 +113,7 @@ func intervalsOf(names []string, span Interval, zone *time.Location, calendars m
 }
 
 func byStart(a, b Interval) int { return a.Start.Compare(b.Start) }
+func byEnd(a, b Interval) int   { return a.End.Compare(b.End) }
 
 // merged sorts intervals and joins those that touch, in place.
 func merged(intervals []Interval) []Interval {

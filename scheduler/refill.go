@@ -51,32 +51,21 @@ func (p *pass) lessFinished(floor timeline) (timeline, []spentWindow) {
 	return floor, spent
 }
 
-// finishedIn gives a window's latest occurrence, and how far the real pods have fallen from their peak since it began.
+// finishedIn gives a window's latest occurrence that is open or kept by the delay,
+// and how far the real pods have fallen from their peak since it began.
 func (p *pass) finishedIn(window Window) (Interval, int) {
 	if !window.NoRefill {
 		return Interval{}, 0
 	}
-	occurrence, found := p.latestOccurrence(window)
-	if !found {
+	span, zone := Interval{p.now.Add(-p.policy.ScaleDownDelay), p.now.Add(time.Nanosecond)}, cmp.Or(window.Location, p.policy.zone())
+	open := window.occurrences(span, zone, p.inputs.Calendars)
+	if len(open) == 0 {
 		return Interval{}, 0
 	}
+	// An earlier occurrence may outlast it.
+	latest := Interval{slices.MaxFunc(open, byStart).Start, slices.MaxFunc(open, byEnd).End}
 	running := p.inputs.RealPods[""]
-	return occurrence, p.mostPods(fmt.Sprintf("window/%d %s", occurrence.Start.Unix(), window.Name), running) - running
-}
-
-// latestOccurrence looks among those that are open, or kept by the delay.
-func (p *pass) latestOccurrence(window Window) (Interval, bool) {
-	span, zone := Interval{p.now.Add(-p.policy.ScaleDownDelay), p.now.Add(time.Nanosecond)}, cmp.Or(window.Location, p.policy.zone())
-	found := window.When.occurrences(span, zone, p.inputs.Calendars)
-	slices.SortFunc(found, byStart)
-	open := window.openings(span, zone, p.inputs.Calendars)
-	for _, occurrence := range slices.Backward(found) {
-		if window.When = Once(occurrence); len(window.openings(span, zone, p.inputs.Calendars)) > 0 {
-			// An earlier occurrence may outlast it.
-			return Interval{occurrence.Start, open[len(open)-1].End}, true
-		}
-	}
-	return Interval{}, false
+	return latest, p.mostPods(fmt.Sprintf("window/%d %s", latest.Start.Unix(), window.Name), running) - running
 }
 
 // finishedAt is how much lessFinished has taken off a point's value.

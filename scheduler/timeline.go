@@ -164,33 +164,6 @@ func pointAt(at time.Time, highest, present *segment) point {
 	}
 }
 
-// outlook is a timeline as seen from one instant.
-type outlook struct {
-	point
-	// nextChange is when the value next differs, and validUntil when the value or its reason may.
-	nextChange, validUntil time.Time
-}
-
-// outlookAt looks no further than horizon.
-func (t timeline) outlookAt(now time.Time, horizon time.Duration) outlook {
-	if !t.hasWindows() {
-		return outlook{point: point{cause: &segment{value: t.base, base: true}}}
-	}
-	result := outlook{validUntil: now.Add(horizon)}
-	for p := range t.rampedPoints(Interval{now, now.Add(horizon)}) {
-		if result.cause == nil {
-			result.point = p
-			continue
-		}
-		result.validUntil = Earliest(result.validUntil, p.at)
-		if p.cause.value != result.cause.value {
-			result.nextChange = p.at
-			break
-		}
-	}
-	return result
-}
-
 // Earliest gives the earlier of two times, of which a zero one means never.
 func Earliest(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {

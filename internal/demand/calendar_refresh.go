@@ -39,8 +39,11 @@ func (c *Calendars) feedFor(definition config.Calendar) *icsFeed {
 		signal(c.feeds[i].wake)
 		return c.feeds[i]
 	}
+	if _, known := c.turns[definition.Team]; !known {
+		c.turns[definition.Team] = teamTurns{semaphore.NewWeighted(teamFetches), semaphore.NewWeighted(1)}
+	}
 	ctx, stop := context.WithCancel(c.ctx)
-	feed := &icsFeed{definition: definition, stop: stop, wake: make(chan struct{}, 1)}
+	feed := &icsFeed{definition: definition, turns: c.turns[definition.Team], stop: stop, wake: make(chan struct{}, 1)}
 	feed.client = &httpclient.Client{Settings: definition.Endpoint.HTTPConfig, Signing: definition.Endpoint.SigV4, UserAgent: cmp.Or(definition.UserAgent, userAgent)}
 	c.feeds = append(c.feeds, feed)
 	c.running.Go(func() { c.refresh(ctx, feed) })
@@ -76,7 +79,7 @@ func (c *Calendars) refresh(ctx context.Context, feed *icsFeed) {
 
 // load fetches a document once for all its calendars, and parses it only if it is new to one of them.
 func (c *Calendars) load(ctx context.Context, feed *icsFeed, entries []*calendarEntry) (ok bool) {
-	isOwn, turns := feed.definition.Pool != "", c.turnsOf(feed.definition.Team)
+	isOwn, turns := feed.definition.Pool != "", feed.turns
 	if isOwn {
 		if turns.fetch.Acquire(ctx, 1) != nil {
 			return false
@@ -176,6 +179,7 @@ type icsFeed struct {
 	// definition is that of the first such calendar. Only what sameFeed compares is used.
 	definition config.Calendar
 	client     *httpclient.Client
+	turns      teamTurns
 	stop       context.CancelFunc
 	// wake asks for a fetch at once.
 	wake chan struct{}
@@ -229,15 +233,6 @@ const (
 
 // teamTurns keep the calendars of one team's WarmPools from slowing the daemon.
 type teamTurns struct{ fetch, work *semaphore.Weighted }
-
-func (c *Calendars) turnsOf(team string) teamTurns {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if _, known := c.turns[team]; !known {
-		c.turns[team] = teamTurns{semaphore.NewWeighted(teamFetches), semaphore.NewWeighted(1)}
-	}
-	return c.turns[team]
-}
 
 // rest gives the turn to work back, after a pause in proportion to the work.
 func (t teamTurns) rest(began time.Time) {

@@ -10,13 +10,6 @@ import (
 // RecentPods is how many of a pool's latest pods decide its sample pod.
 const RecentPods = 50
 
-// recentPods are the latest pods that a pool selects, oldest first. They stay after they have left the cluster.
-type recentPods struct {
-	pods []*cluster.Pod
-	// loaded is set once the pods that exist have been added.
-	loaded bool
-}
-
 func oldestFirst(a, b *cluster.Pod) int {
 	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.UID, b.UID))
 }
@@ -26,7 +19,7 @@ func (pool *poolPods) noteRecent(pod *cluster.Pod) bool {
 	if !pool.tally.covers(pod) || !selects(pool.own, pod) {
 		return false
 	}
-	pods := pool.recent.pods
+	pods := pool.recent
 	i, known := slices.BinarySearchFunc(pods, pod, oldestFirst)
 	if known {
 		inZone := pod.Fit.Shape.Volumes && pod.Bound && !pods[i].Bound
@@ -34,18 +27,18 @@ func (pool *poolPods) noteRecent(pod *cluster.Pod) bool {
 		return inZone
 	}
 	pods = slices.Insert(pods, i, pod)
-	pool.recent.pods = slices.Delete(pods, 0, max(len(pods)-RecentPods, 0))
+	pool.recent = slices.Delete(pods, 0, max(len(pods)-RecentPods, 0))
 	return i > 0 || len(pods) <= RecentPods
 }
 
 func (pool *poolPods) readRecent(picture *cluster.Picture, into *Observations) {
-	if !pool.recent.loaded {
-		pool.recent.loaded = true
+	if !pool.recentLoaded {
+		pool.recentLoaded = true
 		for _, pod := range picture.Pods.Matching(pool.tally.namespaces, pool.own) {
 			pool.noteRecent(pod)
 		}
 	}
-	into.Recent = slices.Clone(pool.recent.pods)
+	into.Recent = slices.Clone(pool.recent)
 	var nodes []*cluster.Node
 	for _, pod := range into.Recent {
 		if pod.Fit.Shape.Volumes && pod.Bound {

@@ -43,7 +43,10 @@ type poolPods struct {
 	own     labels.Selector
 	tally   *podTally
 	waiting waitingPods
-	recent  recentPods
+	// recent are the latest pods that it selects, oldest first. They stay after they have left the cluster.
+	recent []*cluster.Pod
+	// recentLoaded is set once the pods that exist have been added.
+	recentLoaded bool
 }
 
 // NewPods knows of no cluster until Connect.
@@ -149,7 +152,7 @@ func (p *Pods) NodeChanged(before, after *cluster.Node) {
 func (p *Pods) Reset() {
 	p.tell(func(pool *poolPods) bool {
 		pool.tally.forget()
-		pool.recent.loaded = false
+		pool.recentLoaded = false
 		return true
 	})
 }

@@ -42,10 +42,7 @@ func ParseCron(expression string, duration time.Duration) (Recurrence, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec, ok := parsed.(*cron.SpecSchedule)
-	if !ok {
-		return nil, errors.New("the expression names no times of day")
-	}
+	spec := parsed.(*cron.SpecSchedule) // only @every is of another type
 	recurrence := cronRecurrence{spec: *spec, duration: duration}
 	for minute := range 24 * 60 {
 		if hasBit(spec.Hour, minute/60) && hasBit(spec.Minute, minute%60) {

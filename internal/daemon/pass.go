@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/forewarm/forewarm/internal/demand"
+	"github.com/forewarm/forewarm/internal/money/budget"
 	"github.com/forewarm/forewarm/internal/pass"
 	"github.com/forewarm/forewarm/internal/pass/snapshot"
 	"github.com/forewarm/forewarm/internal/pool/definition"
@@ -22,8 +23,9 @@ func (d *Daemon) pass(name string) {
 	d.mu.Unlock()
 
 	in := d.observe(name, state)
-	decided := pass.Step(state, in)
-	out := decided.Finish(d.statusOf(decided, in.Now))
+	p := pass.Begin(state, in)
+	decided := p.Step(d.boundsOf(p))
+	out := p.Finish(d.statusOf(decided))
 	d.costly.note(name, time.Since(in.Steady))
 	d.account(name, out.Snapshot, in.Seen.Starts)
 
@@ -70,20 +72,27 @@ func (d *Daemon) observe(name string, state pass.State) pass.Input {
 			return pass.Needs(state, in)
 		})
 	}
-	pool, decides := pass.Settings(state, in)
-	pool.Spec.Name = name
-	if held := d.readHoldings(pool.Spec); decides {
-		in.Bounds = d.Budgets.BoundsOf(pool, held, in.Replica.Config)
-	}
 	return in
 }
 
-func (d *Daemon) statusOf(decided pass.Decided, now time.Time) provisioner.Status {
-	spec, count, shown := decided.Target()
-	if !shown || d.reconciler == nil {
-		return provisioner.Status{DesiredPods: count}
+// boundsOf reads the pool's holdings even if there is nothing to decide, since they are charged all the same.
+func (d *Daemon) boundsOf(p *pass.Pass) budget.Bounds {
+	pool, decides := p.Settings()
+	pool.Spec.Name = p.Definition.Name
+	if held := d.readHoldings(pool.Spec); decides {
+		return d.Budgets.BoundsOf(pool, held, p.Replica.Config)
 	}
-	return d.reconciler.Status(spec, count, now)
+	return budget.Bounds{}
+}
+
+func (d *Daemon) statusOf(decided *snapshot.Pool) provisioner.Status {
+	switch {
+	case decided == nil:
+		return provisioner.Status{}
+	case d.reconciler == nil:
+		return provisioner.Status{DesiredPods: decided.Decision.Count}
+	}
+	return d.reconciler.Status(decided.Config.Spec, decided.Decision.Count, decided.At)
 }
 
 func (d *Daemon) publish(pool *snapshot.Pool) {

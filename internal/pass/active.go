@@ -65,7 +65,7 @@ func withDefaults(pool config.Pool, in Input) config.Pool {
 	return pool
 }
 
-func (s *step) settleActive() {
+func (s *Pass) settleActive() {
 	s.state.frozen = nil
 	s.countedIn = asWatched(s.state, s.Input).Spec.Requests
 	s.state.lead = autoLead(s.state, s.Input)
@@ -81,7 +81,7 @@ func (s *step) settleActive() {
 	}
 }
 
-func (s *step) stepActive() {
+func (s *Pass) stepActive() {
 	pool := s.pool
 	s.noteOverrides()
 	pool.Inputs = s.inputs()
@@ -106,7 +106,7 @@ func (s *step) stepActive() {
 	s.state.target = s.writes.Target
 }
 
-func (s *step) addObservations() {
+func (s *Pass) addObservations() {
 	pool, seen := s.pool, s.Seen
 	pool.Triggers, pool.Forecast = seen.Triggers, seen.Forecast
 	pool.Inputs.Calendars, pool.Inputs.Readings = seen.Calendars, seen.Readings
@@ -126,7 +126,7 @@ func (s *step) addObservations() {
 }
 
 // noteShape says why no placeholder can be rendered, or is empty.
-func (s *step) noteShape() string {
+func (s *Pass) noteShape() string {
 	pool := s.pool.Config
 	if pool.LearnsShape() {
 		return s.noteLearnedShape()
@@ -155,7 +155,7 @@ func (s *step) noteShape() string {
 	return ""
 }
 
-func (s *step) noteOverrides() {
+func (s *Pass) noteOverrides() {
 	switch defined := s.Definition; {
 	case defined.Superseded:
 		s.raise(condition.OverrideSuperseded, fmt.Sprintf(

@@ -12,10 +12,10 @@ import (
 	"github.com/forewarm/forewarm/scheduler"
 )
 
-func (s *step) raise(c condition.Condition, message string) { c.With(message).AddTo(&s.conditions) }
+func (s *Pass) raise(c condition.Condition, message string) { c.With(message).AddTo(&s.conditions) }
 
 // addStatus gives the snapshot the reconciler's view, and every condition.
-func (s *step) addStatus(status provisioner.Status) {
+func (s *Pass) addStatus(status provisioner.Status) {
 	pool := s.pool
 	pool.Status = status
 	s.wakeAt(status.RecheckAt)
@@ -27,7 +27,7 @@ func (s *step) addStatus(status provisioner.Status) {
 	pool.Status.Conditions = append(append([]metav1.Condition{}, pool.Status.Conditions...), s.conditions...)
 }
 
-func (s *step) noteStaleSources() {
+func (s *Pass) noteStaleSources() {
 	for _, proposal := range s.pool.Decision.Proposals {
 		if proposal.Health == scheduler.HealthStale {
 			s.raise(condition.SourceStale, fmt.Sprintf("%s no longer counts: %s.", proposal.Source, proposal.Reason))
@@ -35,7 +35,7 @@ func (s *step) noteStaleSources() {
 	}
 }
 
-func (s *step) noteLateData() {
+func (s *Pass) noteLateData() {
 	if reading := s.pool.Forecast; reading != nil && reading.SuggestedDelay > 0 {
 		s.raise(condition.DataLate, fmt.Sprintf(
 			"The newest values of the forecast's query keep changing after they are read. Set forecast.delay: %s.", model.Duration(reading.SuggestedDelay)))
@@ -43,7 +43,7 @@ func (s *step) noteLateData() {
 }
 
 // noteWaitingPods names the pods on the hard affinity for which the pool has stopped holding nodes.
-func (s *step) noteWaitingPods() {
+func (s *Pass) noteWaitingPods() {
 	s.wakeAt(s.Seen.Waiting.RecheckAt)
 	if stuck := s.Seen.Waiting.Stuck; len(stuck) > 0 {
 		s.raise(condition.PodsCannotStart,

@@ -87,7 +87,7 @@ func withSize(pool config.Pool, size *store.NodeSize) config.Pool {
 }
 
 // resize chooses the size of a fillNode pool's placeholder.
-func (s *step) resize() {
+func (s *Pass) resize() {
 	pool, fill := s.pool, &s.state.fill
 	if !pool.Config.Spec.FillNode {
 		*fill = fillState{}
@@ -102,7 +102,7 @@ func (s *step) resize() {
 }
 
 // fillNode limits a pool whose size is not settled. It says why no placeholder can be rendered, or is empty.
-func (s *step) fillNode() string {
+func (s *Pass) fillNode() string {
 	if !s.pool.Config.Spec.FillNode {
 		return ""
 	}
@@ -128,7 +128,7 @@ func (s *step) fillNode() string {
 	return ""
 }
 
-func (s *step) nextSize(known *store.NodeSize, room provisioner.NodeRoom) *store.NodeSize {
+func (s *Pass) nextSize(known *store.NodeSize, room provisioner.NodeRoom) *store.NodeSize {
 	fill, measured := &s.state.fill, rounded(room.Smallest)
 	fill.noNodeSince = s.since(fill.noNodeSince, known != nil && room.Known && room.Nodes == 0 && s.Current > 0)
 	fill.largerSince = s.since(fill.largerSince, known != nil && fit.Exceeds(fit.AmountsOf(measured), fit.AmountsOf(known.Requests)))
@@ -145,7 +145,7 @@ func (s *step) nextSize(known *store.NodeSize, room provisioner.NodeRoom) *store
 	return known
 }
 
-func (s *step) refusedForSize() bool {
+func (s *Pass) refusedForSize() bool {
 	return s.state.last != nil && slices.ContainsFunc(s.state.last.Status.Conditions, func(c metav1.Condition) bool {
 		return c.Type == condition.Short.Type && tooLarge.MatchString(c.Message) && c.Reason == condition.ShortRefused.Reason
 	})
@@ -161,7 +161,7 @@ func trimmed(size *store.NodeSize, least corev1.ResourceList) *store.NodeSize {
 
 // forgetRealPods is for pods that were counted in small placeholders. They would use up any floor,
 // and one that does not refill would remember them.
-func (s *step) forgetRealPods() {
+func (s *Pass) forgetRealPods() {
 	inputs := &s.pool.Inputs
 	s.countedIn = nil
 	for selector := range inputs.RealPods {
@@ -173,7 +173,7 @@ func (s *step) forgetRealPods() {
 	}
 }
 
-func (s *step) askForOneNode() {
+func (s *Pass) askForOneNode() {
 	most := 1
 	// A size that has just been measured must not cost a running pool its nodes. The next pass counts its real pods.
 	if s.state.fill.size != nil {

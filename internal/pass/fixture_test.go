@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/forewarm/forewarm/config"
+	"github.com/forewarm/forewarm/internal/money/budget"
 	"github.com/forewarm/forewarm/internal/pass/snapshot"
 	"github.com/forewarm/forewarm/internal/pool/definition"
 	"github.com/forewarm/forewarm/internal/store"
@@ -62,10 +63,14 @@ func (w *world) pass() string {
 	in.Definition = definition.Of(definition.Facts{
 		Name: w.name, Sources: in.Replica.Sources(), Stored: in.Stored, HasObjects: in.HasObjects, Last: w.state.Definition,
 	}, in.Now)
-	decided := Step(w.state, *in)
-	w.out = decided.Finish(w.status)
-	require.Equal(w.t, decided, Step(w.state, *in), "a step changes none of its arguments, and its end does not change it")
-	if settings, decides := Settings(w.state, *in); decides {
+	run := func() Output {
+		p := Begin(w.state, *in)
+		p.Step(budget.Bounds{})
+		return p.Finish(w.status)
+	}
+	w.out = run()
+	require.Equal(w.t, w.out, run(), "a pass changes none of its arguments")
+	if settings, decides := Begin(w.state, *in).Settings(); decides {
 		assert.Equal(w.t, w.out.Snapshot.Config.Spec, settings.Spec, "budgets judge the pool that is decided")
 	}
 	w.state = w.out.State

@@ -22,14 +22,14 @@ type frozenState struct {
 	memory scheduler.Memory
 }
 
-func (s *step) stepInvalid() {
+func (s *Pass) stepInvalid() {
 	s.raise(condition.Invalid, s.Definition.Problems.Error())
 	s.decideFrozen(s.frozenInputs("The count is kept, because the pool's definition is no longer valid."))
 	s.onlyLower()
 }
 
 // stepRemoved keeps the pool for pruneAfter, because a truncated file is often valid YAML.
-func (s *step) stepRemoved() {
+func (s *Pass) stepRemoved() {
 	pruneAfter := s.Replica.Config.PruneAfter
 	s.raise(condition.Removed, fmt.Sprintf(
 		"The pool is not in the file. After %s of that, its objects, overrides and holds are deleted.", pruneAfter))
@@ -55,7 +55,7 @@ func (s *step) stepRemoved() {
 }
 
 // timeLeaving runs the clock of pruneAfter. Only a start goes by the wall clock, to take up the time that has already passed.
-func (s *step) timeLeaving() {
+func (s *Pass) timeLeaving() {
 	why := ""
 	switch defined := s.Definition; {
 	case defined.Superseded:
@@ -71,7 +71,7 @@ func (s *step) timeLeaving() {
 	}
 }
 
-func (s *step) storeLeaving() {
+func (s *Pass) storeLeaving() {
 	if s.state.leaving == s.Stored.Leaving.Why || s.writes.Remove != nil || s.Stored.Err != nil || s.StoreProblem != nil {
 		return
 	}
@@ -83,7 +83,7 @@ func (s *step) storeLeaving() {
 	}
 }
 
-func (s *step) stepUnreadable() {
+func (s *Pass) stepUnreadable() {
 	s.raise(condition.RecordUnreadable,
 		fmt.Sprintf("ConfigMap %s/%s: %v.", s.Replica.Namespace, s.RecordName, s.Stored.Err))
 	inputs := s.frozenInputs("The count is kept, because the pool's stored record cannot be read.")
@@ -95,13 +95,13 @@ func (s *step) stepUnreadable() {
 	s.onlyLower()
 }
 
-func (s *step) prune() {
+func (s *Pass) prune() {
 	if s.StoreProblem == nil {
 		s.writes.Remove = new(s.Stored)
 	}
 }
 
-func (s *step) frozenInputs(reason string) scheduler.Inputs {
+func (s *Pass) frozenInputs(reason string) scheduler.Inputs {
 	inputs := s.inputs()
 	inputs.NoRise = reason
 	if !s.HasObjects && s.state.last != nil {
@@ -111,7 +111,7 @@ func (s *step) frozenInputs(reason string) scheduler.Inputs {
 }
 
 // decideFrozen lets a suspension, a cap or the end of a hold lower the count.
-func (s *step) decideFrozen(inputs scheduler.Inputs) {
+func (s *Pass) decideFrozen(inputs scheduler.Inputs) {
 	if s.state.frozen == nil {
 		s.state.frozen = &frozenState{kept: s.countWithoutHolds(inputs.Current)}
 	}
@@ -128,7 +128,7 @@ func (s *step) decideFrozen(inputs scheduler.Inputs) {
 
 // countWithoutHolds is exact if this process has decided the pool. After a restart, a count that the stored
 // holds are enough for is taken to be theirs.
-func (s *step) countWithoutHolds(current int) (count int) {
+func (s *Pass) countWithoutHolds(current int) (count int) {
 	if last := s.state.last; last != nil && !last.Frozen {
 		for _, proposal := range last.Decision.Proposals {
 			if proposal.Source != snapshot.SourceHolds && !proposal.ObserveOnly {
@@ -149,7 +149,7 @@ func (s *step) countWithoutHolds(current int) (count int) {
 }
 
 // settleFrozen gives the snapshot the best that is known of the pool's settings.
-func (s *step) settleFrozen() {
+func (s *Pass) settleFrozen() {
 	s.pool.Frozen = true
 	switch {
 	case s.state.last != nil:
@@ -173,7 +173,7 @@ func (s *step) settleFrozen() {
 }
 
 // onlyLower is the write for a pool whose objects cannot be rendered.
-func (s *step) onlyLower() {
+func (s *Pass) onlyLower() {
 	s.state.target = nil
 	if decision := s.pool.Decision; decision.Count < s.Current || s.ShrinksInSteps {
 		s.writes.Lower = &provisioner.Target{Count: min(decision.Count, s.Current), Reason: decision.Reason}

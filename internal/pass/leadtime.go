@@ -46,7 +46,7 @@ func autoLead(state State, in Input) store.LeadTime {
 }
 
 // followTimeToWarm moves an automatic lead time, and warns of one that cannot move far enough.
-func (s *step) followTimeToWarm() {
+func (s *Pass) followTimeToWarm() {
 	measured, lead := s.pool.Status.TimeToWarm, s.pool.Config.Policy.LeadTime
 	if measured == nil || s.pool.Frozen {
 		return
@@ -61,7 +61,7 @@ func (s *step) followTimeToWarm() {
 	}
 }
 
-func (s *step) moveLead(want time.Duration, enough bool) {
+func (s *Pass) moveLead(want time.Duration, enough bool) {
 	lead, first := s.pool.Config.Policy.LeadTime, s.state.lead.Seconds == 0
 	switch fallsAt := s.state.lead.Since.Add(leadFallsEvery); {
 	case !enough && (first || want < lead), !first && want == lead:
@@ -87,7 +87,7 @@ func (s *step) moveLead(want time.Duration, enough bool) {
 }
 
 // isWarmingAhead reports whether a shorter lead time would give back nodes that were bought for a need still to come.
-func (s *step) isWarmingAhead(shorter time.Duration) bool {
+func (s *Pass) isWarmingAhead(shorter time.Duration) bool {
 	policy := s.pool.Config.Policy
 	policy.LeadTime = shorter
 	decision, _ := scheduler.Decide(policy, s.Now, s.pool.Inputs, s.pool.Memory)

@@ -15,7 +15,7 @@ import (
 const learnedMargin = 1.5
 
 // noteLearnedShape is noteShape for a pool that takes its shape from its sample pod.
-func (s *step) noteLearnedShape() string {
+func (s *Pass) noteLearnedShape() string {
 	pool, sample := s.pool.Config, s.state.sample
 	switch {
 	case sample == nil:

@@ -62,7 +62,7 @@ func (u *RecordUpdate) Apply(record *store.Record) error {
 }
 
 // keepMemory stores what a successor needs: each new high and the figures behind the count, but not every sample.
-func (s *step) keepMemory() {
+func (s *Pass) keepMemory() {
 	if len(s.pool.Memory.MostPods) > 0 {
 		s.pool.Memory.CountedIn = s.inPresentSize(s.Stored.Memory).CountedIn
 		if s.countedIn == nil && s.state.memory.decided {
@@ -121,7 +121,7 @@ func hasNewHigh(memory, stored scheduler.Memory) bool {
 }
 
 // inheritMemory brings a replica's own memory together with the leader's stored one.
-func (s *step) inheritMemory() scheduler.Memory {
+func (s *Pass) inheritMemory() scheduler.Memory {
 	own, stored := s.inPresentSize(s.state.memory.own), s.inPresentSize(s.Stored.Memory)
 	switch {
 	case !s.state.memory.decided:
@@ -156,7 +156,7 @@ func withPeaksOf(leaders, own scheduler.SourceMemory, now time.Time) scheduler.S
 
 // inPresentSize converts the most pods seen to the placeholder that they are now counted in.
 // It rounds down, since a pod that is taken for a finished one is not prepared for.
-func (s *step) inPresentSize(memory scheduler.Memory) scheduler.Memory {
+func (s *Pass) inPresentSize(memory scheduler.Memory) scheduler.Memory {
 	if len(s.countedIn) == 0 {
 		return memory
 	}

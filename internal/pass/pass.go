@@ -1,12 +1,11 @@
 // Package pass is one look at one pool: state, observations and the time in; new state, snapshot, writes and
 // the next wake-up out. It does no I/O, reads no clock and calls nothing back.
 //
-// The daemon calls Needs, Settings, Step and Finish in that order, and looks up between them what the next one takes.
+// The daemon calls Needs, Begin, Step and Finish in that order, and looks up between them what the next one takes.
 package pass
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -62,8 +61,7 @@ type Input struct {
 	HasObjects bool
 	// ShrinksInSteps is set if one of the objects needs further writes after its count has fallen.
 	ShrinksInSteps bool
-	// Bounds are what budgets and the team's caps mean for the pool that Settings gives. LastTerms are the pool's in the ledger.
-	Bounds    budget.Bounds
+	// LastTerms are the pool's in the ledger.
 	LastTerms ledger.Terms
 	// WriteFailure is why the pool's latest writes were not carried out.
 	WriteFailure error
@@ -95,9 +93,10 @@ type Writes struct {
 	WarmPool *definition.WarmPool
 }
 
-// step gathers one Output.
-type step struct {
+// A Pass gathers one Output.
+type Pass struct {
 	Input
+	bounds     budget.Bounds
 	state      State
 	pool       *snapshot.Pool
 	conditions []metav1.Condition
@@ -109,10 +108,10 @@ type step struct {
 	wake      time.Duration
 }
 
-// begin works out the settings that the pool is decided on.
-func begin(state State, in Input) *step {
+// Begin works out the settings that the pool is decided on. No part of a pass changes its arguments.
+func Begin(state State, in Input) *Pass {
 	state, in = withoutPredecessor(state, in)
-	s := &step{Input: in, state: state}
+	s := &Pass{Input: in, state: state}
 	s.pool = &snapshot.Pool{Name: in.Definition.Name, At: in.Now, Origin: in.Definition.Origin, Definition: in.Definition, Record: in.Stored.Record}
 	switch in.Definition.State {
 	case definition.Active:
@@ -123,28 +122,27 @@ func begin(state State, in Input) *step {
 	return s
 }
 
-// Settings gives the pool as Step will decide it, with its shape and its size, so that in.Bounds can be looked up.
-// It reports false if there is nothing to decide.
-func Settings(state State, in Input) (config.Pool, bool) {
-	return begin(state, in).pool.Config, in.Definition.State != definition.Absent && in.Definition.State != definition.Terminated
+// Settings gives the pool as Step will decide it, with its shape and its size. It reports false if there is nothing to decide.
+func (s *Pass) Settings() (config.Pool, bool) {
+	return s.pool.Config, s.Definition.State != definition.Absent && s.Definition.State != definition.Terminated
 }
 
-// Step decides a pool's count and its writes. It changes neither of its arguments.
-func Step(state State, in Input) Decided {
-	s := begin(state, in)
-	in = s.Input
-	s.state.Definition = in.Definition
+// Step decides the count and the writes, within what budgets and the team's caps allow those settings.
+// It gives the snapshot so far, or nil for a pool that is not to be shown.
+func (s *Pass) Step(bounds budget.Bounds) *snapshot.Pool {
+	s.bounds, s.state.Definition = bounds, s.Definition
 	s.timeLeaving()
-	for _, override := range in.Definition.Overrides {
+	for _, override := range s.Definition.Overrides {
 		s.wakeAt(override.ExpiresAt)
 	}
 
-	switch in.Definition.State {
+	switch s.Definition.State {
 	case definition.Absent:
-		return Decided{}
+		*s = Pass{}
+		return nil
 	case definition.Terminated:
 		s.stepTerminated()
-		return Decided{*s}
+		return nil
 	case definition.Active:
 		s.stepActive()
 		s.noteWarmPool()
@@ -158,25 +156,12 @@ func Step(state State, in Input) Decided {
 	}
 	s.storeLeaving()
 	s.wakeAt(s.pool.Decision.ValidUntil)
-	return Decided{*s}
+	return s.pool
 }
 
-// Decided is a pass that lacks only the cluster's status, which depends on the count.
-type Decided struct{ step step }
-
-// Target is the spec and the count to read the status for. It reports false for a pool that is not to be shown.
-func (d Decided) Target() (spec provisioner.Spec, count int, shown bool) {
-	if pool := d.step.pool; pool != nil {
-		return pool.Config.Spec, pool.Decision.Count, true
-	}
-	return spec, 0, false
-}
-
-// Finish ends the pass with the status of its Target.
-func (d Decided) Finish(status provisioner.Status) Output {
-	s := d.step
+// Finish ends the pass with the cluster's status at the count that Step decided.
+func (s *Pass) Finish(status provisioner.Status) Output {
 	if s.pool != nil {
-		s.pool, s.conditions = new(*s.pool), slices.Clone(s.conditions)
 		s.addStatus(status)
 		s.state.last = s.pool
 	}
@@ -198,7 +183,7 @@ func holdsOf(in Input) (holds []scheduler.Hold) {
 }
 
 // inputs are those that every decision has, whatever the pool's state.
-func (s *step) inputs() scheduler.Inputs {
+func (s *Pass) inputs() scheduler.Inputs {
 	inputs := scheduler.Inputs{Current: s.Current, Holds: holdsOf(s.Input)}
 	if s.StoreProblem != nil {
 		inputs.NoFall = "The count is kept, because the stored holds cannot be read."
@@ -207,14 +192,14 @@ func (s *step) inputs() scheduler.Inputs {
 }
 
 // withBounds adds what budgets and the team's caps mean for the pool.
-func (s *step) withBounds(inputs scheduler.Inputs) scheduler.Inputs {
-	s.Bounds.Problem.AddTo(&s.conditions)
-	inputs.Caps, inputs.NoRise = append(inputs.Caps, s.Bounds.Caps...), cmp.Or(inputs.NoRise, s.Bounds.NoRise)
+func (s *Pass) withBounds(inputs scheduler.Inputs) scheduler.Inputs {
+	s.bounds.Problem.AddTo(&s.conditions)
+	inputs.Caps, inputs.NoRise = append(inputs.Caps, s.bounds.Caps...), cmp.Or(inputs.NoRise, s.bounds.NoRise)
 	return inputs
 }
 
 // since keeps the start of a stretch that goes on, and is zero outside one.
-func (s *step) since(start time.Time, lasts bool) time.Time {
+func (s *Pass) since(start time.Time, lasts bool) time.Time {
 	switch {
 	case !lasts:
 		return time.Time{}
@@ -225,7 +210,7 @@ func (s *step) since(start time.Time, lasts bool) time.Time {
 }
 
 // elapsed reports whether wait has passed since start. If it has not, the pool is woken when it has.
-func (s *step) elapsed(start time.Time, wait time.Duration) bool {
+func (s *Pass) elapsed(start time.Time, wait time.Duration) bool {
 	left := wait - s.Steady.Sub(start)
 	if left > 0 {
 		s.wakeIn(left)
@@ -234,13 +219,13 @@ func (s *step) elapsed(start time.Time, wait time.Duration) bool {
 }
 
 // wakeAt ignores the zero time.
-func (s *step) wakeAt(at time.Time) {
+func (s *Pass) wakeAt(at time.Time) {
 	if !at.IsZero() {
 		s.wakeIn(at.Sub(s.Now))
 	}
 }
 
-func (s *step) wakeIn(wait time.Duration) {
+func (s *Pass) wakeIn(wait time.Duration) {
 	if wait = max(wait, time.Millisecond); s.wake == 0 || wait < s.wake {
 		s.wake = wait
 	}

@@ -31,7 +31,7 @@ func withWarmPoolDefaults(pool config.Pool, file *config.File) config.Pool {
 	return pool
 }
 
-func (s *step) noteWarmPool() {
+func (s *Pass) noteWarmPool() {
 	if s.writes.Target != nil {
 		s.writes.WarmPool = s.Definition.WarmPool
 	}
@@ -42,14 +42,14 @@ func (s *step) noteWarmPool() {
 
 // withdraw removes the objects of a WarmPool that has no usable spec, or a permission could never be taken back.
 // It waits as for a pool that has left the file.
-func (s *step) withdraw() {
+func (s *Pass) withdraw() {
 	if s.state.leaving == string(definition.Invalid) && s.elapsed(s.state.leavingSince, s.Replica.Config.PruneAfter) && s.Replica.ConfigError == nil {
 		s.writes = Writes{Remove: &store.Stored{}} // its holds stay
 	}
 }
 
 // stepTerminated shows nothing, and removes what is left.
-func (s *step) stepTerminated() {
+func (s *Pass) stepTerminated() {
 	s.pool, s.state = nil, State{Definition: s.Definition, terminatedSince: s.since(s.state.terminatedSince, true)}
 	if s.Definition.Origin != store.OriginWarmPool || s.elapsed(s.state.terminatedSince, deletionGrace) {
 		s.prune()

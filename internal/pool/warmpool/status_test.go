@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/forewarm/forewarm/internal/condition"
+	"github.com/forewarm/forewarm/internal/money/budget"
 	"github.com/forewarm/forewarm/internal/pass"
 	"github.com/forewarm/forewarm/internal/pass/snapshot"
 	"github.com/forewarm/forewarm/internal/pool/definition"
@@ -29,11 +30,13 @@ func viewOf(t *testing.T, cluster provisioner.Status, specs ...string) view {
 		s.put(inSearch("ci", "a", int64(i+1), spec))
 	}
 	daemon := snapshot.Daemon{Namespace: "ops", Owner: provisioner.Owner{Instance: "forewarm"}, Config: s.file, WarmPools: s.Set}
-	decided := pass.Step(pass.State{}, pass.Input{
+	p := pass.Begin(pass.State{}, pass.Input{
 		Now: monday, Steady: monday, Replica: daemon, Definition: definition.Of(definition.Facts{Name: "search.ci", Sources: daemon.Sources()}, monday),
 	})
-	_, cluster.DesiredPods, _ = decided.Target()
-	out := decided.Finish(cluster)
+	if decided := p.Step(budget.Bounds{}); decided != nil {
+		cluster.DesiredPods = decided.Decision.Count
+	}
+	out := p.Finish(cluster)
 	current, _ := s.lookUp("search.ci")
 	return view{entry: current, daemon: daemon, shown: out.Snapshot, applied: true, now: monday}
 }

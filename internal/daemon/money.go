@@ -58,9 +58,10 @@ type holdings struct {
 	queue workqueue.TypedInterface[string]
 }
 
-// clusterChanged is told of each change to a pool's objects, pods or nodes.
+// clusterChanged is told of each change to a pool's objects, pods or nodes. While counts wait to be written,
+// a pass could only queue behind them, so it waits too, and takes in the changes that follow.
 func (d *Daemon) clusterChanged(pool string) {
-	if d.queue.Add(pool); d.costly.has(pool) {
+	if d.queue.AddAfter(pool, d.writer.counts.timeToDrain()); d.costly.has(pool) {
 		d.holdings.queue.Add(pool)
 	}
 }

@@ -24,7 +24,7 @@ func (d *Daemon) pass(name string) {
 
 	in := d.observe(name, state)
 	p := pass.Begin(state, in)
-	decided := p.Step(d.boundsOf(p))
+	decided := p.Step(d.boundsOf(&p))
 	out := p.Finish(d.statusOf(decided))
 	d.costly.note(name, time.Since(in.Steady))
 	d.account(name, out.Snapshot, in.Seen.Starts)

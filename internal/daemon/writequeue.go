@@ -13,6 +13,8 @@ const (
 	slowWrite = 3 * time.Second
 	// writeTimeout is above the 30 s that an admission webhook may take, so one that fails open is outlasted.
 	writeTimeout = time.Minute
+	// drainEach is about how often a quick API server ends one of many writes.
+	drainEach = 2 * time.Millisecond
 )
 
 // A writeQueue runs one kind of write for each pool, on a fixed number of workers, and retries failures with a back-off.
@@ -144,6 +146,9 @@ func (q *writeQueue) isRunning(pool string) bool {
 
 // busy reports whether writes wait for a main worker.
 func (q *writeQueue) busy() bool { return q.main.Len() > 0 }
+
+// timeToDrain estimates how long those writes will take.
+func (q *writeQueue) timeToDrain() time.Duration { return time.Duration(q.main.Len()) * drainEach }
 
 func (q *writeQueue) shutDown() {
 	q.main.ShutDown()

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/forewarm/forewarm/internal/pass"
 	"github.com/forewarm/forewarm/internal/store"
@@ -146,5 +148,28 @@ func TestARemovalWaitsForThePoolsUpkeep(t *testing.T) {
 		w.submit("web", pass.Writes{Remove: &store.Stored{}})
 		cluster.after(time.Second/2, func() { assert.Equal(t, 1, cluster.attempts) })
 		cluster.after(2*time.Second, func() { assert.Equal(t, 2, cluster.attempts) })
+	})
+}
+
+func TestAChangeInTheClusterWaitsOnlyForTheCountsThatAreQueued(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := &Daemon{queue: workqueue.NewTypedDelayingQueue[string](), writer: newWriter(&fakeCluster{}, nil, nil)}
+		d.costly.namespaces = cache.NewExpiring()
+		defer d.queue.ShutDown()
+		defer d.writer.shutDown()
+
+		d.clusterChanged("idle")
+		assert.Equal(t, 1, d.queue.Len(), "no count is queued")
+
+		for i := range 1000 {
+			d.writer.submit(fmt.Sprint("p", i), pass.Writes{})
+		}
+		began := time.Now()
+		d.clusterChanged("busy")
+		for _, want := range []string{"idle", "busy"} {
+			pool, _ := d.queue.Get()
+			assert.Equal(t, want, pool)
+		}
+		assert.Equal(t, 2*time.Second, time.Since(began))
 	})
 }

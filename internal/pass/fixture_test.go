@@ -70,7 +70,7 @@ func (w *world) pass() string {
 	}
 	w.out = run()
 	require.Equal(w.t, w.out, run(), "a pass changes none of its arguments")
-	if settings, decides := Begin(w.state, *in).Settings(); decides {
+	if settings, decides := new(Begin(w.state, *in)).Settings(); decides {
 		assert.Equal(w.t, w.out.Snapshot.Config.Spec, settings.Spec, "budgets judge the pool that is decided")
 	}
 	w.state = w.out.State

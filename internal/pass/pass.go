@@ -109,9 +109,9 @@ type Pass struct {
 }
 
 // Begin works out the settings that the pool is decided on. No part of a pass changes its arguments.
-func Begin(state State, in Input) *Pass {
+func Begin(state State, in Input) Pass {
 	state, in = withoutPredecessor(state, in)
-	s := &Pass{Input: in, state: state}
+	s := Pass{Input: in, state: state}
 	s.pool = &snapshot.Pool{Name: in.Definition.Name, At: in.Now, Origin: in.Definition.Origin, Definition: in.Definition, Record: in.Stored.Record}
 	switch in.Definition.State {
 	case definition.Active:

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -41,8 +42,8 @@ func BenchmarkThousandPoolsAtOnceAndAtRest(b *testing.B) {
 	replica := s.Start("--pool-namespaces", s.Namespace)
 	seen.when(manyPools, 0)
 	b.ReportMetric(peakMegabytes(b, replica), "start-MB")
-	patchCopies := copyDeployments(b, s)
 
+	var patchCopies func(replicas int) time.Duration
 	var own, bare, ratios []float64
 	for round := 1; round <= 3; round++ {
 		opens := time.Now().Add(10 * time.Second).Truncate(time.Second)
@@ -53,6 +54,9 @@ func BenchmarkThousandPoolsAtOnceAndAtRest(b *testing.B) {
 			require.NoError(c, err)
 			require.Equal(c, new(int64(round*manyPools-1)), events.RemainingItemCount)
 		})
+		if patchCopies == nil {
+			patchCopies = copyDeployments(b, s)
+		}
 		bare = append(bare, patchCopies(round).Seconds())
 		ratios = append(ratios, own[round-1]/bare[round-1])
 	}
@@ -65,12 +69,19 @@ func BenchmarkThousandPoolsAtOnceAndAtRest(b *testing.B) {
 	b.ReportMetric(writesButLeases(b, s)-before, "rest-writes")
 }
 
+// copyDeployments waits for the pools' deadlines, since an owner adds to the API server's work on each patch.
 func copyDeployments(b *testing.B, s *scene.Scene) (patchAll func(replicas int) time.Duration) {
 	namespace := s.Cluster.Namespace(b)
 	copies := s.Cluster.Client.AppsV1().Deployments(namespace)
-	model := s.WaitForCount("p0", 0)
+	testcluster.Eventually(b, func(c *assert.CollectT) {
+		all, err := s.Cluster.Client.AppsV1().Deployments(s.Namespace).List(b.Context(), metav1.ListOptions{})
+		require.NoError(c, err)
+		require.False(c, slices.ContainsFunc(all.Items, func(d appsv1.Deployment) bool { return len(d.OwnerReferences) == 0 }))
+	})
+	model := s.WaitForCount("p0", 1)
+	model.Spec.Replicas = new(int32(0))
 	inParallel(b, manyPools, func(i int) error {
-		meta := metav1.ObjectMeta{Name: "copy" + strconv.Itoa(i), Labels: model.Labels, Annotations: model.Annotations}
+		meta := metav1.ObjectMeta{Name: "copy" + strconv.Itoa(i), Labels: model.Labels, Annotations: model.Annotations, OwnerReferences: model.OwnerReferences}
 		_, err := copies.Create(b.Context(), &appsv1.Deployment{ObjectMeta: meta, Spec: model.Spec}, metav1.CreateOptions{})
 		return err
 	})

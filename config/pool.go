@@ -1,6 +1,7 @@
 package config
 
 import (
+	"slices"
 	"time"
 
 	promconfig "github.com/prometheus/common/config"
@@ -54,6 +55,19 @@ type Pool struct {
 
 // LearnsShape reports whether the pool takes its requests and placement from its sample pod.
 func (p Pool) LearnsShape() bool { return p.SizedByPods && p.Workload == nil && p.Spec.NeedsShape() }
+
+// SelectedNamespaces are those in which PodSelector looks, sorted, or only "" for all.
+func (p *Pool) SelectedNamespaces() []string {
+	if len(p.PodNamespaces) == 0 {
+		return []string{corev1.NamespaceAll}
+	}
+	return slices.Sorted(slices.Values(p.PodNamespaces))
+}
+
+// Selects reports whether a pod is one of the pool's real pods.
+func (p *Pool) Selects(namespace string, pod labels.Labels) bool {
+	return p.PodSelector != nil && (len(p.PodNamespaces) == 0 || slices.Contains(p.PodNamespaces, namespace)) && p.PodSelector.Matches(pod)
+}
 
 // Workload names the Deployment, StatefulSet, ReplicaSet or CronJob that a pool follows.
 type Workload struct {

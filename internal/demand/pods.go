@@ -9,7 +9,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/forewarm/forewarm/internal/cluster"
@@ -68,10 +67,7 @@ func (p *Pods) follow(needs Needs) *poolPods {
 		p.reconciler.Cluster().Pods.Want(name)
 		return nil
 	}
-	namespaces := slices.Compact(slices.Sorted(slices.Values(needs.Pool.PodNamespaces)))
-	if len(namespaces) == 0 {
-		namespaces = []string{metav1.NamespaceAll}
-	}
+	namespaces := needs.Pool.SelectedNamespaces()
 	p.reconciler.Cluster().Pods.Want(name, namespaces...)
 	pool := p.pools[name]
 	if pool == nil || !slices.Equal(pool.tally.namespaces, namespaces) || !reflect.DeepEqual(pool.own, own) {

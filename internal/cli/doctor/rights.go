@@ -70,15 +70,12 @@ func podsFix(namespace string) string {
 	return "set the chart's watchAllPods to true, or add " + namespace + " to its workloadNamespaces"
 }
 
-// podNamespaces gives "" for all.
+// podNamespaces also takes a pool whose workload has not been read.
 func podNamespaces(pool config.Pool) []string {
-	switch {
-	case len(pool.PodNamespaces) > 0:
-		return pool.PodNamespaces
-	case pool.Workload != nil:
+	if len(pool.PodNamespaces) == 0 && pool.Workload != nil {
 		return []string{workload.Ref(pool).Namespace}
 	}
-	return []string{""}
+	return pool.SelectedNamespaces()
 }
 
 // checkRights gives one finding for each grant, and asks about each right once.

@@ -3,7 +3,6 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -70,14 +69,12 @@ func (pc *poolCheck) checkWaitingPods(ctx context.Context) {
 	if pc.unreadable("hard-affinity", err) {
 		return
 	}
-	namespaces := podNamespaces(pc.pool)
 	var unserved []string
 	served := false
 	for _, pod := range pods.hardAffinity {
 		switch {
 		case pod.pool != pc.pool.Spec.Name && (pod.pool != "" || pod.Namespace != pc.pool.Spec.Namespace):
-		case pc.pool.PodSelector != nil && pc.pool.PodSelector.Matches(labels.Set(pod.Labels)) &&
-			(slices.Contains(namespaces, "") || slices.Contains(namespaces, pod.Namespace)):
+		case pc.pool.Selects(pod.Namespace, labels.Set(pod.Labels)):
 			served = true
 		default:
 			unserved = append(unserved, pod.Namespace+"/"+pod.Name)
@@ -90,7 +87,7 @@ func (pc *poolCheck) checkWaitingPods(ctx context.Context) {
 	if !served {
 		return
 	}
-	for _, namespace := range namespaces {
+	for _, namespace := range podNamespaces(pc.pool) {
 		allowed, err := pc.allowed(ctx, authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "watch", Resource: "pods"})
 		if !pc.unreadable("hard-affinity", err) && !allowed {
 			pc.add(Warning, "hard-affinity", "the daemon may not watch the pods that have the hard affinity, so it brings no node for them", podsFix(namespace))

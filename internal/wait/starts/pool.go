@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/forewarm/forewarm/internal/cluster"
 	"github.com/forewarm/forewarm/internal/cluster/workload"
 	"github.com/forewarm/forewarm/internal/condition"
@@ -86,18 +84,6 @@ func (r *Recorder) Forget(name string) {
 	delete(r.pools, name)
 }
 
-func (p *pool) namespaces() []string {
-	if len(p.Config.PodNamespaces) == 0 {
-		return []string{metav1.NamespaceAll}
-	}
-	return p.Config.PodNamespaces
-}
-
-func (p *pool) selects(pod *cluster.Pod) bool {
-	selector, namespaces := p.Config.PodSelector, p.Config.PodNamespaces
-	return selector != nil && (len(namespaces) == 0 || slices.Contains(namespaces, pod.Namespace)) && selector.Matches(pod.LabelSet)
-}
-
 func (p *pool) shape() *fit.Pod {
 	if p.placeholder == nil {
 		p.placeholder = new(p.Config.Spec.Placeholder())
@@ -166,7 +152,7 @@ func (r *Recorder) updateQueue(p *pool, now time.Time) {
 		demand, p.takes = demand-p.takes[0].worth, p.takes[1:]
 	}
 	p.queue = slices.DeleteFunc(p.queue, func(w *pending) bool {
-		if !p.selects(w.pod) {
+		if !p.Config.Selects(w.pod.Namespace, w.pod.LabelSet) {
 			delete(w.found, p.Name)
 		}
 		return r.pending[w.pod.UID] != w || w.found[p.Name] == nil

@@ -172,7 +172,7 @@ func (r *Recorder) meet(w *pending) {
 		w.found = map[string]*wait.Pool{}
 	}
 	for name, p := range r.pools {
-		if w.found[name] == nil && p.selects(w.pod) {
+		if w.found[name] == nil && p.Config.Selects(w.pod.Namespace, w.pod.LabelSet) {
 			w.found[name], p.queue = p.state(), append(p.queue, w)
 			w.found[name].Seen = w.found[name].Seen && !w.pod.Bound
 		}
@@ -183,7 +183,7 @@ func (r *Recorder) meet(w *pending) {
 func (r *Recorder) ownerOf(pod *cluster.Pod) (owner *pool) {
 	node, ownsNode := r.picture.Nodes.Get(pod.Node), false
 	for _, p := range r.pools {
-		if !p.selects(pod) {
+		if !p.Config.Selects(pod.Namespace, pod.LabelSet) {
 			continue
 		}
 		if owns := p.owns(node); owner == nil || owns && !ownsNode || owns == ownsNode && p.Name < owner.Name {
@@ -290,7 +290,7 @@ func (r *Recorder) Tick() {
 func (r *Recorder) catchUp(p *pool) {
 	p.behind = false
 	var missed []*cluster.Pod
-	for _, pod := range r.picture.Pods.Matching(p.namespaces(), p.Config.PodSelector) {
+	for _, pod := range r.picture.Pods.Matching(p.Config.SelectedNamespaces(), p.Config.PodSelector) {
 		if at := pod.Timeline.Started; at != 0 && isReal(pod) && r.pending[pod.UID] == nil &&
 			!r.Ledger.Counted(p.Name, string(pod.UID), time.Unix(at, 0)) && r.ownerOf(pod) == p {
 			missed = append(missed, pod)

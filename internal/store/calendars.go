@@ -81,8 +81,9 @@ func encodeCalendar(stored CalendarCopy) map[string]string {
 func decodeCalendar(name string, data map[string]string) (CalendarCopy, error) {
 	excerpt, err := ics.DecodeExcerpt([]byte(data["occurrences"]))
 	stored := CalendarCopy{Name: name, Source: data["source"], Occurrences: data["occurrences"], Excerpt: excerpt}
-	return stored, errors.Join(
+	err = errors.Join(
 		err, stored.FetchedAt.UnmarshalText([]byte(data["fetchedAt"])),
 		stored.Span.Start.UnmarshalText([]byte(data["from"])), stored.Span.End.UnmarshalText([]byte(data["until"])),
 	)
+	return stored, err
 }

@@ -121,8 +121,10 @@ func (w *timings) inOrder(waiters []waiter) map[string]time.Time {
 // A device plugin may need minutes after the node is ready; nothing else takes longer than the launch did.
 func (v *view) waitedForRoom(p *cluster.Pod, n *cluster.Node) bool {
 	allowed := max(n.ReadyAt.Sub(p.CreationTimestamp.Time), time.Minute)
-	if slices.ContainsFunc(slices.Collect(maps.Keys(v.spec.Requests)), fit.IsExtended) {
-		allowed = longestLaunch
+	for name := range v.spec.Requests {
+		if fit.IsExtended(name) {
+			allowed = longestLaunch
+		}
 	}
 	return p.BoundAt.Sub(n.ReadyAt) > allowed
 }

@@ -89,7 +89,9 @@ func Decide(policy Policy, now time.Time, inputs Inputs, memory Memory) (Decisio
 
 func (p *pass) decide() {
 	nodeCount, floor, maxNodeCount := p.policy.timelines(p.inputs.Calendars)
-	p.missing, p.withheld = p.policy.MissingCalendars(p.inputs.Calendars), map[string]int{}
+	if p.missing = p.policy.MissingCalendars(p.inputs.Calendars); len(p.missing) > 0 {
+		p.withheld = map[string]int{}
+	}
 
 	spare := p.lookWithoutMissing(nodeCount)
 	p.propose(Proposal{Source: nodeCount.name, Total: spare.cause.value, Health: HealthOK, Reason: nodeCount.explain(spare)})

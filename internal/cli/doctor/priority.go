@@ -112,8 +112,10 @@ func (pc *poolCheck) realPodPriorities() (priorities []podPriority) {
 	}
 	pods, err := pc.pods()
 	pc.unreadable("preemption", err)
+	namespaces := podNamespaces(pc.pool)
 	for kind, sets := range pods.real {
-		if slices.ContainsFunc(sets, func(set cluster.LabelSet) bool { return pc.pool.Selects(kind.namespace, set) }) {
+		inScope := slices.Contains(namespaces, "") || slices.Contains(namespaces, kind.namespace)
+		if inScope && slices.ContainsFunc(sets, func(set cluster.LabelSet) bool { return pc.pool.PodSelector.Matches(set) }) {
 			priorities = append(priorities, podPriority{who: "pods that match podSelector", class: kind.class, value: kind.priority})
 		}
 	}

@@ -84,6 +84,9 @@ func (r *Recorder) Forget(name string) {
 	delete(r.pools, name)
 }
 
+// selects passes the labels by pointer, since a copy would be allocated for every pool that is asked.
+func (p *pool) selects(pod *cluster.Pod) bool { return p.Config.Selects(pod.Namespace, &pod.LabelSet) }
+
 func (p *pool) shape() *fit.Pod {
 	if p.placeholder == nil {
 		p.placeholder = new(p.Config.Spec.Placeholder())
@@ -152,7 +155,7 @@ func (r *Recorder) updateQueue(p *pool, now time.Time) {
 		demand, p.takes = demand-p.takes[0].worth, p.takes[1:]
 	}
 	p.queue = slices.DeleteFunc(p.queue, func(w *pending) bool {
-		if !p.Config.Selects(w.pod.Namespace, w.pod.LabelSet) {
+		if !p.selects(w.pod) {
 			delete(w.found, p.Name)
 		}
 		return r.pending[w.pod.UID] != w || w.found[p.Name] == nil

@@ -172,7 +172,7 @@ func (r *Recorder) meet(w *pending) {
 		w.found = map[string]*wait.Pool{}
 	}
 	for name, p := range r.pools {
-		if w.found[name] == nil && p.Config.Selects(w.pod.Namespace, w.pod.LabelSet) {
+		if w.found[name] == nil && p.selects(w.pod) {
 			w.found[name], p.queue = p.state(), append(p.queue, w)
 			w.found[name].Seen = w.found[name].Seen && !w.pod.Bound
 		}
@@ -183,7 +183,7 @@ func (r *Recorder) meet(w *pending) {
 func (r *Recorder) ownerOf(pod *cluster.Pod) (owner *pool) {
 	node, ownsNode := r.picture.Nodes.Get(pod.Node), false
 	for _, p := range r.pools {
-		if !p.Config.Selects(pod.Namespace, pod.LabelSet) {
+		if !p.selects(pod) {
 			continue
 		}
 		if owns := p.owns(node); owner == nil || owns && !ownsNode || owns == ownsNode && p.Name < owner.Name {
